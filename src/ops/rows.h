@@ -1,5 +1,5 @@
-/* A row of the table of named ops, and the call that its builder is given. named.c has the rows of
- * the primitives and of the plainest compositions; other topics keep theirs beside their code. */
+/* A row of the table of named ops, and the call that its builder is given. A topic keeps its rows
+ * beside its code, and has a line in topics.def. */
 #ifndef FRIT_OPS_ROWS_H
 #define FRIT_OPS_ROWS_H
 
@@ -36,6 +36,11 @@ struct named_op {
     .signature = (text), .fewest = (least), .most = (many), .required = (needs),                   \
     .optional = (may), .build = (builder)
 
+static inline frit_value results_of(call *c, const frit_node *node) {
+    c->result_count = node->result_count;
+    return node->results;
+}
+
 static inline int rank_of(const call *c) {
     return c->in[0]->type.rank;
 }
@@ -50,9 +55,10 @@ typedef struct frit_op_rows {
     const named_op *items;
 } frit_op_rows;
 
-extern const frit_op_rows frit_creation_rows, frit_arrangement_rows, frit_diagonal_rows,
-    frit_indexing_rows, frit_box_rows, frit_statistics_rows, frit_scan_rows, frit_layer_rows,
-    frit_transposed_rows, frit_sampling_rows, frit_philox_rows, frit_random_rows, frit_effect_rows,
-    frit_quantization_rows;
+#define FRIT_TOPIC(rows) extern const frit_op_rows rows;
+#include "ops/topics.def"
+#undef FRIT_TOPIC
+
+named_op frit_primitive_row(frit_primitive primitive);
 
 #endif
