@@ -7,6 +7,7 @@ endif
 export MODEL
 
 PYTHON ?= python3
+BENCH ?= compare
 JOBS := $(shell nproc)
 VENV := .venv/bin
 C_FILES = $(shell find cli examples include python src tests -name '*.[ch]')
@@ -62,10 +63,10 @@ lint: clang-configured .venv/lint.installed
 docs: build
 	$(PYTHON) tools/write_op_pages.py build/release/frit
 
-# For instance: make bench ARGS="matmul --peers ort"
+# Runs one script of bench. For instance: make bench BENCH=compare ARGS="matmul --peers ort"
 bench: wheel .venv/bench.installed
 	@tools/install-packages $(BENCH_PACKAGES)
-	$(VENV)/python bench/compare.py $(ARGS)
+	$(VENV)/python bench/$(BENCH).py $(ARGS)
 
 clean:
 	rm -rf build .venv
