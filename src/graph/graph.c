@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "graph/externals.h"
 
@@ -57,6 +58,13 @@ void frit_graph_fail(const frit_graph *graph, frit_status status, const char *fo
     const char *message = locate(graph, format, arguments);
     va_end(arguments);
     frit_raise(graph->error, status, "%s", message);
+}
+
+const char *frit_after_origin(const char *origin, const char *message) {
+    size_t length = origin ? strlen(origin) : 0;
+    bool has_origin =
+        origin && strncmp(message, origin, length) == 0 && strncmp(message + length, ": ", 2) == 0;
+    return has_origin ? message + length + 2 : message;
 }
 
 static bool is_settled(const frit_graph *graph, frit_expr condition) {

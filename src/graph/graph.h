@@ -95,6 +95,9 @@ FRIT_PRINTF(3)
 _Noreturn void frit_graph_fail(const frit_graph *graph, frit_status status, const char *format,
                                ...);
 
+/* What follows "ORIGIN: " in a message; or all of it, if it does not start so. */
+const char *frit_after_origin(const char *origin, const char *message);
+
 /* Raises if the condition is false, and keeps it as a requirement if that depends on symbols. */
 FRIT_PRINTF(3)
 void frit_graph_require(frit_graph *graph, frit_expr condition, const char *format, ...);

@@ -17,7 +17,8 @@ typedef struct parser {
     const char *source_name;
     frit_op_builder *builder;
     position reached;
-    bool building; /* an error now comes from the graph, and already has its origin */
+    const char
+        *building; /* while an op is built, its origin, which the graph's errors start with */
 } parser;
 
 /* The program or one region, which sees no values but its own. */
@@ -177,14 +178,19 @@ static name_list read_result_names(frit_reader *in, const scope *within) {
 /* node = results operation */
 static void read_node(parser *p, scope *within) {
     name_list names = read_result_names(&p->in, within);
+    frit_reader_peek(&p->in);
+    position statement = p->reached;
+    const char *op = p->in.at;
     operation read = read_operation(p, within, names.count > 0 ? names.items[0] : "");
     read_end_of_line(&p->in);
-    p->building = true;
+    p->reached = statement; /* a region has moved it on */
+    p->in.mark = op;
+    p->building = within->graph->origin;
     frit_value_list results = build(p, within->graph, &read);
     if (results.count != names.count)
         frit_graph_fail(within->graph, FRIT_ERROR_FORMAT, "%s: has %d result%s, not %d", read.name,
                         results.count, results.count == 1 ? "" : "s", names.count);
-    p->building = false;
+    p->building = NULL;
     for (int i = 0; i < names.count; i++)
         frit_table_put_name(&within->values, names.items[i], results.items[i]);
 }
@@ -301,9 +307,9 @@ void frit_parse_graph(frit_graph *graph, const char *source_name, frit_bytes tex
     graph->origin = origin;
     frit_arena_free(p.in.arena);
     if (read) return;
-    if (p.building) frit_raise(graph->error, graph->error->status, "%s", graph->error->message);
     position place = advance(p.reached, p.in.mark);
-    frit_raise_within(graph->error, "%s:%lld:%lld: ", source_name, place.line, place.column);
+    frit_raise(graph->error, graph->error->status, "%s:%lld:%lld: %s", source_name, place.line,
+               place.column, frit_after_origin(p.building, graph->error->message));
 }
 
 /* ---- Fragments, as the API takes them ---- */

@@ -6,6 +6,7 @@
 
 #include "graph/externals.h"
 #include "ops/halves.h"
+#include "ops/refusal.h"
 #include "ops/rows.h"
 #include "ops/shapes.h"
 
@@ -95,19 +96,33 @@ static frit_dtype widen_operands(call *c) {
     return GIVEN(c, DTYPE) ? FRIT_NO_DTYPE : half;
 }
 
+typedef struct building {
+    call call;
+    frit_value_list results;
+} building;
+
+static void build(void *data) {
+    building *job = data;
+    call *c = &job->call;
+    frit_dtype half = widen_operands(c);
+    frit_value first = c->op->build(c);
+    if (c->op->region) c->result_count = first->node->result_count;
+    for (int i = 0; i < c->result_count; i++)
+        FRIT_PUSH(c->graph->arena, &job->results, frit_op_to_half(c->graph, first + i, half));
+}
+
 frit_value_list frit_build_named(frit_graph *graph, const char *name, int operand_count,
                                  const frit_value *operands, const frit_attributes *attributes) {
     named_op op = op_named(graph, name);
-    call c = {graph, &op, operand_count, operands, {0}, 1};
-    if (attributes) take_attributes(&c, attributes);
-    check_call(&c);
-    frit_dtype half = widen_operands(&c);
-    frit_value first = op.build(&c);
-    if (op.region) c.result_count = first->node->result_count;
-    frit_value_list results = {0};
-    for (int i = 0; i < c.result_count; i++)
-        FRIT_PUSH(graph->arena, &results, frit_op_to_half(graph, first + i, half));
-    return results;
+    building job = {.call = {graph, &op, operand_count, operands, {0}, 1}};
+    if (attributes) take_attributes(&job.call, attributes);
+    check_call(&job.call);
+    if (op.primitive == FRIT_OP_EXTERNAL) {
+        build(&job); /* its refusals are in the host's words */
+    } else {
+        frit_answer_for(graph, (frit_use){op.name, operand_count, operands}, build, &job);
+    }
+    return job.results;
 }
 
 frit_value_list frit_build_op(frit_graph *graph, const char *name, int operand_count,

@@ -197,26 +197,26 @@ static void complex_tensors_reach_the_host_whole(void **way) {
 static void wrong_external_ops_are_refused(void **state) {
     (void)state;
     const char *use = "%x = input f32[3]\n%y = exp %x\noutput %y\n";
-    assert_refused(declaring(NULL), use, "t:3: exp: its shape rule declared no result");
+    assert_refused(declaring(NULL), use, "t:3:6: exp: its shape rule declared no result");
     assert_refused(declaring("f33[]"), use,
-                   "t:3: exp: \"f33[]\", column 1: there is no dtype named f33");
-    assert_refused(declaring("f32[-1]"), use, "t:3: external: the extent -1 of axis 0 is negative");
+                   "t:3:6: exp: \"f33[]\", column 1: there is no dtype named f33");
+    assert_refused(declaring("f32[-1]"), use,
+                   "t:3:6: external: the extent -1 of axis 0 is negative");
     assert_refused(declaring("i4[2]"), use,
-                   "t:3: external: not defined for i4[2], which is packed");
+                   "t:3:6: external: not defined for i4[2], which is packed");
     assert_refused(declaring("f32[q]"), use,
                    "no input has the symbol \"q\" as an extent, so its size is unknown");
     assert_refused(with_rows(NULL), "%x = input f32[3]\n%a, %b = rows %x\n",
-                   "t:3: rows: it takes one matrix");
+                   "t:3:10: rows: it takes one matrix");
     assert_refused(frit_graph_new(), "%x = input f32[3,3]\n%a, %b = rows %x\n",
-                   "t:3: there is no op named \"rows\"; `frit ops` lists them");
+                   "t:3:10: there is no op named \"rows\"; `frit ops` lists them");
 
-    const char *lie = "%x = input f32[3,3]\n%a = external %x name=rows types=[f32[1]]\noutput %a\n",
-               *found =
-                   "t:3: rows: the stated types differ from its rule's types=[f32[3,3],i32[3]]";
-    assert_refused(with_rows(NULL), lie, found);
+    const char *lie = "%x = input f32[3,3]\n%a = external %x name=rows types=[f32[1]]\noutput %a\n";
+#define FOUND "rows: the stated types differ from its rule's types=[f32[3,3],i32[3]]"
+    assert_refused(with_rows(NULL), lie, "t:3:6: " FOUND);
     frit_graph *stated = graph_for(lie), *copy = frit_graph_copy(stated);
     frit_graph_add_external(copy, "rows", rule_of_rows, sum_rows, NULL);
-    assert_string_equal(frit_graph_error(copy), found);
+    assert_string_equal(frit_graph_error(copy), "t:3: " FOUND);
     frit_graph_add_external(stated, "two words", rule_of_rows, sum_rows, NULL);
     assert_mentions(frit_graph_error(stated), "must be a word, not \"two words\"");
     frit_graph_free(copy);
@@ -433,18 +433,19 @@ static void written_inputs_are_bound_as_such(void **way) {
 
 static void wrong_effects_are_refused(void **state) {
     (void)state;
-    assert_refused(frit_graph_new(), "%x = input f32[3]\n%y = clone %x\n%z = copy %x, %y\n",
-                   "t:4: copy: the destination must be an input or a view of one; any other value "
-                   "has no memory, so use the source in its place");
+    assert_refused(
+        frit_graph_new(), "%x = input f32[3]\n%y = clone %x\n%z = copy %x, %y\n",
+        "t:4:6: copy: the destination must be an input or a view of one; any other value "
+        "has no memory, so use the source in its place (given f32[3] and f32[3])");
     assert_refused(frit_graph_new(), "%x = input f32[3]\n%y = input f64[3]\n%z = copy %x, %y\n",
-                   "t:4: copy: the source is f32[3], and the destination f64[3]");
+                   "t:4:6: copy: the source is f32[3], and the destination f64[3]");
     assert_refused(frit_graph_new(), "%x = input f32[3]\n%y = neg %x\nwrite %x, %y\n",
-                   "t:4: write: the destination must be an input");
+                   "t:4:1: write: the destination must be an input (given f32[3] and f32[3])");
     assert_refused(frit_graph_new(),
                    "%x = input f32[3]\ncomposite %x name=c {\n%y = input f32[3]\nwrite %y, %y\n}\n",
-                   "t:3: composite: a region cannot hold a `write`");
+                   "t:3:1: composite: a region cannot hold a `write`");
     assert_refused(frit_graph_new(), "%x = input f32[3]\n%y = item %x\n",
-                   "t:3: item: f32[3] must have one element");
+                   "t:3:6: item: f32[3] must have one element");
 }
 
 /* ---- Printing ---- */
@@ -634,10 +635,11 @@ static void no_extent_passes_its_ceiling(void **state) {
 static void wrong_readings_are_refused(void **state) {
     (void)state;
 #define START "%x = input f32[n]\n%s = input i64[]\n"
-    assert_refused(frit_graph_new(), START "%y = dynamic_truncate %x, %s name=n\n",
-                   "t:4: dynamic_truncate: there is already a symbol named n");
+    assert_refused(
+        frit_graph_new(), START "%y = dynamic_truncate %x, %s name=n\n",
+        "t:4:6: dynamic_truncate: there is already a symbol named n (given f32[n] and i64[])");
     assert_refused(frit_graph_new(), START "%y = dynamic_truncate %x, %x\n",
-                   "t:4: dynamic_truncate: the size is f32[n], and should be a number of rank 0");
+                   "t:4:6: dynamic_truncate: the size is f32[n], and should be a number of rank 0");
     assert_refused(frit_graph_new(), START "read_extent %s value=n bound=3\n",
                    "t:2: the symbol \"n\" is used before it is read");
     assert_refused(frit_graph_new(),
@@ -647,7 +649,7 @@ static void wrong_readings_are_refused(void **state) {
                    START "read_extent %s value=k bound=n\nread_extent %s value=k bound=n\n",
                    "t:5: the symbol \"k\" is read twice");
     assert_refused(frit_graph_new(), START "read_extent %s value=k+1 bound=n\n",
-                   "t:4: read_extent: the value is k + 1, and should be a symbol");
+                   "t:4:1: read_extent: the value is k + 1, and should be a symbol (given i64[])");
 }
 
 static const char *current_way;

@@ -18,6 +18,10 @@ static const char *program(frit_arena *arena, const char *types, const char *ope
     return frit_format(arena, "%s%%y = %s\noutput %%y\n", text.bytes, operation);
 }
 
+static int column_of(const char *operation) {
+    return strncmp(operation, "check", 5) == 0 ? 1 : 6;
+}
+
 #define NO_BATCH "left_batch=[] right_batch=[] "
 #define MATMUL "dot %a, %b " NO_BATCH "left_sum=[1] right_sum=[0]"
 #define ONES_16 "1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1"
@@ -174,8 +178,9 @@ GRAPH_TEST(test_requirements) {
 }
 
 static void assert_refused(frit_arena *arena, refusal row, frit_status status) {
-    assert_text_refused(arena, program(arena, row.operands, row.operation), status,
-                        frit_format(arena, "t.frit:6: %s", row.message));
+    assert_text_refused(
+        arena, program(arena, row.operands, row.operation), status,
+        frit_format(arena, "t.frit:6:%d: %s", column_of(row.operation), row.message));
 }
 
 GRAPH_TEST(test_mistakes) {
@@ -274,8 +279,9 @@ GRAPH_TEST(test_every_op_is_typed_printed_and_read) {
                 assert_string_equal(graph_to_text(graph_from_text(arena, printed)), printed);
             } else {
                 assert_text_refused(arena, text, FRIT_ERROR_ARGUMENT,
-                                    frit_format(arena, "t.frit:6: %s: not defined for %s[1]",
-                                                frit_ops[op].name, name));
+                                    frit_format(arena, "t.frit:6:%d: %s: not defined for %s[1]",
+                                                column_of(frit_ops[op].name), frit_ops[op].name,
+                                                name));
             }
         }
     }

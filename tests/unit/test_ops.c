@@ -379,15 +379,19 @@ static const example misuses[] = {
     {"add", MATRIX, "", "add: it was given 1 operand; its form is `add x, y`"},
     {"relu", MATRIX, "axis=1", "relu: it has no attribute `axis`; its form is `relu x`"},
     {"expand", MATRIX, "", "expand: it needs the attribute `shape`; its form is `expand x shape=[..]`"},
-    {"add", MATRIX "; f32[2] [1,2]", "", "add: shapes [2,3] and [2] do not broadcast"},
-    {"sum", MATRIX, "axes=[2]", "sum: axis 2 is out of range for rank 2"},
-    {"softmax", MATRIX, "axes=[1,-1]", "softmax: axis 1 is given twice"},
-    {"reshape", MATRIX, "shape=[-1,-1]", "reshape: the -1 in [-1,-1] is ambiguous beside a 0 or another -1"},
+    {"add", MATRIX "; f32[2] [1,2]", "", "add: shapes [2,3] and [2] do not broadcast (given f32[2,3] and f32[2])"},
+    {"sum", MATRIX, "axes=[2]", "sum: axis 2 is out of range for rank 2 (given f32[2,3])"},
+    {"softmax", MATRIX, "axes=[1,-1]", "softmax: axis 1 is given twice (given f32[2,3])"},
+    {"reshape", MATRIX, "shape=[-1,-1]", "reshape: the -1 in [-1,-1] is ambiguous beside a 0 or another -1 (given f32[2,3])"},
     {"squeeze", MATRIX, "axis=0", "squeeze: axis 0 of f32[2,3] must have extent 1"},
     {"split", MATRIX, "sizes=[1]", "split: the sizes [1] must add up to axis 0 of f32[2,3]"},
     {"matmul", MATRIX ";" MATRIX, "", "matmul: the inner extents of f32[2,3] by f32[2,3] must be equal"},
     {"conv", ROW "; f32[1,2,1] [1,1]", "", "conv: filters f32[1,2,1] do not suit f32[1,1,5] with groups=1"},
-    {"max_pool", ROW, "window=[2] steps=[0]", "max_pool: steps and dilations must be positive"},
+    {"max_pool", ROW, "window=[2] steps=[0]", "max_pool: steps and dilations must be positive (given f32[1,1,5])"},
+    {"relu", "c64[1] [1j]", "", "relu: not defined for c64[1]"},
+    {"max_pool", "c64[1,1,2] [1,2]", "window=[2]", "max_pool: not defined for c64[1,1,2]"},
+    {"linear", "f16[1] [1]; f16[1] [1]", "", "linear: w must have rank 2, unlike f16[1]"},
+    {"rms_norm", MATRIX "; f32[2] [1,2]", "", "rms_norm: in its broadcast, axis 0 of f32[2] does not stretch to axis 1 of f32[2,3]"},
     {"max_pool", MATRIX, "window=[]", "max_pool: f32[2,3] must have a batch, a channel and 1 to 3 spatial axes"},
 };
 /* clang-format on */
@@ -396,7 +400,7 @@ GRAPH_TEST(test_misuses) {
     for (const example *e = misuses; e < misuses + FRIT_COUNT(misuses); e++) {
         attempt a = {arena, call_text(arena, e->op, e->literals, e->attributes)};
         const char *message =
-            frit_format(arena, "t.frit:%d: %s", strchr(e->literals, ';') ? 4 : 3, e->result);
+            frit_format(arena, "t.frit:%d:6: %s", strchr(e->literals, ';') ? 4 : 3, e->result);
         assert_raises(arena, try_building, &a, FRIT_ERROR_ARGUMENT, message);
     }
 }
