@@ -1,10 +1,11 @@
-/* Embeddings, the linear layer and the cross product. */
+/* Embeddings, the cross-entropy loss, the linear layer and the cross product. */
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/composite.h"
 #include "ops/constants.h"
 #include "ops/creation.h"
-#include "ops/places.h"
+#include "ops/indexing.h"
+#include "ops/norms.h"
 #include "ops/pointwise.h"
 #include "ops/products.h"
 #include "ops/rows.h"
@@ -80,6 +81,35 @@ static frit_value embedding_backward(call *c) {
     frit_op_require_shape(graph, op, "the gradient", gradient,
                           frit_extents_join(graph, frit_shape_of(c->in[1]), row));
     return emit_embedding(c, c->a.shape.items[0]);
+}
+
+/* ---- The loss ---- */
+
+static void surprise(const frit_composition *c) {
+    frit_graph *region = c->region;
+    const frit_attributes *a = c->attributes;
+    frit_integers classes = {1, &a->axis};
+    frit_value losses =
+        frit_op_unary(region, FRIT_OP_NEG, frit_op_log_softmax(region, c->inputs[0], classes));
+    frit_places labelled = frit_places_of_elements(
+        region, "cross_entropy", losses, frit_op_unsqueeze(region, c->inputs[1], classes), a->axis,
+        frit_bounds_named(region, "cross_entropy", a->bounds));
+    frit_op_yield(c, frit_op_squeeze(region, frit_places_read(&labelled), classes));
+}
+
+static frit_value cross_entropy(call *c) {
+    frit_graph *graph = c->graph;
+    const char *op = c->op->name;
+    frit_value logits = c->in[0], labels = c->in[1];
+    frit_op_insist(graph, op, "the logits", logits, frit_dtype_is(logits->type.dtype, FRIT_FLOATS),
+                   "be of floats");
+    c->a.axis = frit_axis_resolve(graph, op, GIVEN(c, AXIS) ? c->a.axis : -1, rank_of(c));
+    frit_op_require_indices(graph, op, labels);
+    frit_integers others = frit_axes_except(graph, (frit_integers){1, &c->a.axis}, rank_of(c));
+    frit_op_require_shape(graph, op, "the labels", labels, frit_extents_at(graph, logits, others));
+    if (!GIVEN(c, BOUNDS)) c->a.bounds = "error";
+    c->a.given = c->op->optional;
+    return frit_op_composite(graph, op, surprise, 2, c->in, c->a);
 }
 
 /* ---- Products ---- */
@@ -158,6 +188,10 @@ static const named_op rows[] = {
          HAS(SHAPE), GRADIENT_RULES, embedding_backward), .region = sum_gradients,
      .meaning = "A table of `shape` whose rows are the sums, or with `scale_by_frequency` the "
                 "means, of the gradient's rows with their index; row `padding_index` is 0"},
+    {"cross_entropy", USE("logits, labels axis=-1 bounds=error", 2, 2,
+                          0, HAS(AXIS) | HAS(BOUNDS), cross_entropy),
+     .meaning = "For each label, minus the `log_softmax` along `axis` at that index; with "
+                "`bounds=drop`, a label such as -100 gives 0"},
     {"linear", USE("x, w[, bias]", 2, 3, 0, 0, linear),
      .meaning = "x[..,in] times the transpose of w[out,in], plus bias[out]"},
     {"cross", USE("x, y axis=-1", 2, 2, 0, HAS(AXIS), cross),

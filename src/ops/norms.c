@@ -31,11 +31,10 @@ static void softmax(const frit_composition *c) {
     frit_op_yield(c, combine(c, FRIT_OP_MUL, powers, share));
 }
 
-/* The maximum's own term, which is 1, is kept out of the sum. It would swallow the small ones, and
- * round the logarithm of a near certainty to 0. */
-static void log_softmax(const frit_composition *c) {
+/* log(sum(exp(shifted))). The maximum's own term, which is 1, is kept out of the sum. It would
+ * swallow the small ones, and round the logarithm of a near certainty to 0. */
+static frit_value log_of_total(const frit_composition *c, frit_value shifted) {
     frit_graph *region = c->region;
-    frit_value shifted = less_its_maximum(c);
     frit_value is_top = frit_op_with_scalar(region, FRIT_OP_EQUAL, shifted, 0);
     frit_value tops =
         reduce(c, FRIT_OP_REDUCE_SUM, frit_op_convert(region, is_top, shifted->type.dtype));
@@ -43,7 +42,22 @@ static void log_softmax(const frit_composition *c) {
                                       frit_op_unary(region, FRIT_OP_EXP, shifted));
     frit_value rest = frit_op_add(region, reduce(c, FRIT_OP_REDUCE_SUM, lesser),
                                   frit_op_with_scalar(region, FRIT_OP_SUB, tops, 1));
-    frit_op_yield(c, combine(c, FRIT_OP_SUB, shifted, frit_op_unary(region, FRIT_OP_LOG1P, rest)));
+    return frit_op_unary(region, FRIT_OP_LOG1P, rest);
+}
+
+static void log_softmax(const frit_composition *c) {
+    frit_value shifted = less_its_maximum(c);
+    frit_op_yield(c, combine(c, FRIT_OP_SUB, shifted, log_of_total(c, shifted)));
+}
+
+/* An infinite maximum is not taken off, as that would leave NaN. */
+static void logsumexp(const frit_composition *c) {
+    frit_graph *region = c->region;
+    frit_value top = reduce(c, FRIT_OP_REDUCE_MAX, c->inputs[0]);
+    top = frit_op_where(region, frit_op_is_inf(region, top), frit_op_scalar_like(region, top, 0),
+                        top);
+    frit_value shifted = combine(c, FRIT_OP_SUB, c->inputs[0], top);
+    frit_op_yield(c, frit_op_add(region, top, log_of_total(c, shifted)));
 }
 
 static frit_value root_of_sum(frit_graph *graph, frit_value x, double epsilon) {
@@ -104,6 +118,12 @@ frit_value frit_op_softmax(frit_graph *graph, frit_value x, frit_integers axes) 
 frit_value frit_op_log_softmax(frit_graph *graph, frit_value x, frit_integers axes) {
     frit_attributes attributes = {.axes = axes};
     return emit_over_axes(graph, "log_softmax", log_softmax, 1, &x, attributes);
+}
+
+frit_value frit_op_logsumexp(frit_graph *graph, frit_value x, frit_integers axes, bool keep_axes) {
+    frit_attributes attributes = {.axes = axes};
+    frit_value y = emit_over_axes(graph, "logsumexp", logsumexp, 1, &x, attributes);
+    return keep_axes ? frit_op_unsqueeze(graph, y, y->node->attributes.axes) : y;
 }
 
 frit_value frit_op_layer_norm(frit_graph *graph, int count, const frit_value *operands,

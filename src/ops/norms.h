@@ -6,6 +6,7 @@
 
 frit_value frit_op_softmax(frit_graph *graph, frit_value x, frit_integers axes);
 frit_value frit_op_log_softmax(frit_graph *graph, frit_value x, frit_integers axes);
+frit_value frit_op_logsumexp(frit_graph *graph, frit_value x, frit_integers axes, bool keep_axes);
 
 /* The operands are x, then perhaps a scale, then perhaps a bias; those two broadcast to x. */
 frit_value frit_op_layer_norm(frit_graph *graph, int count, const frit_value *operands,

@@ -85,6 +85,10 @@ static frit_value log_softmax(call *c) {
     return frit_op_log_softmax(c->graph, c->in[0], axes_or_last(c));
 }
 
+static frit_value logsumexp(call *c) {
+    return frit_op_logsumexp(c->graph, c->in[0], axes_or_all(c), c->a.keep_axes);
+}
+
 static frit_value layer_norm(call *c) {
     return frit_op_layer_norm(c->graph, c->count, c->in, axes_or_last(c), epsilon(c));
 }
@@ -187,6 +191,7 @@ static const named_op rows[] = {
      .meaning = "exp(x) over its sum along `axes`, without overflow"},
     {"log_softmax", USE("x axes=[-1]", 1, 1, 0, HAS(AXES), log_softmax),
      .meaning = "The logarithm of softmax, without underflow"},
+    {"logsumexp", REDUCTION(logsumexp), .meaning = "log(sum(exp(x))) over `axes`, without overflow"},
     {"layer_norm", NORM(layer_norm),
      .meaning = "(x - mean) / sqrt(variance + epsilon) * scale + bias, along `axes`"},
     {"rms_norm", NORM(rms_norm),

@@ -164,17 +164,37 @@ static void normal(const frit_composition *c) {
     yield_draw(c, frit_op_convert(region, y, a->dtype), a->shape);
 }
 
-static void bernoulli(const frit_composition *c) {
+/* True with probability p, which is the last operand. */
+static frit_value happens(const frit_composition *c, const char *op, frit_extents shape) {
     frit_graph *region = c->region;
-    const frit_attributes *a = c->attributes;
-    frit_value p = frit_op_convert(region, c->inputs[1], FRIT_F64);
-    frit_op_check(region, "random_bernoulli",
+    frit_value p = frit_op_convert(region, c->inputs[c->count - 1], FRIT_F64);
+    frit_op_check(region, op,
                   both(region, at_most(region, frit_op_scalar_like(region, p, 0), p),
                        at_most(region, p, frit_op_scalar_like(region, p, 1))),
                   "p must be from 0 to 1");
-    frit_value u = unit(region, half_of(region, blocks(c, a->shape), 0), FRIT_F64);
-    yield_draw(c, frit_op_convert(region, frit_op_greater(region, stretched(c, p), u), a->dtype),
-               a->shape);
+    frit_value u = unit(region, half_of(region, blocks(c, shape), 0), FRIT_F64);
+    return frit_op_greater(region, frit_op_broadcast_to(region, p, shape), u);
+}
+
+static void bernoulli(const frit_composition *c) {
+    const frit_attributes *a = c->attributes;
+    frit_value y = happens(c, "random_bernoulli", a->shape);
+    yield_draw(c, frit_op_convert(c->region, y, a->dtype), a->shape);
+}
+
+/* Where p is 1 nothing is kept, and the scale is only kept finite. */
+static void thin_out(const frit_composition *c) {
+    frit_graph *region = c->region;
+    frit_value x = c->inputs[1], p = frit_op_convert(region, c->inputs[2], FRIT_F64);
+    frit_value one = frit_op_scalar_like(region, p, 1);
+    frit_value share =
+        frit_op_where(region, at_most(region, one, p), one, frit_op_sub(region, one, p));
+    frit_value scale =
+        frit_op_convert(region, frit_op_reciprocal(region, share), frit_dtypes[x->type.dtype].wide);
+    frit_value kept = frit_op_convert(region, frit_op_mul(region, x, scale), x->type.dtype);
+    frit_value y = frit_op_where(region, happens(c, "dropout", frit_shape_of(x)),
+                                 frit_op_scalar_like(region, x, 0), kept);
+    yield_draw(c, y, frit_shape_of(x));
 }
 
 /* The whole part of span + 1 times the block, read as a fraction of 128 bits. No value is then more
@@ -327,6 +347,16 @@ static frit_value random_bernoulli(call *c) {
     return shaped_draw(c, FRIT_BOOL, FRIT_ANY, FRIT_NUMBERS);
 }
 
+static frit_value dropout(call *c) {
+    frit_value x = c->in[1], p = c->in[2];
+    frit_op_insist(c->graph, "dropout", "x", x, frit_dtype_is(x->type.dtype, FRIT_FLOATS),
+                   "be of floats");
+    frit_op_insist(c->graph, "dropout", "p", p, frit_dtype_is(p->type.dtype, FRIT_NUMBERS),
+                   "be of real numbers");
+    frit_op_fit(c->graph, "dropout", "p", p, frit_shape_of(x));
+    return emit_draw(c);
+}
+
 static frit_value random_integers(call *c) {
     return shaped_draw(c, FRIT_I64, FRIT_INTEGERS, FRIT_INTEGERS);
 }
@@ -372,6 +402,8 @@ static const named_op rows[] = {
     {"random_multinomial", USE("state, weights k=1 replacement=false", 2, 2,
                                0, HAS(K) | HAS(REPLACEMENT), random_multinomial),
      DRAW(multinomial, "`k` positions along the last axis, as likely as their weights")},
+    {"dropout", USE("state, x, p", 3, 3, 0, 0, dropout),
+     DRAW(thin_out, "0 where `random_bernoulli` of p is true, and x / (1 - p) elsewhere")},
 };
 /* clang-format on */
 

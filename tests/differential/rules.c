@@ -227,6 +227,7 @@ static const rule rules[] = {
     {"mean", draw_reduction, FRIT_ANY, 3},
     {"softmax", draw_softmax, FRIT_FLOATS, 5},
     {"log_softmax", draw_softmax, FRIT_FLOATS, 1},
+    {"logsumexp", draw_reduction, FRIT_FLOATS, 1},
     {"layer_norm", draw_norm, FRIT_FLOATS, 5},
     {"rms_norm", draw_norm, FRIT_FLOATS, 1},
     {"batch_norm", draw_batch_norm, FRIT_FLOATS, 2},

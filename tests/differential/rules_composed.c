@@ -210,6 +210,18 @@ static frit_value draw_embedding(drawing *d, const rule *r) {
                  (frit_value[]){draw_shaped(d, table->type.dtype, shape_of(d, rows)), indices}, a);
 }
 
+static frit_value draw_cross_entropy(drawing *d, const rule *r) {
+    frit_value x = draw_operand(d, r->kinds, 1);
+    int64_t axis = any_axis(d, x);
+    frit_attributes a = draw_bounds(d, x->type.shape[axis]);
+    a.given |= HAS(AXIS);
+    a.axis = axis;
+    frit_integers others = frit_axes_except(d->graph, (frit_integers){1, &axis}, x->type.rank);
+    frit_value labels =
+        draw_positions(d, frit_extents_at(d->graph, x, others), x->type.shape[axis], a.bounds);
+    return apply(d, r->op, 2, (frit_value[]){x, labels}, a);
+}
+
 static frit_value draw_linear(drawing *d, const rule *r) {
     frit_value operands[3] = {draw_operand(d, r->kinds, 1)};
     frit_type type = operands[0]->type;
@@ -295,6 +307,11 @@ static frit_value draw_random(drawing *d, const rule *r) {
     return apply(d, r->op, count, operands, a);
 }
 
+static frit_value draw_dropout(drawing *d, const rule *r) {
+    frit_value operands[] = {new_state(d), small_operand(d, r, 2, 200), real(d, 0.25)};
+    return apply(d, r->op, 3, operands, (frit_attributes){0});
+}
+
 static frit_value draw_multinomial(drawing *d, const rule *r) {
     frit_expr shape[] = {draw_extent(d, 5), constant(d, between(d->dice, 20, 40))};
     frit_value whole =
@@ -343,6 +360,7 @@ const rule composed_rules[] = {
     {"top_k", draw_along_axis, FRIT_ANY, 1},
     {"embedding", draw_embedding, FRIT_ANY, 1},
     {"embedding_backward", draw_embedding, FRIT_FLOATS, 1},
+    {"cross_entropy", draw_cross_entropy, FRIT_FLOATS, 1},
     {"linear", draw_linear, FRIT_NUMBERS, 1},
     {"cross", draw_cross, FRIT_NUMBERS, 1},
     {"conv_transpose", draw_conv_transpose, FRIT_NUMBERS, 1},
@@ -355,5 +373,6 @@ const rule composed_rules[] = {
     {"random_bernoulli", draw_random, FRIT_ANY, 0},
     {"random_integers", draw_random, FRIT_INTEGERS, 0},
     {"random_multinomial", draw_multinomial, 0, 0},
+    {"dropout", draw_dropout, FRIT_FLOATS, 0},
     {0},
 };

@@ -1,4 +1,4 @@
-"""Linear layers, cross products, transposed convolution and grid sampling, against their
+"""Losses, linear layers, cross products, transposed convolution and grid sampling, against their
 definitions worked in double precision."""
 
 import itertools
@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 from batches import Batch, load_call, on_each_device
-from scipy import ndimage
+from scipy import ndimage, special
 
 NEAR = {"tolerance": 1e-5, "dtype": np.float32}
 
@@ -34,6 +34,26 @@ def add_transposed(batch, x, w, *bias, **given):
     wanted = partial(transposed, **{"dilations": [1] * spatial, "groups": 1} | zeros | given)
     attributes = " ".join(f"{name}={value}" for name, value in given.items())
     batch.case("conv_transpose", [x, w, *bias], attributes, wanted, **NEAR)
+
+
+def surprise(logits, labels):
+    """Classes lie along axis 1, and a negative label is dropped."""
+    losses = -special.log_softmax(logits.astype(float), axis=1)
+    return np.take_along_axis(losses, labels[:, None], 1)[:, 0] * (labels >= 0)
+
+
+@on_each_device
+def test_losses(tmp_path, device):
+    batch = Batch()
+    x, rows = batch.floats("n", 19, 3, scale=60), batch.floats("n", 5)
+    batch.case("logsumexp", [x], "axis=1", partial(special.logsumexp, axis=1), **NEAR)
+    batch.case(
+        "logsumexp", [x], "keep_axes=true", partial(special.logsumexp, keepdims=True), **NEAR
+    )
+    batch.case("cross_entropy", [rows, batch.integers(0, 5, "n")], "", surprise, **NEAR)
+    labels = batch.integers(-5, 19, "n", 3, dtype=np.int32)
+    batch.case("cross_entropy", [x, labels], "axis=1 bounds=drop", surprise, **NEAR)
+    batch.compare(tmp_path, device, [{"n": 7}, {"n": 1}])
 
 
 @on_each_device

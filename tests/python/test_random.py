@@ -90,6 +90,13 @@ def test_each_element_follows_from_its_block(tmp_path, device):
             lambda b, low=low, high=high: low + (b * (high - low) >> 128),
             {"i64": np.int64, "u8": np.uint8}[dtype],
         )
+
+    def thinned(state, x, p):
+        dropped, after = drawn(state, x.shape, lambda b: b < 2**128 * float(p), bool)
+        return np.where(dropped, 0, x * (4 / 3 if p < 1 else 0)), after
+
+    for p in quarter, batch.given(1, np.int8):
+        batch.case("dropout", [carrying, sized, p], "", thinned, results=2)
     batch.case(
         "random_normal",
         [batch.given([5, 0], np.uint64)],

@@ -158,6 +158,8 @@ static const example examples[] = {
     {"softmax", "f32[2,2] [0,5,1,5]", "axis=0", "f32[2,2] [0.2689414,0.5,0.7310586,0.5]"},
     {"log_softmax", "f32[3] [0,0,-1000]", "", "f32[3] [-0.6931472,-0.6931472,-1000.693]"},
     {"log_softmax", "f32[2] [20,0]", "", "f32[2] [-2.061154e-9,-20]"},
+    {"logsumexp", "f32[4,2] [1000,1000,0,-20,-inf,-inf,inf,inf]", "axis=1", "f32[4] [1000.693,2.061154e-9,-inf,inf]"},
+    {"cross_entropy", "f32[2,2] [0,1,5,5];i64[2] [0,-100]", "bounds=drop", "f32[2] [1.313262,0]"},
     {"layer_norm", "f32[2] [9997,10003]", "epsilon=16", "f32[2] [-0.6,0.6]"},
     {"layer_norm", "f32[2,2] [1,3,8,2]; f32[2] [2,3]; f32[] 10", "epsilon=0", "f32[2,2] [8,13,12,7]"},
     {"rms_norm", "f32[2] [1,7]; f32[] 10", "epsilon=0", "f32[2] [2,14]"},
@@ -245,6 +247,7 @@ static const struct {
     {{"random_uniform", SEED_ZERO, "shape=[]", "f32[] 0.3990465"}, "u64[2] [0,1]"},
     {{"random_normal", SEED_ZERO, "shape=[] dtype=f64", "f64[] -0.121518"}, "u64[2] [0,1]"},
     {{"random_bernoulli", SEED_ZERO ";f32[] 0.4", "", "bool[] true"}, "u64[2] [0,1]"},
+    {{"dropout", SEED_ZERO ";f32[] 3;f32[] 0.25", "", "f32[] 4"}, "u64[2] [0,1]"},
     {{"random_integers", SEED_ZERO ";i8[] -50;i8[] 50", "shape=[]", "i64[] -11"}, "u64[2] [0,1]"},
     {{"random_multinomial", SEED_ZERO ";f32[4] [3,0,1,6]", "replacement=true", "i64[1] [2]"}, "u64[2] [0,1]"},
 };
