@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FLOORS = (
-    *("base", "target", "scalar", "graph", "ops", "eval", "transform"),
+    *("base", "target", "scalar", "graph", "ops", "derive", "eval", "transform"),
     *("schedule", "kernel", "backend", "runtime", "formats", "api"),
 )
 FACES = ("include", "cli", "python", "examples")
