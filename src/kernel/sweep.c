@@ -21,9 +21,6 @@ static frit_expr resolve_load(frit_rewriter *rewriter, frit_expr load) {
 static frit_expr resolve_rule(frit_rewriter *rewriter, frit_expr a) {
     if (a->op == FRIT_SCALAR_LOAD) return resolve_load(rewriter, a);
     if (!frit_scalar_is_function(a->op)) return frit_narrow_expand(rewriter, a);
-    /* pow works in float64, and with only two of those to a vector, libm's is quicker. */
-    const frit_plan *plan = rewriter->data;
-    if (a->op == FRIT_SCALAR_POW && plan->settings.target->vector_bytes < 32) return NULL;
     frit_expr x = frit_rewrite(rewriter, a->operands[0]);
     return frit_math_expand(a->op, x,
                             a->count == 2 ? frit_rewrite(rewriter, a->operands[1]) : NULL);
