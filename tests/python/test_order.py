@@ -11,10 +11,10 @@ SHAPES = [(1, 1, 1), (3, 5, 19), (2, 0, 4), (70, 33, 1), (1, 300, 130)]
 devices = pytest.mark.parametrize("device", ["cpu", "reference"])
 
 
-def load(tmp_path, device, lines):
+def load(tmp_path, device, lines, **options):
     path = tmp_path / "case.frit"
     path.write_text("\n".join(["frit 1", *lines]))
-    return frit.load(path, device=device)
+    return frit.load(path, device=device, **options)
 
 
 def floats(shape):
@@ -109,3 +109,19 @@ def test_halves_accumulate_in_float32(tmp_path, device):
     assert got["s"].tolist() == [2048, 2048, 2050, 2047, 2048, 2048]
     assert got["a"].tolist() == [3, 1, 2, 4, 5, 0]
     assert got["t"].tolist() == [2052, 2048, -2, -3, 1, 1]
+
+
+def test_any_number_of_threads_gives_the_same_order(tmp_path):
+    lines = ["%x = input f32[200,700]", "%i = input i64[700]"]
+    lines += ["%across = argsort %x axis=1", "%down = argsort %x axis=0", "%sorted = sort %x"]
+    lines += ["%top, %at = top_k %x k=9", "%added = scatter %x, %i, %x axis=1 combine=add"]
+    lines += [f"output %{name}" for name in ("across", "down", "sorted", "at", "added")]
+    x, i = floats((200, 700)).round(1), RANDOM.integers(0, 9, 700)  # with many ties
+    added = x.copy()
+    np.add.at(added, (slice(None), i), x)
+    wanted = [np.argsort(x, 1, kind="stable"), np.argsort(x, 0, kind="stable"), np.sort(x)]
+    wanted += [np.argsort(-x, 1, kind="stable")[:, :9], added]
+    for threads in 1, 2, 3, 7:
+        got = load(tmp_path, "cpu", lines, threads=threads).run({"x": x, "i": i})
+        for (name, array), want in zip(got.items(), wanted, strict=True):
+            np.testing.assert_array_equal(array, want, err_msg=f"{name} on {threads}")
