@@ -44,7 +44,7 @@ typedef enum frit_dtype {
     FRIT_BF16 = 13, /* the upper half of an f32 */
     FRIT_C64 = 14,
     FRIT_C128 = 15,
-    /* The rest are for storage and conversion only. */
+    /* The rest are for storage: they are moved and converted, and have no arithmetic. */
     FRIT_F8E4M3 = 16, /* with NaN, and no infinities: "E4M3FN" */
     FRIT_F8E5M2 = 17,
     FRIT_F4E2M1 = 18, /* with neither */

@@ -19,7 +19,7 @@ enum {
     FRIT_KIND_UNSIGNED = 4,
     FRIT_KIND_FLOAT = 8, /* of 16, 32 or 64 bits */
     FRIT_KIND_COMPLEX = 16,
-    FRIT_KIND_STORAGE = 32, /* the shorter floats and the packed integers, which only convert */
+    FRIT_KIND_STORAGE = 32, /* the shorter floats and the packed integers: no arithmetic */
     FRIT_INTEGERS = FRIT_KIND_SIGNED | FRIT_KIND_UNSIGNED,
     FRIT_BITS = FRIT_INTEGERS | FRIT_KIND_BOOL,
     FRIT_FLOATS = FRIT_KIND_FLOAT,

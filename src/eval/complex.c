@@ -146,6 +146,8 @@ static void convert_element(const frit_tensor *from, const frit_tensor *to, int6
                           frit_number_convert(from->dtype, part, number_at(from, i)));
     } else if (frit_dtype_is(to->dtype, FRIT_KIND_COMPLEX)) {
         store(to, i, element(from, i));
+    } else if (to->dtype == frit_dtype_part(from->dtype)) {
+        frit_element_copy(to->dtype, to->data, i, from->data, 2 * i);
     } else if (to->dtype == FRIT_BOOL) {
         frit_number_store(FRIT_BOOL, to->data, i, (frit_number){.integer = element(from, i) != 0});
     } else {
@@ -162,8 +164,8 @@ static void compute_element(const frit_node *node, const frit_tensor *x, const f
     if (frit_ops[op].traits & FRIT_COMPARES) {
         frit_number holds = {.integer = (z == w) == (op == FRIT_OP_EQUAL)};
         frit_number_store(FRIT_BOOL, result->data, i, holds);
-    } else if (op == FRIT_OP_ABS || op == FRIT_OP_IMAG) {
-        store_real(result->dtype, result->data, i, op == FRIT_OP_ABS ? cabsl(z) : cimagl(z));
+    } else if (op == FRIT_OP_ABS) {
+        store_real(result->dtype, result->data, i, cabsl(z));
     } else {
         store(result, i, complex_of_complex(op, frit_dtype_part(x->dtype), z, w));
     }
@@ -174,11 +176,12 @@ void frit_evaluate_complex_pointwise(const frit_application *application) {
     for (int64_t i = frit_tensor_count(result); i-- > 0;) {
         switch (application->node->op) {
         case FRIT_OP_CONVERT: convert_element(x, result, i); break;
-        case FRIT_OP_WHERE:
-            store(result, i, element(&x[number_at(x, i).integer ? 1 : 2], i));
+        case FRIT_OP_IMAG:
+            frit_element_copy(result->dtype, result->data, i, x->data, 2 * i + 1);
             break;
         case FRIT_OP_COMPLEX:
-            store(result, i, from_parts(number_at(&x[0], i).real, number_at(&x[1], i).real));
+            frit_element_copy(x->dtype, result->data, 2 * i, x[0].data, i);
+            frit_element_copy(x->dtype, result->data, 2 * i + 1, x[1].data, i);
             break;
         default: compute_element(application->node, x, result, i); break;
         }

@@ -1,20 +1,18 @@
 /* Ops that only move elements: views, joins and gathers. Views and joins copy a box of elements
  * from one strided layout to another. */
-#include <string.h>
-
 #include "eval/family.h"
 
-/* Offsets and strides are in bytes. They wrap, since along an axis of one element or none, a
+/* Offsets and strides are in elements. They wrap, since along an axis of one element or none, a
  * step may be any number at all. */
 typedef struct layout {
-    char *data;
+    void *data;
     uint64_t offset;
     uint64_t strides[FRIT_MAX_RANK];
 } layout;
 
 static layout dense(const frit_tensor *tensor) {
     layout result = {.data = tensor->data};
-    uint64_t stride = frit_dtypes[tensor->dtype].size;
+    uint64_t stride = 1;
     for (int axis = tensor->rank - 1; axis >= 0; axis--) {
         result.strides[axis] = stride;
         stride *= tensor->shape[axis];
@@ -26,7 +24,7 @@ static layout dense(const frit_tensor *tensor) {
 static void copy_box(const frit_tensor *box, layout to, layout from) {
     int64_t position[FRIT_MAX_RANK] = {0};
     for (int64_t left = frit_tensor_count(box); left > 0; left--) {
-        memcpy(to.data + to.offset, from.data + from.offset, frit_dtypes[box->dtype].size);
+        frit_element_copy(box->dtype, to.data, (int64_t)to.offset, from.data, (int64_t)from.offset);
         for (int axis = box->rank - 1; axis >= 0; axis--) {
             int64_t move = position[axis] + 1 < box->shape[axis] ? 1 : -position[axis];
             position[axis] += move;
@@ -158,13 +156,15 @@ void frit_evaluate_gather(const frit_application *application) {
     const frit_tensor *x = &application->operands[0], *indices = &application->operands[1];
     int axis = (int)application->node->attributes.axis;
     int64_t extent = x->shape[axis], index_count = frit_tensor_count(indices);
-    size_t slice_bytes = dense(x).strides[axis];
-    int64_t outer_count = slice_bytes ? frit_element_count(axis, x->shape) : 0;
+    int64_t inner_count = (int64_t)dense(x).strides[axis];
+    int64_t outer_count = inner_count ? frit_element_count(axis, x->shape) : 0;
 
     for (int64_t i = 0; i < index_count; i++) {
         int64_t index = frit_evaluate_index(application, i, extent);
         for (int64_t outer = 0; outer < outer_count; outer++)
-            memcpy((char *)application->results->data + (outer * index_count + i) * slice_bytes,
-                   (const char *)x->data + (outer * extent + index) * slice_bytes, slice_bytes);
+            for (int64_t inner = 0; inner < inner_count; inner++)
+                frit_element_copy(x->dtype, application->results->data,
+                                  (outer * index_count + i) * inner_count + inner, x->data,
+                                  (outer * extent + index) * inner_count + inner);
     }
 }

@@ -40,9 +40,8 @@ static frit_tensor start_totals(const frit_application *application) {
 /* totals[to] = totals[so_far] combined with from[at]. */
 static void combine(frit_primitive op, const frit_tensor *totals, int64_t to, int64_t so_far,
                     const frit_tensor *from, int64_t at) {
-    size_t size = (size_t)frit_dtypes[totals->dtype].size;
     if (op == FRIT_COMBINE_SET) {
-        memcpy((char *)totals->data + to * size, (const char *)from->data + at * size, size);
+        frit_element_copy(totals->dtype, totals->data, to, from->data, at);
         return;
     }
     if (frit_dtype_is(totals->dtype, FRIT_KIND_COMPLEX)) {

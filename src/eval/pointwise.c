@@ -138,7 +138,6 @@ static frit_number fused(frit_dtype dtype, double x, double y, double z) {
 
 static frit_number element_at(const frit_node *node, const frit_tensor *operands, int64_t index) {
     frit_number x = load(&operands[0], index);
-    if (node->op == FRIT_OP_WHERE) return load(&operands[x.integer ? 1 : 2], index);
     if (node->op == FRIT_OP_CONVERT)
         return frit_number_convert(operands[0].dtype, node->attributes.dtype, x);
     frit_number y = node->operand_count > 1 ? load(&operands[1], index) : x;
@@ -147,7 +146,17 @@ static frit_number element_at(const frit_node *node, const frit_tensor *operands
     return frit_evaluate_element(node->op, operands[0].dtype, x, y);
 }
 
+static void choose(const frit_tensor *operands, const frit_tensor *result) {
+    for (int64_t i = frit_tensor_count(result); i-- > 0;)
+        frit_element_copy(result->dtype, result->data, i,
+                          operands[load(operands, i).integer ? 1 : 2].data, i);
+}
+
 void frit_evaluate_pointwise(const frit_application *application) {
+    if (application->node->op == FRIT_OP_WHERE) {
+        choose(application->operands, application->results);
+        return;
+    }
     if (frit_node_has_complex(application->node)) {
         frit_evaluate_complex_pointwise(application);
         return;

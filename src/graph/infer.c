@@ -225,8 +225,11 @@ static void check_bitcast(inference *in) {
 static void infer_pointwise(inference *in) {
     const frit_op_info *info = &frit_ops[in->node->op];
     if (in->node->op == FRIT_OP_BITCAST) check_bitcast(in);
-    for (int i = 1; i < in->node->operand_count; i++)
-        check_same_type(in, in->x, in->node->operands[i]->type);
+    for (int i = 1; i < in->node->operand_count; i++) {
+        frit_type other = in->node->operands[i]->type;
+        check_dtype(in, other);
+        check_same_type(in, in->x, other);
+    }
     if (info->traits & FRIT_COMPARES) in->dtype = FRIT_BOOL;
     if (info->attributes & FRIT_HAS(DTYPE)) in->dtype = in->attributes->dtype;
     append_all_but(in, in->x, 0);

@@ -10,18 +10,14 @@
 #include "ops/reductions.h"
 #include "ops/shapes.h"
 
-static frit_value reinterpret(frit_graph *graph, frit_value x, frit_dtype dtype) {
-    if (x->type.dtype == dtype) return x;
-    return frit_emit(graph, FRIT_OP_BITCAST, 1, &x, &(frit_attributes){.dtype = dtype});
-}
-
 static frit_value widened(frit_graph *graph, frit_value x) {
     return frit_op_convert(graph, x, frit_dtypes[x->type.dtype].wide);
 }
 
+/* In the narrowest unsigned dtype that holds them. */
 static frit_value lowest_bits(frit_graph *graph, frit_value x, int bits) {
-    return frit_op_with_scalar(graph, FRIT_OP_AND, frit_op_convert(graph, x, FRIT_U8),
-                               (1 << bits) - 1);
+    x = frit_op_convert(graph, x, frit_dtype_of(FRIT_KIND_UNSIGNED, (bits + 7) / 8));
+    return bits < 8 ? frit_op_with_scalar(graph, FRIT_OP_AND, x, (1 << bits) - 1) : x;
 }
 
 /* ---- Float4 ---- */
@@ -32,7 +28,8 @@ static frit_value encode_float4(frit_graph *graph, frit_value x) {
     frit_float_format format = frit_float_format_of(FRIT_F4E2M1);
     if (!frit_dtype_is(x->type.dtype, FRIT_FLOATS)) x = frit_op_convert(graph, x, FRIT_F32);
     frit_dtype integer = frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[x->type.dtype].size);
-    frit_value size = frit_op_unary(graph, FRIT_OP_ABS, x), bits = reinterpret(graph, x, integer);
+    frit_value size = frit_op_unary(graph, FRIT_OP_ABS, x),
+               bits = frit_op_reinterpret(graph, x, integer);
     frit_value code = frit_op_scalar_like(graph, bits, format.largest);
     for (uint32_t below = 0; below < format.largest; below++) {
         double midpoint =
@@ -66,7 +63,7 @@ static frit_value decode_float4(frit_graph *graph, frit_value codes) {
 
 frit_value frit_op_encode(frit_graph *graph, frit_value x, frit_dtype dtype) {
     if (!frit_dtype_is_packed(dtype))
-        return reinterpret(graph, frit_op_convert(graph, x, dtype), FRIT_U8);
+        return frit_op_reinterpret(graph, frit_op_convert(graph, x, dtype), FRIT_U8);
     x = widened(graph, x);
     if (dtype == FRIT_F4E2M1) return encode_float4(graph, x);
     if (frit_dtype_is(x->type.dtype, FRIT_FLOATS)) {
@@ -79,7 +76,8 @@ frit_value frit_op_encode(frit_graph *graph, frit_value x, frit_dtype dtype) {
 
 frit_value frit_op_decode(frit_graph *graph, frit_value codes, frit_dtype dtype) {
     if (dtype == FRIT_F4E2M1) return decode_float4(graph, codes);
-    if (!frit_dtype_is_packed(dtype)) return widened(graph, reinterpret(graph, codes, dtype));
+    if (!frit_dtype_is_packed(dtype))
+        return widened(graph, frit_op_reinterpret(graph, codes, dtype));
     frit_value x = frit_op_convert(graph, codes, frit_dtypes[dtype].wide);
     double sign = -(double)frit_number_lowest(dtype).integer; /* its bit, which this extends */
     return frit_op_with_scalar(graph, FRIT_OP_SUB, frit_op_with_scalar(graph, FRIT_OP_XOR, x, sign),

@@ -15,7 +15,7 @@ frit_value frit_op_decode(frit_graph *graph, frit_value codes, frit_dtype dtype)
 frit_value frit_op_pack_codes(frit_graph *graph, frit_value codes, int bits, frit_dtype word,
                               int axis);
 
-/* The first `count` codes along `axis`. */
+/* The first `count` codes along `axis`. Here and above, codes may also have 16 or 32 bits. */
 frit_value frit_op_unpack_codes(frit_graph *graph, frit_value words, int bits, int axis,
                                 frit_expr count);
 

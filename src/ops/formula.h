@@ -19,11 +19,11 @@ static inline frit_value as_real(frit_value x) {
 static inline const frit_value *as_reals(frit_graph *graph, const char *op, int count,
                                          const frit_value *operands) {
     operands = frit_op_promote(graph, FRIT_BOOL, count, operands);
-    frit_value first = as_real(operands[0]);
-    if (!is_real(first))
-        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: not defined for %s", op,
-                        frit_type_text(graph->arena, first->type));
-    return frit_op_promote(graph, first->type.dtype, count, operands);
+    for (int i = 0; i < count; i++)
+        if (!is_real(as_real(operands[i])))
+            frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: not defined for %s", op,
+                            frit_type_text(graph->arena, operands[i]->type));
+    return frit_op_promote(graph, as_real(operands[0])->type.dtype, count, operands);
 }
 
 static inline frit_value as_dtype(frit_value x, frit_dtype dtype) {

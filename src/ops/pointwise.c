@@ -48,10 +48,18 @@ frit_value frit_op_convert(frit_graph *graph, frit_value x, frit_dtype dtype) {
     return frit_emit(graph, FRIT_OP_CONVERT, 1, &x, &(frit_attributes){.dtype = dtype});
 }
 
+frit_value frit_op_reinterpret(frit_graph *graph, frit_value x, frit_dtype dtype) {
+    if (x->type.dtype == dtype) return x;
+    return frit_emit(graph, FRIT_OP_BITCAST, 1, &x, &(frit_attributes){.dtype = dtype});
+}
+
 const frit_value *frit_op_promote(frit_graph *graph, frit_dtype least, int count,
                                   const frit_value *operands) {
-    frit_value *promoted = FRIT_NEW(graph->arena, frit_value, count);
     for (int i = 0; i < count; i++) least = frit_dtype_promote(least, operands[i]->type.dtype);
+    /* A storage dtype mixes with no other. The primitive that is given them says so. */
+    if (frit_dtype_is(least, FRIT_KIND_STORAGE))
+        return FRIT_COPY(graph->arena, frit_value, operands, count);
+    frit_value *promoted = FRIT_NEW(graph->arena, frit_value, count);
     for (int i = 0; i < count; i++) promoted[i] = frit_op_convert(graph, operands[i], least);
     return promoted;
 }

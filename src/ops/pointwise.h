@@ -10,6 +10,9 @@ frit_dtype frit_dtype_promote(frit_dtype a, frit_dtype b);
 
 frit_value frit_op_convert(frit_graph *graph, frit_value x, frit_dtype dtype);
 
+/* The bits of each element as a real dtype of the same size in bytes. */
+frit_value frit_op_reinterpret(frit_graph *graph, frit_value x, frit_dtype dtype);
+
 /* The operands, converted to the dtype that they and `least` promote to. */
 const frit_value *frit_op_promote(frit_graph *graph, frit_dtype least, int count,
                                   const frit_value *operands);

@@ -4,7 +4,7 @@
 
 #include "graph/externals.h"
 #include "ops/arrangements.h"
-#include "ops/bits.h"
+#include "ops/bitcast.h"
 #include "ops/complex.h"
 #include "ops/constants.h"
 #include "ops/places.h"

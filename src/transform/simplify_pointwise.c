@@ -141,7 +141,6 @@ static frit_value before_broadcast(frit_simplifier *simplifier, const frit_node 
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i]->node->op != FRIT_OP_BROADCAST) return NULL;
     frit_type result = node->results->type;
-    if (!frit_dtype_is(result.dtype, FRIT_VALUES)) return NULL; /* it has no views */
     core small = core_of(node);
     if (frit_type_equal(result, (frit_type){result.dtype, small.rank, small.shape})) return NULL;
     FRIT_ASSERT(node->graph->error, node->operand_count <= MOST_OPERANDS);

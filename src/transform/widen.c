@@ -1,9 +1,8 @@
 /* Leaves the narrow dtypes nothing to do but to be moved and converted.
  *
  * An op that computes with 16-bit floats becomes the float32 op between conversions, so its result
- * is still rounded. A tensor of a packed dtype becomes its bytes, which conversions unpack and
- * pack.
- */
+ * is still rounded. A tensor of a packed dtype becomes its codes, one in each u8: sources are
+ * unpacked, and outputs packed. */
 #include "graph/rebuild.h"
 #include "ops/codes.h"
 #include "ops/halves.h"
@@ -15,39 +14,39 @@ static frit_expr element_count(frit_graph *into, frit_type type) {
     return frit_expr_product(into->pool, type.rank, type.shape);
 }
 
-static frit_value declare_bytes(frit_graph *into, const frit_node *node) {
+static frit_value declare_codes(frit_graph *into, const frit_node *node) {
     frit_type type = node->results->type;
-    frit_expr count =
-        frit_expr_over_up(element_count(into, type), 8 / frit_dtypes[type.dtype].bits);
+    int bits = frit_dtypes[type.dtype].bits;
+    frit_expr count = element_count(into, type), byte_count = frit_expr_over_up(count, 8 / bits);
     frit_attributes bytes = node->attributes;
     bytes.dtype = FRIT_U8;
-    bytes.shape = (frit_extents){1, &count};
-    return frit_emit(into, node->op, 0, NULL, &bytes);
+    bytes.shape = (frit_extents){1, &byte_count};
+    frit_value codes =
+        frit_op_unpack_codes(into, frit_emit(into, node->op, 0, NULL, &bytes), bits, 0, count);
+    return frit_op_reshape(into, codes, frit_shape_of(node->results));
 }
 
-/* The elements of a value that was of `type`, in a dtype that can be computed with. */
-static frit_value read_wide(frit_graph *into, frit_value x, frit_type type) {
-    if (!frit_dtype_is_packed(type.dtype))
-        return frit_op_convert(into, x, frit_dtypes[type.dtype].wide);
-    frit_value codes =
-        frit_op_unpack_codes(into, x, frit_dtypes[type.dtype].bits, 0, element_count(into, type));
-    codes = frit_op_reshape(into, codes, (frit_extents){type.rank, type.shape});
-    return frit_op_decode(into, codes, type.dtype);
+static frit_value packed(frit_graph *into, frit_value codes, frit_dtype dtype) {
+    frit_expr count = element_count(into, codes->type);
+    codes = frit_op_reshape(into, codes, (frit_extents){1, &count});
+    return frit_op_pack_codes(into, codes, frit_dtypes[dtype].bits, FRIT_U8, 0);
+}
+
+/* The elements of a value that was of `dtype`, in a dtype that can be computed with. */
+static frit_value read_wide(frit_graph *into, frit_value x, frit_dtype dtype) {
+    if (frit_dtype_is_packed(dtype)) return frit_op_decode(into, x, dtype);
+    return frit_op_convert(into, x, frit_dtypes[dtype].wide);
 }
 
 static frit_value write_narrow(frit_graph *into, frit_value x, frit_dtype dtype) {
     if (x->type.dtype == FRIT_BOOL) x = frit_op_convert(into, x, FRIT_F32);
-    if (!frit_dtype_is_packed(dtype)) return frit_op_convert(into, x, dtype);
-    frit_expr count = element_count(into, x->type);
-    frit_value codes =
-        frit_op_reshape(into, frit_op_encode(into, x, dtype), (frit_extents){1, &count});
-    return frit_op_pack_codes(into, codes, frit_dtypes[dtype].bits, FRIT_U8, 0);
+    if (frit_dtype_is_packed(dtype)) return frit_op_encode(into, x, dtype);
+    return frit_op_convert(into, x, dtype);
 }
 
 static frit_value convert(frit_graph *into, const frit_node *node, frit_value x) {
-    frit_type from = node->operands[0]->type;
-    frit_dtype to = node->attributes.dtype;
-    if (from.dtype == to) return x;
+    frit_dtype from = node->operands[0]->type.dtype, to = node->attributes.dtype;
+    if (from == to) return x;
     x = read_wide(into, x, from);
     return frit_dtype_is_narrow(to) ? write_narrow(into, x, to) : frit_op_convert(into, x, to);
 }
@@ -79,7 +78,7 @@ static bool widen_node(frit_graph *into, const frit_node *node, const frit_value
                        frit_value *results, void *data) {
     (void)data;
     if (frit_op_is_declaration(node->op) && frit_dtype_is_packed(node->attributes.dtype)) {
-        results[0] = declare_bytes(into, node);
+        results[0] = declare_codes(into, node);
     } else if (node->op == FRIT_OP_CONVERT) {
         results[0] = convert(into, node, operands[0]);
     } else if (computes(node) && frit_dtype_is_half(operands[0]->type.dtype)) {
@@ -91,5 +90,11 @@ static bool widen_node(frit_graph *into, const frit_node *node, const frit_value
 }
 
 frit_graph *frit_widen(const frit_graph *graph) {
-    return frit_graph_rebuild(graph, widen_node, NULL);
+    frit_graph *wide = frit_graph_rebuild(graph, widen_node, NULL);
+    for (int i = 0; i < wide->outputs.count; i++) {
+        frit_dtype dtype = graph->outputs.items[i].value->type.dtype;
+        frit_value *output = &wide->outputs.items[i].value;
+        if (frit_dtype_is_packed(dtype)) *output = packed(wide, *output, dtype);
+    }
+    return wide;
 }

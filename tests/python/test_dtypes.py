@@ -197,9 +197,11 @@ def test_promotion_is_numpys(tmp_path):
         assert [port.dtype for port in outputs] == [wanted] * 2, (a, b)
 
 
-@pytest.mark.parametrize("op", ["add %x, %x", "add %y, %x", "exp %x", "sum %x", "transpose %x"])
+@pytest.mark.parametrize(
+    "op", ["add %x, %x", "zeta %y, %x", "add %y, %x", "exp %x", "sum %x", "scan %x"]
+)
 @pytest.mark.parametrize("name", ["f8e4m3", "i4"])
-def test_storage_dtypes_only_convert(tmp_path, name, op):
+def test_storage_dtypes_have_no_arithmetic(tmp_path, name, op):
     with pytest.raises(ValueError, match=rf"not defined for {name}\[2\]"):
         load_text(tmp_path, f"%x = input {name}[2]\n%y = input f32[2]\n%z = {op}\noutput %z")
 

@@ -246,6 +246,7 @@ static const char *plain_use(frit_arena *arena, frit_primitive op, const char *d
         assert_non_null(plain_attributes[id]);
         const char *value = op == FRIT_OP_BITCAST ? dtype : plain_attributes[id];
         if (id == FRIT_ATTRIBUTE_COMBINE && dtype[0] == 'c') value = "add"; /* it has no order */
+        if (id == FRIT_ATTRIBUTE_COMBINE && op == FRIT_OP_SCATTER) value = "set";
         frit_text_print(&text, " %s=%s", frit_attribute_infos[id].name, value);
     }
     if (info->family == FRIT_FAMILY_REGION)
