@@ -61,7 +61,8 @@ const int *frit_onnx_order(frit_importer *importer);
 /* Raises if frit lacks this element type. */
 frit_dtype frit_onnx_dtype(const frit_importer *importer, int64_t element_type);
 
-/* A literal if the tensor is small, and otherwise a weight of this name. */
+/* A literal if the tensor is small and cannot be a parameter, and otherwise a weight of this name.
+ */
 frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_tensor tensor);
 
 /* The data lasts until the import ends, and as long as the weights if it is large. */

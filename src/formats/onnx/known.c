@@ -217,8 +217,7 @@ static bool compute(const step *s) {
     switch (frit_node_family(s->node)) {
     case FRIT_FAMILY_SOURCE:
         if (s->node->op != FRIT_OP_EXTENT)
-            return s->node->op != FRIT_OP_INPUT && s->node->op != FRIT_OP_WEIGHT &&
-                   compute_constants(s);
+            return s->node->op != FRIT_OP_INPUT && compute_constants(s);
         s->elements[0] = s->node->attributes.value;
         return true;
     case FRIT_FAMILY_VIEW:

@@ -132,11 +132,19 @@ frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *
     return tensor;
 }
 
+/* An initializer of floats may be a parameter however short it is, as a bias can be. But those of
+ * rank 0 are how exporters write plain numbers. */
+static bool is_literal(const frit_importer *importer, const char *name, const frit_tensor *tensor) {
+    int64_t count = frit_element_count(tensor->rank, tensor->shape);
+    if (frit_dtype_is(tensor->dtype, FRIT_INTEGERS)) return count <= FRIT_MAX_LITERAL;
+    bool may_be_trained = frit_onnx_binding_of(importer, name)->initializer && tensor->rank &&
+                          count && frit_dtype_is(tensor->dtype, FRIT_FRACTIONS);
+    return count <= MOST_LITERAL_FLOATS && !may_be_trained;
+}
+
 frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_tensor tensor) {
     frit_graph *graph = importer->graph;
-    int most = frit_dtype_is(tensor.dtype, FRIT_INTEGERS) ? FRIT_MAX_LITERAL : MOST_LITERAL_FLOATS;
-    if (frit_element_count(tensor.rank, tensor.shape) <= most)
-        return frit_op_literal(graph, &tensor);
+    if (is_literal(importer, name, &tensor)) return frit_op_literal(graph, &tensor);
 
     size_t bytes = frit_tensor_bytes(&tensor);
     if (bytes < FRIT_ONNX_KEPT_BYTES)
