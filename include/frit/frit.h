@@ -19,8 +19,9 @@
  * What is returned belongs to the handle that returned it, unless there is a function to free it.
  * Handles may be freed in any order: each keeps alive what it needs.
  *
- * Threads. Any number of threads may use one program at once, each through its own context. Any
- * other handle is for one thread at a time, unless all of them pass it as `const`. */
+ * Threads. Any number of threads may use one program at once, each through its own context, unless
+ * it writes weights. Any other handle is for one thread at a time, unless all of them pass it as
+ * `const`. */
 #ifndef FRIT_FRIT_H
 #define FRIT_FRIT_H
 
@@ -108,9 +109,10 @@ FRIT_API uint64_t frit_graph_hash(const frit_graph *graph);
 /* Writes the text form as snprintf() would, and returns its whole length, or -1 on failure. */
 FRIT_API int frit_graph_text(const frit_graph *graph, char *buffer, size_t size);
 
-/* Writes the program and all of the graph's weights if `path` ends in ".safetensors", or the text
- * form alone if it ends in ".frit". An old file is replaced whole or not at all, and may be the one
- * that the graph was loaded from. A failure does not stick. */
+/* Writes the program and the graph's weights if `path` ends in ".safetensors", or the text
+ * form alone if it ends in ".frit". State that only another program uses and writes is left out. An
+ * old file is replaced whole or not at all, and may be the one that the graph was loaded from. A
+ * failure does not stick. */
 FRIT_API frit_status frit_graph_save(frit_graph *graph, const char *path);
 
 /* ---- Values: the tensors of a graph, valid as long as it is ---- */
@@ -139,6 +141,10 @@ FRIT_API frit_value frit_input(frit_graph *graph, const char *name, const char *
  * `type` may be NULL. */
 FRIT_API frit_value frit_weight(frit_graph *graph, const char *name, const char *type);
 
+/* A weight with the type of `like`, for state such as an optimizer's. Unless the graph's weights
+ * already have this name, it is added to them, as zeros. */
+FRIT_API frit_value frit_weight_like(frit_graph *graph, const char *name, frit_value like);
+
 /* A constant of at most 256 elements, dense and row-major, that becomes part of the code. */
 FRIT_API frit_value frit_literal(frit_graph *graph, frit_dtype dtype, int rank,
                                  const int64_t *shape, const void *data);
@@ -153,7 +159,12 @@ FRIT_API void frit_output(frit_graph *graph, const char *name, frit_value value)
 FRIT_API frit_value frit_apply(frit_graph *graph, const char *op, int operand_count,
                                const frit_value *operands, const char *attributes);
 
-/* The same for an op with any number of results, which must be `result_count`. */
+/* For C: frit_apply() with the operands listed, as in FRIT_APPLY(graph, "take", "axis=0", x, i). */
+#define FRIT_APPLY(graph, op, attributes, ...)                                                     \
+    frit_apply(graph, op, (int)(sizeof((frit_value[]){__VA_ARGS__}) / sizeof(frit_value)),         \
+               (frit_value[]){__VA_ARGS__}, attributes)
+
+/* As frit_apply(), for an op with any number of results, which must be `result_count`. */
 FRIT_API frit_status frit_apply_many(frit_graph *graph, const char *op, int operand_count,
                                      const frit_value *operands, const char *attributes,
                                      int result_count, frit_value *results);
@@ -212,7 +223,10 @@ FRIT_API const char *frit_spelling_text(int index);
 
 /* ---- Weights: named tensors that graphs and programs share ----
  *
- * A weight is frozen, so that compiling may fold and pack it, unless it is made replaceable. */
+ * A weight is frozen, so that compiling may fold and pack it, unless it is made replaceable.
+ *
+ * A graph may `copy` to a weight, as a training step does. Compiling it then makes that weight
+ * replaceable, and each run that succeeds changes it, so no other run may use it meanwhile. */
 
 FRIT_API frit_weights *frit_weights_new(void); /* NULL if there is no memory */
 FRIT_API void frit_weights_free(frit_weights *weights);

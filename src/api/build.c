@@ -6,6 +6,7 @@
 #include "graph/weights.h"
 #include "ops/named.h"
 #include "runtime/memory.h"
+#include "runtime/sizes.h"
 
 /* The arguments of any one call, and its result. */
 typedef struct request {
@@ -87,6 +88,22 @@ static void add_weight(void *data) {
 
 frit_value frit_weight(frit_graph *graph, const char *name, const char *type) {
     return build(add_weight, (request){.graph = graph, .name = name, .text = type});
+}
+
+static void add_weight_like(void *data) {
+    request *asked = data;
+    frit_graph *graph = asked->graph;
+    frit_require_given(graph->error, asked->name, "the name of a weight");
+    frit_require_own(graph, "weight", asked->value);
+    frit_type type = asked->value->type;
+    asked->value = emit_source(graph, FRIT_OP_WEIGHT, type, (frit_attributes){.name = asked->name});
+    if (!frit_weights_find(graph->weights, asked->name))
+        frit_weights_insert_copy(graph->weights, graph->error, asked->name,
+                                 frit_type_at_sizes(type, NULL));
+}
+
+frit_value frit_weight_like(frit_graph *graph, const char *name, frit_value like) {
+    return build(add_weight_like, (request){.graph = graph, .name = name, .value = like});
 }
 
 static void add_literal(void *data) {

@@ -109,7 +109,7 @@ frit_status frit_set_output_at(frit_context *context, int index, frit_dtype dtyp
 
 void frit_context_unbind(frit_context *context) {
     if (!context) return;
-    for (int i = 0; i < context->inputs.count; i++) context->inputs.sockets[i].bound = false;
+    for (int i = 0; i < context->inputs.open; i++) context->inputs.sockets[i].bound = false;
     for (int i = 0; i < context->outputs.count; i++) context->outputs.sockets[i].bound = false;
 }
 

@@ -47,19 +47,10 @@ static frit_tensor offered_tensor(const request *asked) {
                               asked->data);
 }
 
-static void *copy_data(frit_weights *weights, const frit_tensor *tensor) {
-    size_t bytes = frit_tensor_bytes(tensor);
-    void *copy = frit_allocate_data(weights->arena, bytes);
-    return bytes ? memcpy(copy, tensor->data, bytes) : copy;
-}
-
 static void add(void *data) {
     const request *asked = data;
-    frit_tensor tensor = offered_tensor(asked);
-    /* A name that is taken is refused below; the arena would keep a copy for ever. */
-    if (!frit_weights_find(asked->weights, asked->name))
-        tensor.data = copy_data(asked->weights, &tensor);
-    frit_weights_insert(asked->weights, &asked->weights->error, asked->name, &tensor);
+    frit_weights_insert_copy(asked->weights, &asked->weights->error, asked->name,
+                             offered_tensor(asked));
 }
 
 frit_status frit_weights_add(frit_weights *weights, const char *name, frit_dtype dtype, int rank,
@@ -93,13 +84,8 @@ static frit_weight_entry *named_entry(const request *asked) {
 static void make_replaceable(void *data) {
     const request *asked = data;
     frit_weight_entry *entry = named_entry(asked);
-    if (entry->replaceable) return;
-    if (entry->in_use)
-        frit_raise(&asked->weights->error, FRIT_ERROR_ARGUMENT,
-                   "weight \"%s\" is frozen in a program; make it replaceable before compiling",
-                   entry->name);
-    entry->tensor.data = copy_data(asked->weights, &entry->tensor); /* it may be read-only */
-    entry->replaceable = true;
+    frit_weights_thaw(asked->weights, &asked->weights->error, entry);
+    entry->only_for_writing = false;
 }
 
 frit_status frit_weights_make_replaceable(frit_weights *weights, const char *name) {

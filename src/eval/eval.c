@@ -169,12 +169,11 @@ static void compute(const frit_evaluation *evaluation, node_state *states, const
 /* A copy, since the contents may be another input, which is itself about to change. */
 static void keep_written(const frit_evaluation *evaluation, const node_state *states,
                          const frit_node *write) {
-    int index = 0;
-    while (write->graph->inputs.items[index].value != write->operands[1]) index++;
     frit_tensor contents = tensor_of(states, write->operands[0]);
     contents.data =
         frit_duplicate(evaluation->arena, contents.data, frit_tensor_bytes(&contents), 1);
-    evaluation->written[index] = contents;
+    frit_table_put_pointer(evaluation->written, write->operands[1],
+                           FRIT_COPY(evaluation->arena, frit_tensor, &contents, 1));
 }
 
 static void release_operands(node_state *states, const frit_node *node) {

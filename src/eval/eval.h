@@ -14,7 +14,7 @@ typedef struct frit_evaluation {
     frit_observer *observe; /* may be NULL */
     void *data;
     const frit_host *host; /* may be NULL */
-    frit_tensor *written;  /* if not NULL, gets the new contents of each input that is written */
+    frit_table *written;   /* if not NULL, gets a tensor for each input or weight that is written */
 } frit_evaluation;
 
 /* Computes the outputs from the inputs, both in the graph's order. It only reads the graph. An

@@ -17,18 +17,21 @@
 #define REPLACEABLE_KEY "frit.replaceable.%s"
 #define TYPE_KEY "frit.type.%s" /* for a dtype that the format lacks, which is stored as bytes */
 
-/* The name of a weight that the graph reads but does not have, or NULL. */
-static const char *missing_weight(frit_arena *arena, const frit_graph *graph,
-                                  const frit_weights *weights) {
-    frit_node_list nodes = frit_graph_order(graph, arena);
-    const char *name = NULL;
-    for (int i = 0; i < nodes.count && !name; i++) {
+/* Notes in `read` the weights that the graph reads. Returns the name of one that is missing, or
+ * NULL. */
+static const char *find_weights(frit_table *read, const frit_graph *graph,
+                                const frit_weights *weights) {
+    frit_node_list nodes = frit_graph_order(graph, read->arena);
+    const char *missing = NULL;
+    for (int i = 0; i < nodes.count && !missing; i++) {
         const frit_node *node = nodes.items[i];
-        if (node->region) name = missing_weight(arena, node->region, weights);
-        if (node->op == FRIT_OP_WEIGHT && !frit_weights_find(weights, node->attributes.name))
-            name = node->attributes.name;
+        if (node->region) missing = find_weights(read, node->region, weights);
+        if (node->op != FRIT_OP_WEIGHT) continue;
+        const frit_weight_entry *entry = frit_weights_find(weights, node->attributes.name);
+        if (!entry) return node->attributes.name;
+        frit_table_put_pointer(read, entry, entry);
     }
-    return name;
+    return missing;
 }
 
 /* ---- Loading ---- */
@@ -116,7 +119,7 @@ static void read_program(const loading *job) {
     frit_graph *graph = job->graph;
     frit_parse_graph(graph, frit_format(graph->arena, "%s", job->path),
                      (frit_bytes){job->program, strlen(job->program)}, frit_build_named);
-    const char *missing = missing_weight(job->scratch, graph, job->weights);
+    const char *missing = find_weights(&(frit_table){.arena = job->scratch}, graph, job->weights);
     if (missing)
         frit_raise(job->error, FRIT_ERROR_FORMAT, "%s: it lacks the weight %s of its program",
                    job->path, frit_quoted(job->scratch, missing));
@@ -153,7 +156,7 @@ void frit_stored_load_weights(frit_weights *weights, frit_error *error, const ch
 static frit_named_tensor store_weight(frit_arena *arena, frit_safetensors *file,
                                       const frit_weight_entry *weight) {
     frit_tensor tensor = weight->tensor;
-    if (weight->replaceable)
+    if (weight->replaceable && !weight->only_for_writing)
         frit_safetensors_set(file, frit_format(arena, REPLACEABLE_KEY, weight->name), "true");
     if (!frit_safetensors_has_dtype(tensor.dtype)) {
         frit_safetensors_set(file, frit_format(arena, TYPE_KEY, weight->name),
@@ -165,7 +168,8 @@ static frit_named_tensor store_weight(frit_arena *arena, frit_safetensors *file,
 
 void frit_stored_save(frit_arena *arena, const frit_graph *graph, const char *path) {
     const frit_weights *weights = graph->weights;
-    const char *missing = missing_weight(arena, graph, weights);
+    frit_table read = {.arena = arena};
+    const char *missing = find_weights(&read, graph, weights);
     if (missing)
         frit_raise(frit_arena_error(arena), FRIT_ERROR_ARGUMENT, "weight %s has no data to save",
                    frit_quoted(arena, missing));
@@ -175,7 +179,10 @@ void frit_stored_save(frit_arena *arena, const frit_graph *graph, const char *pa
     frit_safetensors_set(file, VERSION_KEY, VERSION);
     frit_safetensors_set(file, PROGRAM_KEY, frit_text_string(&program));
     frit_named_tensors tensors = {0};
-    for (int i = 0; i < weights->entries.count; i++)
-        FRIT_PUSH(arena, &tensors, store_weight(arena, file, weights->entries.items[i]));
+    for (int i = 0; i < weights->entries.count; i++) {
+        const frit_weight_entry *entry = weights->entries.items[i];
+        bool is_others_state = entry->only_for_writing && !frit_table_find_pointer(&read, entry);
+        if (!is_others_state) FRIT_PUSH(arena, &tensors, store_weight(arena, file, entry));
+    }
     frit_file_replace(arena, path, 1 + tensors.count, frit_safetensors_lay_out(file, tensors));
 }

@@ -43,6 +43,17 @@ const frit_node *frit_last_write(frit_value input) {
     return NULL;
 }
 
+frit_value_list frit_written_weights(const frit_graph *graph, frit_arena *arena) {
+    frit_value_list weights = {0};
+    for (int i = 0; i < graph->effects.count; i++) {
+        const frit_node *node = graph->effects.items[i];
+        if (node->op == FRIT_OP_WRITE && node->operands[1]->node->op == FRIT_OP_WEIGHT &&
+            frit_last_write(node->operands[1]) == node)
+            FRIT_PUSH(arena, &weights, node->operands[1]);
+    }
+    return weights;
+}
+
 /* ---- Failures and requirements ---- */
 
 static const char *locate(const frit_graph *graph, const char *format, va_list arguments) {

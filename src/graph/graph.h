@@ -52,6 +52,7 @@ typedef struct frit_requirement {
 
 typedef FRIT_LIST(const frit_node *) frit_node_list;
 typedef FRIT_LIST(frit_value) frit_value_list;
+typedef FRIT_LIST(frit_port) frit_port_list;
 
 struct frit_graph {
     frit_arena *arena;
@@ -61,7 +62,7 @@ struct frit_graph {
     frit_weights *weights; /* borrowed from whoever owns the arena; may be NULL */
     frit_externals *externals;
     const char *origin; /* given to the nodes emitted from now on; must outlive the graph */
-    FRIT_LIST(frit_port) inputs, outputs;
+    frit_port_list inputs, outputs;
     frit_node_list effects;                   /* the ordered nodes, in order */
     frit_node_list readings;                  /* those of them that read an extent */
     FRIT_LIST(frit_requirement) requirements; /* its regions' too */
@@ -111,8 +112,16 @@ frit_node_list frit_graph_order(const frit_graph *graph, frit_arena *arena);
 /* The symbols that live nodes and requirements use, in the order of their tags. */
 frit_expr_list frit_graph_symbols(const frit_graph *graph, frit_arena *arena);
 
-/* The last `write` so far to an input, or NULL. */
+/* Whether a value is an input or a weight, and so can be written. */
+static inline bool frit_has_memory(frit_value value) {
+    return value->node->op == FRIT_OP_INPUT || value->node->op == FRIT_OP_WEIGHT;
+}
+
+/* The last `write` so far to an input or a weight, or NULL. */
 const frit_node *frit_last_write(frit_value input);
+
+/* The weights that the graph writes, in the order of their last writes. */
+frit_value_list frit_written_weights(const frit_graph *graph, frit_arena *arena);
 
 /* Whether a node is among its graph's effects. */
 static inline bool frit_node_is_ordered(const frit_node *node) {

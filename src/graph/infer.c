@@ -537,8 +537,8 @@ static frit_types infer_effect(inference *in) {
     if (in->node->op == FRIT_OP_READ_EXTENT) check_reading(in);
     if (in->node->op == FRIT_OP_WRITE) {
         check_same_type(in, in->x, in->y);
-        if (in->node->operands[1]->node->op != FRIT_OP_INPUT)
-            REFUSE(in, "the destination must be an input");
+        if (!frit_has_memory(in->node->operands[1]))
+            REFUSE(in, "the destination must be an input or a weight");
     }
     return (frit_types){0};
 }

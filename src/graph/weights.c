@@ -1,6 +1,7 @@
 #include "graph/weights.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -49,6 +50,33 @@ frit_weight_entry *frit_weights_insert(frit_weights *weights, frit_error *error,
     FRIT_PUSH(arena, &weights->entries, entry);
     frit_table_put_name(&weights->by_name, entry->name, entry);
     return entry;
+}
+
+static void *copy_data(frit_arena *arena, const frit_tensor *tensor) {
+    size_t bytes = frit_tensor_bytes(tensor);
+    void *copy = frit_allocate_data(arena, bytes);
+    return tensor->data ? memcpy(copy, tensor->data, bytes) : memset(copy, 0, bytes);
+}
+
+frit_weight_entry *frit_weights_insert_copy(frit_weights *weights, frit_error *error,
+                                            const char *name, frit_tensor tensor) {
+    /* A name that is taken is refused below; the arena would keep a copy for ever. */
+    if (!frit_weights_find(weights, name))
+        tensor.data = copy_data(frit_weights_arena(weights, error), &tensor);
+    frit_weight_entry *entry = frit_weights_insert(weights, error, name, &tensor);
+    entry->is_copy = true;
+    return entry;
+}
+
+void frit_weights_thaw(frit_weights *weights, frit_error *error, frit_weight_entry *entry) {
+    if (entry->replaceable) return;
+    if (entry->in_use)
+        frit_raise(error, FRIT_ERROR_ARGUMENT,
+                   "weight \"%s\" is frozen in a program; make it replaceable before compiling",
+                   entry->name);
+    if (!entry->is_copy)
+        entry->tensor.data = copy_data(frit_weights_arena(weights, error), &entry->tensor);
+    entry->replaceable = true;
 }
 
 frit_weight_entry *frit_weights_find(const frit_weights *weights, const char *name) {

@@ -1,4 +1,4 @@
-/* Writing to inputs.
+/* Writing to inputs, and likewise to weights.
  *
  * A value never changes. What changes is the memory of an input, and a value that stands for the
  * input, for a view of it, or for what was written to it, is an alias of that memory. */
@@ -77,7 +77,7 @@ static alias trace(frit_graph *graph, frit_value value) {
             FRIT_PUSH(graph->arena, &found.views, value);
             value = node->operands[0];
         } else {
-            found.input = node->op == FRIT_OP_INPUT ? value : NULL;
+            found.input = frit_has_memory(value) ? value : NULL;
             return found;
         }
     }
@@ -168,8 +168,8 @@ static frit_value copy(call *c) {
     alias seen = trace(graph, destination);
     if (!seen.input)
         frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,
-                        "copy: the destination must be an input or a view of one; any other value "
-                        "has no memory, so use the source in its place");
+                        "copy: the destination must be an input, a weight or a view of one; any "
+                        "other value has no memory, so use the source in its place");
     frit_value whole = whole_with(graph, seen, conformed(graph, source, destination));
     frit_emit_node(graph, FRIT_OP_WRITE, 2, (frit_value[]){whole, seen.input}, NULL, NULL);
     return through_views(graph, &seen, written(graph, whole, seen.input));
@@ -178,11 +178,11 @@ static frit_value copy(call *c) {
 /* clang-format off */
 static const named_op rows[] = {
     {"copy", USE("source, destination", 2, 2, 0, 0, copy), .keeps_halves = true,
-     .meaning = "Writes the source over an input, or over a view of one; the result is the destination as it then is"},
+     .meaning = "Writes the source over an input, a weight or a view of one; the result is the destination as it then is"},
     {"update_aliases", USE("x, ...", 1, INT_MAX, 0, 0, update_aliases), .region = same_values, .keeps_halves = true,
-     .meaning = "Each operand again; an input, or a view of one, as the copies so far have left it"},
+     .meaning = "Each operand again; an input, a weight or a view of one as the copies so far have left it"},
     {"clone", USE("x", 1, 1, 0, 0, clone_op), .keeps_halves = true,
-     .meaning = "x, as a value that no copy to an input reaches"},
+     .meaning = "x, as a value that no copy reaches"},
     {"item", USE("x", 1, 1, 0, 0, item), .keeps_halves = true,
      .meaning = "The one element of x, with rank 0"},
 };

@@ -7,14 +7,17 @@
 
 #include "eval/eval.h"
 #include "graph/readings.h"
+#include "graph/weights.h"
 #include "runtime/message.h"
 #include "runtime/sizes.h"
 
-static frit_side new_side(frit_arena *arena, const char *noun, int count, const frit_port *ports) {
+static frit_side new_side(frit_arena *arena, const char *noun, frit_port_list ports) {
+    int count = ports.count;
     return (frit_side){
         .noun = noun,
         .count = count,
-        .ports = ports,
+        .open = count,
+        .ports = ports.items,
         .sockets = FRIT_NEW(arena, frit_socket, count),
         .tensors = FRIT_NEW(arena, frit_tensor, count),
         .data = FRIT_NEW(arena, void *, count),
@@ -27,18 +30,30 @@ static void learn_size(void *learner, frit_expr symbol, int64_t size) {
     frit_sizes_check_read(context->arena, context->program->graph, symbol, context->sizes);
 }
 
+static void bind_weight(frit_context *context, int index) {
+    frit_side *inputs = &context->inputs;
+    const frit_weight_entry *entry =
+        frit_weights_find(context->program->graph->weights, inputs->ports[index].name);
+    inputs->tensors[index] = entry->tensor;
+    frit_strided_set(&context->error, &inputs->sockets[index].memory, &entry->tensor, NULL);
+    inputs->sockets[index].bound = true;
+}
+
 static void set_up(void *data) {
     frit_context *context = data;
     frit_arena *arena = context->arena;
     const frit_graph *graph = context->program->graph;
     frit_program_hold(context->program, arena);
     context->threads = context->program->choices.threads;
-    context->inputs = new_side(arena, "input", graph->inputs.count, graph->inputs.items);
-    context->outputs = new_side(arena, "output", graph->outputs.count, graph->outputs.items);
+    context->inputs = new_side(arena, "input", context->program->inputs);
+    context->inputs.open = graph->inputs.count;
+    context->outputs = new_side(arena, "output", graph->outputs);
     context->sizes = FRIT_NEW(arena, int64_t, graph->pool->symbols.count);
-    for (int i = 0; i < graph->inputs.count; i++)
-        if (frit_last_write(graph->inputs.items[i].value))
+    for (int i = 0; i < context->inputs.count; i++) {
+        if (frit_last_write(context->inputs.ports[i].value))
             context->writes = context->inputs.sockets[i].written = true;
+        if (i >= context->inputs.open) bind_weight(context, i);
+    }
     for (int i = 0; i < graph->outputs.count; i++)
         context->outputs.sockets[i].awaits = frit_value_awaits(graph->outputs.items[i].value);
     context->host = (frit_host){.learn = learn_size, .learner = context};
@@ -68,7 +83,7 @@ static const char *port_name(const void *ports, int index) {
 }
 
 int frit_context_find(frit_context *context, const frit_side *side, const char *name) {
-    return frit_choose(context->arena, side->noun, name, side->count, port_name, side->ports);
+    return frit_choose(context->arena, side->noun, name, side->open, port_name, side->ports);
 }
 
 typedef struct description {
@@ -98,9 +113,9 @@ static void describe(void *data) {
 
 void frit_context_bind(frit_context *context, frit_side *side, int index, const frit_offer *offer) {
     frit_error *error = &context->error;
-    if (index < 0 || index >= side->count)
+    if (index < 0 || index >= side->open)
         frit_raise(error, FRIT_ERROR_ARGUMENT, "there is no %s %d; the program has %d", side->noun,
-                   index, side->count);
+                   index, side->open);
     frit_socket *socket = &side->sockets[index];
     bool is_output = side == &context->outputs;
     socket->bound = false;
@@ -252,11 +267,13 @@ static void evaluate(frit_context *context) {
     frit_evaluation evaluation = {.arena = arena,
                                   .sizes = context->sizes,
                                   .host = &context->host,
-                                  .written = FRIT_NEW(arena, frit_tensor, inputs->count)};
+                                  .written = &(frit_table){.arena = arena}};
     frit_evaluate(&evaluation, context->program->graph, inputs->tensors, results);
     for (int i = 0; i < outputs->count; i++) copy_elements(outputs->data[i], &results[i]);
     for (int i = 0; i < inputs->count; i++)
-        if (inputs->sockets[i].written) copy_elements(inputs->data[i], &evaluation.written[i]);
+        if (inputs->sockets[i].written)
+            copy_elements(inputs->data[i],
+                          frit_table_find_pointer(evaluation.written, inputs->ports[i].value));
     frit_arena_renew(&context->evaluation, context->arena);
 }
 

@@ -16,6 +16,7 @@ typedef struct frit_socket {
 typedef struct frit_side {
     const char *noun;
     int count;
+    int open; /* how many the caller binds; the rest are written weights */
     const frit_port *ports;
     frit_socket *sockets;
     frit_tensor *tensors; /* as the program sees them */

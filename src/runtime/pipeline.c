@@ -34,6 +34,7 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
 
     frit_pipeline made = {.graph = bound_copy(arena, graph, choices)};
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_decompose(made.graph);
+    if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_lift_written_weights(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_split_complex(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_widen(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_simplify(made.graph);

@@ -8,6 +8,10 @@
  * of a composite needed is then dead, like anything else that no output needs. */
 frit_graph *frit_decompose(const frit_graph *graph);
 
+/* Makes inputs, after the graph's own, of the weights that frit_written_weights() lists. So the
+ * floors below write only to inputs. The graph has no regions. */
+frit_graph *frit_lift_written_weights(frit_graph *graph);
+
 /* Replaces each complex value by its two parts. Inputs, weights and outputs become real tensors of
  * pairs, in the same memory. A graph with no complex values is returned as it is. */
 frit_graph *frit_split_complex(frit_graph *graph);

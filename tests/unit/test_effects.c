@@ -435,12 +435,13 @@ static void wrong_effects_are_refused(void **state) {
     (void)state;
     assert_refused(
         frit_graph_new(), "%x = input f32[3]\n%y = clone %x\n%z = copy %x, %y\n",
-        "t:4:6: copy: the destination must be an input or a view of one; any other value "
+        "t:4:6: copy: the destination must be an input, a weight or a view of one; any other value "
         "has no memory, so use the source in its place (given f32[3] and f32[3])");
     assert_refused(frit_graph_new(), "%x = input f32[3]\n%y = input f64[3]\n%z = copy %x, %y\n",
                    "t:4:6: copy: the source is f32[3], and the destination f64[3]");
-    assert_refused(frit_graph_new(), "%x = input f32[3]\n%y = neg %x\nwrite %x, %y\n",
-                   "t:4:1: write: the destination must be an input (given f32[3] and f32[3])");
+    assert_refused(
+        frit_graph_new(), "%x = input f32[3]\n%y = neg %x\nwrite %x, %y\n",
+        "t:4:1: write: the destination must be an input or a weight (given f32[3] and f32[3])");
     assert_refused(frit_graph_new(),
                    "%x = input f32[3]\ncomposite %x name=c {\n%y = input f32[3]\nwrite %y, %y\n}\n",
                    "t:3:1: composite: a region cannot hold a `write`");
