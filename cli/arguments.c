@@ -15,25 +15,28 @@ static const char help[] =
     "  frit run MODEL [NAME=FILE.npy ...] [-o DIR]  run it, and summarize or save its outputs\n"
     "  frit show MODEL [--stage STAGE]              print it after a stage of compiling\n"
     "  frit check MODEL [NAME=FILE.npy ...]         compare compiled code with the evaluator\n"
+    "  frit profile MODEL [NAME=FILE.npy ...]       time each kernel against the machine's limits\n"
     "  frit convert MODEL -o FILE                   save it as *.safetensors, or as *.frit\n"
     "  frit ops [--from SOURCE]                     list the ops of the text form\n"
     "\n"
     "MODEL is an ONNX file, frit's text form (*.frit), or that with its weights (*.safetensors).\n"
     "\n"
-    "Compiling (run, show, check):\n"
+    "Compiling (run, show, check, profile):\n"
     "  --shape NAME=SIZE  fix a symbolic extent, such as batch=8; may be repeated\n"
     "  --strict           round every multiplication and addition on its own\n"
     "  --target TARGET    native (default), avx512, avx2, neon, portable or portable512\n"
     "  --disable NAME     switch an optimization off: simplify, inline, join, rows, layout,\n"
     "                     prepare, tile, vectorize or reuse; may be repeated\n"
     "  --device DEVICE    cpu (default), or reference: slow, but needs no C compiler\n"
-    "Running (run, check):\n"
-    "  --random           make up the inputs that were not given, as check always does\n"
+    "Running (run, check, profile):\n"
+    "  --random           make up the inputs that were not given, as check and profile do\n"
     "  --threads COUNT    by default $FRIT_THREADS, or else every processor\n"
     "For one command:\n"
     "  -o, --output DIR   run: write each output to DIR/OUTPUT.npy\n"
     "  --stage STAGE      show: graph (default), decomposed, simplified, plan, kernels or source\n"
     "  --tolerance ERROR  check: the error allowed, relative to a tensor's largest value\n"
+    "  --runs COUNT       profile: how many runs to time; by default a second's worth\n"
+    "  --trace FILE       profile: also write a trace for Perfetto, as JSON\n"
     "  --from SOURCE      ops: spell those of thunder, tenferro, burn-base, burn-float or tvm\n"
     "Others:\n"
     "  -h, --help         print this text\n"
@@ -48,10 +51,13 @@ static const char help[] =
     "The exit status is 0 for success, 1 for a failure and 2 for a wrong command line.\n";
 
 static const char *const commands[] = {
-    [RUN] = "run", [SHOW] = "show", [CHECK] = "check", [CONVERT] = "convert", [OPS] = "ops"};
+    [RUN] = "run",         [SHOW] = "show",       [CHECK] = "check",
+    [PROFILE] = "profile", [CONVERT] = "convert", [OPS] = "ops"};
+
+enum { MOST_RUNS = 1000 };
 
 enum {
-    RUNNING = 1 << RUN | 1 << CHECK,
+    RUNNING = 1 << RUN | 1 << CHECK | 1 << PROFILE,
     COMPILING = RUNNING | 1 << SHOW,
     ANY = COMPILING | 1 << CONVERT | 1 << OPS,
 };
@@ -64,12 +70,14 @@ enum {
     X(HELP, "help", no_argument, ANY)                                                              \
     X(OUTPUT, "output", required_argument, 1 << RUN | 1 << CONVERT)                                \
     X(RANDOM, "random", no_argument, RUNNING)                                                      \
+    X(RUNS, "runs", required_argument, 1 << PROFILE)                                               \
     X(SHAPE, "shape", required_argument, COMPILING)                                                \
     X(STAGE, "stage", required_argument, 1 << SHOW)                                                \
     X(STRICT, "strict", no_argument, COMPILING)                                                    \
     X(TARGET, "target", required_argument, COMPILING)                                              \
     X(THREADS, "threads", required_argument, RUNNING)                                              \
     X(TOLERANCE, "tolerance", required_argument, 1 << CHECK)                                       \
+    X(TRACE, "trace", required_argument, 1 << PROFILE)                                             \
     X(VERSION, "version", no_argument, ANY)
 
 #define AS_ID(id, name, argument, takers) id,
@@ -113,6 +121,7 @@ static void apply_option(request *asked, option_id id, char *value) {
     case HELP: fputs(help, stdout); finish();
     case OUTPUT: asked->destination = value; break;
     case RANDOM: asked->random = true; break;
+    case RUNS: asked->runs = (int)parse_count("runs", value, MOST_RUNS); break;
     case SHAPE: bind_symbol(asked->options, value); break;
     case STAGE: asked->stage = value; break;
     case STRICT: frit_options_set_strict(asked->options, true); break;
@@ -121,6 +130,7 @@ static void apply_option(request *asked, option_id id, char *value) {
         frit_options_set_threads(asked->options, (int)parse_count("threads", value, INT_MAX));
         break;
     case TOLERANCE: asked->tolerance = parse_tolerance(value); break;
+    case TRACE: asked->trace = value; break;
     case VERSION: printf("frit %s\n", frit_version()); finish();
     case OPTION_COUNT: break;
     }
@@ -155,7 +165,8 @@ static unsigned parse_options(request *asked, int count, char **arguments) {
 static command command_named(const char *name) {
     for (int i = 0; i < COUNT(commands); i++)
         if (strcmp(commands[i], name) == 0) return (command)i;
-    fail_usage("unknown command '%s'; the commands are run, show, check, convert and ops", name);
+    fail_usage("unknown command '%s'; the commands are run, show, check, profile, convert and ops",
+               name);
 }
 
 static void parse_words(request *asked, int count, char **words) {
@@ -176,7 +187,8 @@ static void parse_words(request *asked, int count, char **words) {
 request parse_arguments(int count, char **arguments) {
     request asked = {.options = allocated(frit_options_new()), .stage = "graph", .tolerance = -1};
     unsigned given = parse_options(&asked, count, arguments);
-    if (optind >= count) fail_usage("a command is needed: run, show, check, convert or ops");
+    if (optind >= count)
+        fail_usage("a command is needed: run, show, check, profile, convert or ops");
     asked.command = command_named(arguments[optind]);
     for (int id = 0; id < OPTION_COUNT; id++)
         if (given >> id & 1 && !(option_takers[id] >> asked.command & 1))
@@ -184,7 +196,8 @@ request parse_arguments(int count, char **arguments) {
     if (asked.command == CONVERT && (!asked.destination || !*asked.destination))
         fail_usage("convert needs -o FILE");
     if (asked.destination && !*asked.destination) fail_usage("-o needs the name of a folder");
+    if (asked.trace && !*asked.trace) fail_usage("--trace needs the name of a file");
     parse_words(&asked, count - optind - 1, arguments + optind + 1);
-    asked.random |= asked.command == CHECK;
+    asked.random |= asked.command == CHECK || asked.command == PROFILE;
     return asked;
 }

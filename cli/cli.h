@@ -44,7 +44,7 @@ static inline bool is_for_storage(frit_dtype dtype) {
 
 /* ---- arguments.c ---- */
 
-typedef enum command { RUN, SHOW, CHECK, CONVERT, OPS } command;
+typedef enum command { RUN, SHOW, CHECK, PROFILE, CONVERT, OPS } command;
 
 typedef struct request {
     command command;
@@ -53,7 +53,8 @@ typedef struct request {
     int input_count;
     frit_options *options;
     const char *destination; /* the folder of run, or the file of convert */
-    const char *stage, *source;
+    const char *stage, *source, *trace;
+    int runs; /* 0 for the default */
     bool random;
     double tolerance; /* negative for the default */
 } request;

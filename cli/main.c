@@ -1,4 +1,5 @@
 /* What each command does. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,7 +56,22 @@ static void check(const request *asked, frit_context *context) {
     if (status != FRIT_OK) fail("%s", frit_context_error(context));
 }
 
-static void run_or_check(const request *asked) {
+static void save_text(const char *text, const char *path) {
+    FILE *file = fopen(path, "we");
+    if (!file || fputs(text, file) < 0 || fclose(file) != 0)
+        fail("cannot write %s: %s", path, strerror(errno));
+}
+
+static void profile(const request *asked, frit_context *context) {
+    const char *report, *trace;
+    if (frit_context_profile(context, asked->runs, &report, asked->trace ? &trace : NULL) !=
+        FRIT_OK)
+        fail("%s", frit_context_error(context));
+    fputs(report, stdout);
+    if (asked->trace) save_text(trace, asked->trace);
+}
+
+static void compile_and_use(const request *asked) {
     frit_graph *graph = load(asked);
     input *inputs = read_inputs(asked, graph);
     frit_program *program = frit_compile(graph, asked->options);
@@ -65,6 +81,7 @@ static void run_or_check(const request *asked) {
 
     if (asked->command == RUN) run(asked, frit_program_graph(program), context, inputs);
     if (asked->command == CHECK) check(asked, context);
+    if (asked->command == PROFILE) profile(asked, context);
 
     frit_context_free(context);
     frit_program_free(program);
@@ -94,7 +111,8 @@ int main(int count, char **arguments) {
     request asked = parse_arguments(count, arguments);
     switch (asked.command) {
     case RUN:
-    case CHECK: run_or_check(&asked); break;
+    case CHECK:
+    case PROFILE: compile_and_use(&asked); break;
     case SHOW: show(&asked); break;
     case CONVERT: convert(&asked); break;
     case OPS: asked.source ? list_spellings(asked.source) : list_ops(); break;

@@ -3,6 +3,7 @@
 
 #include "api/handles.h"
 #include "runtime/compare.h"
+#include "runtime/profile.h"
 
 frit_context *frit_context_new(const frit_program *program) {
     return program ? frit_context_create(program) : NULL;
@@ -164,5 +165,32 @@ frit_status frit_context_check(frit_context *context, double tolerance, const ch
     checking asked = {.context = context, .tolerance = tolerance};
     frit_status status = attempt(context, check, &asked);
     if (report) *report = frit_text_string(&asked.report);
+    return status;
+}
+
+typedef struct profiling {
+    frit_context *context;
+    int runs;
+    bool traces;
+    frit_text report, trace;
+} profiling;
+
+static void profile(void *data) {
+    profiling *asked = data;
+    frit_context *context = asked->context;
+    asked->report.arena = asked->trace.arena = frit_arena_renew(&context->report, context->arena);
+    frit_arena *work = frit_arena_child(context->report);
+    frit_profile measured = frit_profile_measure(work, context, asked->runs);
+    frit_profile_print(&asked->report, &measured);
+    if (asked->traces) frit_profile_trace(&asked->trace, &measured);
+    frit_arena_free(work);
+}
+
+frit_status frit_context_profile(frit_context *context, int runs, const char **report,
+                                 const char **trace) {
+    profiling asked = {.context = context, .runs = runs, .traces = trace != NULL};
+    frit_status status = attempt(context, profile, &asked);
+    if (report) *report = status == FRIT_OK ? asked.report.bytes : "";
+    if (trace) *trace = status == FRIT_OK ? asked.trace.bytes : "";
     return status;
 }

@@ -25,8 +25,7 @@ static const char interpreter[] =
     "        for (int i = 0; i < next->arguments; i++, from++)\n"
     "            buffers[i] = locate(call, from->storage, numbers[from->number]);\n"
     "        if (!next->kernel) call->host(call, numbers[next->tasks], buffers);\n"
-    "        else if (numbers[next->tasks] > 0) call->parallel(call, next->kernel, buffers, "
-    "numbers[next->tasks]);\n"
+    "        else call->parallel(call, next->kernel, buffers, numbers[next->tasks]);\n"
     "    }\n"
     "}\n\n";
 

@@ -118,10 +118,6 @@ static void release_program(void *program) {
     frit_program_release(program);
 }
 
-static void destroy_context(void *context) {
-    frit_context_destroy(context);
-}
-
 static const frit_program *compile_for(const comparison *job, const frit_graph *graph,
                                        frit_device device) {
     frit_choices choices = job->context->program->choices;
@@ -139,16 +135,7 @@ static void run(void *context) {
 /* A context that has run the program on the user's inputs, or holds the fault that stopped it. */
 static const frit_context *run_aside(const comparison *job, const frit_program *program) {
     frit_error *error = &job->context->error;
-    frit_context *aside = frit_context_create(program);
-    if (!aside) frit_raise(error, FRIT_ERROR_MEMORY, "out of memory");
-    frit_arena_defer(job->arena, destroy_context, aside);
-    aside->threads = job->context->threads;
-    aside->rehearses = true;
-    for (int i = 0; i < aside->inputs.count; i++) {
-        aside->inputs.sockets[i].bound = true;
-        aside->inputs.sockets[i].memory = job->context->inputs.sockets[i].memory;
-        aside->inputs.tensors[i] = job->context->inputs.tensors[i];
-    }
+    frit_context *aside = frit_context_aside(job->context, program, job->arena);
     if (!frit_try(&aside->error, run, aside) && aside->error.status != FRIT_ERROR_FAULT)
         frit_raise(error, aside->error.status, "%s", aside->error.message);
     return aside;

@@ -76,6 +76,25 @@ void frit_context_destroy(frit_context *context) {
     free(context);
 }
 
+static void destroy(void *context) {
+    frit_context_destroy(context);
+}
+
+frit_context *frit_context_aside(const frit_context *context, const frit_program *program,
+                                 frit_arena *owner) {
+    frit_context *aside = frit_context_create(program);
+    if (!aside) frit_raise(frit_arena_error(owner), FRIT_ERROR_MEMORY, "out of memory");
+    frit_arena_defer(owner, destroy, aside);
+    aside->threads = context->threads;
+    aside->rehearses = true;
+    for (int i = 0; i < aside->inputs.count; i++) {
+        aside->inputs.sockets[i].bound = true;
+        aside->inputs.sockets[i].memory = context->inputs.sockets[i].memory;
+        aside->inputs.tensors[i] = context->inputs.tensors[i];
+    }
+    return aside;
+}
+
 /* ---- Binding ---- */
 
 static const char *port_name(const void *ports, int index) {

@@ -45,6 +45,10 @@ struct frit_context {
 frit_context *frit_context_create(const frit_program *program);
 void frit_context_destroy(frit_context *context);
 
+/* A context that rehearses a program on the inputs of another, and raises on its own error. */
+frit_context *frit_context_aside(const frit_context *context, const frit_program *program,
+                                 frit_arena *owner);
+
 /* The index of the input or output of this name. */
 int frit_context_find(frit_context *context, const frit_side *side, const char *name);
 

@@ -1,12 +1,12 @@
 #include "runtime/native.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "eval/eval.h"
 #include "graph/weights.h"
-#include "runtime/cache.h"
+#include "runtime/library.h"
 #include "runtime/sizes.h"
+#include "runtime/stopwatch.h"
 
 /* What a message needs from a node that can fault, once its graph is gone. */
 typedef struct frit_fault_site {
@@ -103,12 +103,17 @@ static void call_host(frit_call *call, int64_t number, void *const *buffers) {
     if (!frit_try(job->error, serve, job)) call->fault = -1;
 }
 
-static void enter(const frit_native *native, frit_entry_function *entry, frit_call *call,
+static void enter(const frit_native *native, frit_entry_function *entry, frit_team *team,
                   frit_error *error) {
+    frit_call *call = &team->call;
     call->constants = native->constants;
     call->prepared = native->prepared;
     call->fault = 0;
-    entry(call);
+    if (team->stopwatch) {
+        frit_stopwatch_run(team, entry);
+    } else {
+        entry(call);
+    }
     if (!call->fault) return;
     if (call->fault < 0) frit_raise(error, error->status, "%s", error->message);
 
@@ -125,32 +130,11 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
     service job = {.native = native, .host = host, .error = error, .sizes = team->call.sizes};
     team->call.host = call_host;
     team->call.host_state = &job;
-    enter(native, native->run, &team->call, error);
+    enter(native, native->run, team, error);
     team->call.host_state = NULL;
 }
 
 /* ---- Loading ---- */
-
-static void unload(void *library) {
-    (void)dlclose(library);
-}
-
-static void *load(frit_arena *arena, const char *path) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        frit_raise(frit_arena_error(arena), FRIT_ERROR_COMPILER, "cannot load compiled code: %s",
-                   dlerror());
-    frit_arena_defer(arena, unload, library);
-    return library;
-}
-
-/* ISO C has no cast from dlsym's result to a function pointer, so its bytes are copied. */
-static void find_entry(frit_arena *arena, void *library, const char *name, void *function_pointer) {
-    void *address = dlsym(library, name);
-    if (!address)
-        frit_raise(frit_arena_error(arena), FRIT_ERROR_COMPILER, "compiled code lacks %s", name);
-    memcpy(function_pointer, &address, sizeof address);
-}
 
 /* Preparing depends on no symbol, so any sizes will do. */
 static void prepare(frit_native *native, frit_entry_function *entry, frit_arena *arena,
@@ -164,7 +148,7 @@ static void prepare(frit_native *native, frit_entry_function *entry, frit_arena 
 
     frit_team team = {.call.sizes = sizes};
     frit_team_equip(&team, work, threads, needs.prepare_workspace, needs.prepare_scratch);
-    enter(native, entry, &team.call, frit_arena_error(arena));
+    enter(native, entry, &team, frit_arena_error(arena));
     frit_arena_free(work);
 }
 
@@ -189,13 +173,13 @@ frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_
     keep_constants(native, arena, graph->weights, made.plan->constants);
     keep_faults(native, arena, &into_pool, made.plan->faults);
     keep_calls(native, copy, &into_pool, made.plan->calls);
-    void *library = load(arena, frit_cache_provide(work, choices->cache, target, &made.code));
+    void *library = frit_library_load(arena, choices, &made.code);
     frit_arena_free(work);
 
     frit_entry_function *prepare_entry;
-    find_entry(arena, library, "frit_entry_measure", &native->measure);
-    find_entry(arena, library, "frit_entry_prepare", &prepare_entry);
-    find_entry(arena, library, "frit_entry_run", &native->run);
+    frit_library_find(arena, library, "frit_entry_measure", &native->measure);
+    frit_library_find(arena, library, "frit_entry_prepare", &prepare_entry);
+    frit_library_find(arena, library, "frit_entry_run", &native->run);
     prepare(native, prepare_entry, arena, pool->symbols.count, choices->threads);
     return native;
 }

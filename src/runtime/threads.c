@@ -122,6 +122,7 @@ static void run_together(frit_call *call, frit_kernel_function *kernel, void *co
 
 void frit_team_equip(frit_team *team, frit_arena *owner, int threads, int64_t workspace_bytes,
                      int64_t scratch_bytes) {
+    if (!scratch_bytes) scratch_bytes = FRIT_ALIGNMENT;
     size_t share_bytes = threads * sizeof(frit_share);
     size_t bytes = share_bytes + (size_t)workspace_bytes + threads * (size_t)scratch_bytes;
     char *memory = frit_room_reserve(&team->memory, owner, bytes);

@@ -11,14 +11,20 @@ enum { FRIT_MAX_THREADS = 1024 };
 typedef struct frit_team {
     frit_call call; /* first, so that call->parallel can find the rest */
     int threads;
-    int64_t scratch_bytes; /* for each thread */
+    int64_t scratch_bytes; /* for each thread; never 0 */
     struct frit_share *shares;
     frit_room memory;
+    struct frit_stopwatch *stopwatch; /* NULL unless its runs are timed */
 } frit_team;
 
 /* Fills in the call's `parallel`, `workspace` and `scratch`, with memory that `owner` owns. */
 void frit_team_equip(frit_team *team, frit_arena *owner, int threads, int64_t workspace_bytes,
                      int64_t scratch_bytes);
+
+/* The number of the thread that a kernel is on, which its scratch tells. */
+static inline int frit_team_thread(const frit_team *team, const char *scratch) {
+    return (int)((scratch - team->call.scratch) / team->scratch_bytes);
+}
 
 /* The processors that this process may use. */
 int frit_usable_processors(void);

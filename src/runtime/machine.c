@@ -1,0 +1,62 @@
+#include "runtime/machine.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "backend/probe.h"
+#include "runtime/library.h"
+#include "runtime/stopwatch.h"
+
+enum { TRIALS = 8, TASKS_PER_THREAD = 512, LEAST_BYTES = 256 << 20, MOST_BYTES = 1 << 30 };
+
+/* Several times the last cache, so that little of one pass is left in it for the next. */
+static int64_t bytes_to_read(void) {
+    int64_t bytes = 0;
+#ifdef _SC_LEVEL3_CACHE_SIZE
+    bytes = 4 * (int64_t)sysconf(_SC_LEVEL3_CACHE_SIZE);
+#endif
+    return bytes < LEAST_BYTES ? LEAST_BYTES : bytes > MOST_BYTES ? MOST_BYTES : bytes;
+}
+
+/* Each thread writes the pages that it will read, so that they are real and near it. The floats
+ * are small enough for the arithmetic to stay finite. */
+static void fill(frit_call *call, void *const *buffers, char *scratch, int64_t first,
+                 int64_t last) {
+    (void)call, (void)scratch;
+    float *data = buffers[0];
+    int64_t length = ((const frit_probes *)buffers[1])->task_bytes / (int64_t)sizeof *data;
+    for (int64_t i = first * length; i < last * length; i++) data[i] = 0.5F;
+}
+
+static double best_rate(frit_team *team, frit_kernel_function *kernel, void *const *buffers,
+                        int64_t tasks) {
+    double best = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        double began = frit_seconds();
+        team->call.parallel(&team->call, kernel, buffers, tasks);
+        best = fmax(best, (double)tasks / (frit_seconds() - began));
+    }
+    return best;
+}
+
+frit_machine frit_machine_measure(frit_arena *arena, const frit_choices *choices, int threads) {
+    frit_arena *work = frit_arena_child(arena);
+    frit_probes probes = frit_generate_probes(work, choices->settings.target);
+    void *library = frit_library_load(work, choices, &probes.code);
+    frit_kernel_function *arithmetic, *memory;
+    frit_library_find(work, library, "frit_probe_arithmetic", (void *)&arithmetic);
+    frit_library_find(work, library, "frit_probe_memory", (void *)&memory);
+
+    frit_team team = {0};
+    frit_team_equip(&team, work, threads, 0, FRIT_ALIGNMENT);
+    int64_t reads = bytes_to_read() / probes.task_bytes;
+    void *buffers[] = {frit_allocate_data(work, (size_t)(reads * probes.task_bytes)), &probes};
+    team.call.parallel(&team.call, fill, buffers, reads);
+    int processors = frit_usable_processors();
+    int64_t sums = (int64_t)TASKS_PER_THREAD * (threads < processors ? threads : processors);
+    frit_machine machine;
+    machine.flops = best_rate(&team, arithmetic, buffers, sums) * (double)probes.task_flops;
+    machine.bytes = best_rate(&team, memory, buffers, reads) * (double)probes.task_bytes;
+    frit_arena_free(work);
+    return machine;
+}

@@ -1,0 +1,100 @@
+/* A program does not keep its plan, so it is scheduled again here to say what its steps are. */
+#include "runtime/profile.h"
+
+#include <stdlib.h>
+
+enum { FEWEST_RUNS = 5, SECONDS = 1 };
+
+typedef struct trial {
+    const frit_lap *laps;
+    double seconds;
+} trial;
+
+typedef FRIT_LIST(trial) trials;
+
+static void run(void *context) {
+    frit_context_run(context);
+}
+
+static void run_aside(frit_context *aside, frit_error *error) {
+    if (!frit_try(&aside->error, run, aside))
+        frit_raise(error, aside->error.status, "%s", aside->error.message);
+}
+
+static trials time_runs(frit_arena *arena, frit_context *aside, int steps, int runs) {
+    frit_error *error = frit_arena_error(arena);
+    frit_stopwatch stopwatch = frit_stopwatch_new(arena, steps, aside->threads);
+    aside->team.stopwatch = &stopwatch;
+    trials made = {0};
+    double until = frit_seconds() + SECONDS;
+    while (made.count < (runs                     ? runs
+                         : frit_seconds() < until ? FRIT_MAX_PROFILED_RUNS
+                                                  : FEWEST_RUNS)) {
+        frit_stopwatch_wind(&stopwatch, arena, aside->threads);
+        run_aside(aside, error);
+        FRIT_ASSERT(error, stopwatch.steps_taken == steps);
+        const frit_lap *laps = stopwatch.laps;
+        FRIT_PUSH(arena, &made,
+                  (trial){laps, steps ? laps[steps - 1].whole.end - laps[0].whole.begin : 0});
+    }
+    aside->team.stopwatch = NULL;
+    return made;
+}
+
+static int by_seconds(const void *a, const void *b) {
+    double left = ((const trial *)a)->seconds, right = ((const trial *)b)->seconds;
+    return (left > right) - (left < right);
+}
+
+static trial median(trials all) {
+    qsort(all.items, (size_t)all.count, sizeof *all.items, by_seconds);
+    return all.items[all.count / 2];
+}
+
+static double length_of(frit_interval interval) {
+    return interval.end - interval.begin;
+}
+
+/* This reuses the seconds of the trials. */
+static void summarize(frit_timed_step *step, int position, trials all, int threads) {
+    for (int i = 0; i < all.count; i++)
+        all.items[i].seconds = length_of(all.items[i].laps[position].whole);
+    step->seconds = median(all).seconds;
+    for (int i = 0; i < all.count; i++) {
+        all.items[i].seconds = 0;
+        for (int thread = 0; thread < threads; thread++)
+            all.items[i].seconds += length_of(all.items[i].laps[position].threads[thread]);
+    }
+    step->busy = median(all).seconds / threads;
+}
+
+frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int runs) {
+    const frit_program *program = context->program;
+    if (!program->native)
+        frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
+                   "the reference device has no kernels, so there is nothing to profile");
+    if (runs < 0 || runs > FRIT_MAX_PROFILED_RUNS)
+        frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
+                   "the number of runs must be from 1 to %d, not %d", FRIT_MAX_PROFILED_RUNS, runs);
+    frit_context_size(context);
+    const frit_plan *plan =
+        frit_pipeline_run(arena, program->graph, &program->choices, FRIT_STAGE_PLAN).plan;
+    frit_profile profile = {.target = plan->settings.target,
+                            .threads = context->threads,
+                            .count = plan->run.steps.count};
+
+    frit_context *aside = frit_context_aside(context, program, arena);
+    run_aside(aside, &context->error);
+    trials all = time_runs(arena, aside, profile.count, runs);
+    trial typical = median(all);
+    profile.runs = all.count;
+    profile.seconds = typical.seconds;
+    profile.steps = FRIT_NEW(arena, frit_timed_step, profile.count);
+    const frit_account *accounts = frit_plan_accounts(plan, aside->sizes);
+    for (int i = 0; i < profile.count; i++) {
+        profile.steps[i] = (frit_timed_step){.account = accounts[i], .lap = typical.laps[i]};
+        summarize(&profile.steps[i], i, all, profile.threads);
+    }
+    profile.machine = frit_machine_measure(arena, &program->choices, profile.threads);
+    return profile;
+}

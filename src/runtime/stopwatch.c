@@ -1,0 +1,84 @@
+#include "runtime/stopwatch.h"
+
+#include <stdalign.h>
+#include <time.h>
+
+/* One thread's part of the current step, on a cache line of its own. */
+typedef struct frit_shift {
+    alignas(FRIT_ALIGNMENT) frit_interval busy;
+} frit_shift;
+
+double frit_seconds(void) {
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+frit_stopwatch frit_stopwatch_new(frit_arena *arena, int count, int threads) {
+    return (frit_stopwatch){.count = count,
+                            .shifts = frit_allocate_data(arena, threads * sizeof(frit_shift))};
+}
+
+void frit_stopwatch_wind(frit_stopwatch *stopwatch, frit_arena *arena, int threads) {
+    stopwatch->laps = FRIT_NEW(arena, frit_lap, stopwatch->count);
+    for (int i = 0; i < stopwatch->count; i++)
+        stopwatch->laps[i].threads = FRIT_NEW(arena, frit_interval, threads);
+}
+
+typedef struct proxy {
+    frit_call call; /* first, so that its functions can find the rest */
+    frit_team *team;
+    frit_kernel_function *kernel;
+    void *const *buffers;
+} proxy;
+
+static void time_tasks(frit_call *call, void *const *buffers, char *scratch, int64_t first,
+                       int64_t last) {
+    const proxy *step = buffers[0];
+    frit_interval *busy =
+        &step->team->stopwatch->shifts[frit_team_thread(step->team, scratch)].busy;
+    if (!busy->begin) busy->begin = frit_seconds();
+    step->kernel(call, step->buffers, scratch, first, last);
+    busy->end = frit_seconds();
+}
+
+static void end_step(proxy *step, int64_t tasks, double began) {
+    frit_interval whole = {began, frit_seconds()};
+    frit_team *team = step->team;
+    frit_stopwatch *stopwatch = team->stopwatch;
+    step->call.fault = team->call.fault;
+    if (stopwatch->steps_taken++ >= stopwatch->count) return;
+    frit_lap *lap = &stopwatch->laps[stopwatch->steps_taken - 1];
+    *lap = (frit_lap){step->kernel, tasks, whole, lap->threads};
+    for (int thread = 0; thread < team->threads; thread++) {
+        lap->threads[thread] = stopwatch->shifts[thread].busy;
+        stopwatch->shifts[thread].busy = (frit_interval){0};
+    }
+    if (!step->kernel) lap->threads[0] = whole;
+}
+
+static void time_kernel(frit_call *call, frit_kernel_function *kernel, void *const *buffers,
+                        int64_t tasks) {
+    proxy *step = (proxy *)call;
+    step->kernel = kernel;
+    step->buffers = buffers;
+    double began = frit_seconds();
+    step->team->call.parallel(&step->team->call, time_tasks, (void *[]){step}, tasks);
+    end_step(step, tasks, began);
+}
+
+static void time_host(frit_call *call, int64_t number, void *const *buffers) {
+    proxy *step = (proxy *)call;
+    step->kernel = NULL;
+    double began = frit_seconds();
+    step->team->call.host(&step->team->call, number, buffers);
+    end_step(step, 1, began);
+}
+
+void frit_stopwatch_run(frit_team *team, frit_entry_function *entry) {
+    proxy step = {.call = team->call, .team = team};
+    step.call.parallel = time_kernel;
+    step.call.host = time_host;
+    team->stopwatch->steps_taken = 0;
+    entry(&step.call);
+}

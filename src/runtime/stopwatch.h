@@ -1,0 +1,37 @@
+/* Timing the steps of a run. The stopwatch stands between generated code and its team, so the code
+ * that is timed is the very code of any other run. */
+#ifndef FRIT_RUNTIME_STOPWATCH_H
+#define FRIT_RUNTIME_STOPWATCH_H
+
+#include "runtime/threads.h"
+
+double frit_seconds(void); /* on a steady clock */
+
+typedef struct frit_interval {
+    double begin, end; /* both 0 if it never began */
+} frit_interval;
+
+typedef struct frit_lap {
+    frit_kernel_function *kernel; /* NULL for a call to the host */
+    int64_t tasks;
+    frit_interval whole;
+    frit_interval *threads; /* from each one's first task to its last */
+} frit_lap;
+
+typedef struct frit_stopwatch {
+    frit_lap *laps;  /* one for each step, which the next run fills */
+    int count;       /* of those */
+    int steps_taken; /* by the last run */
+    struct frit_shift *shifts;
+} frit_stopwatch;
+
+/* For runs of `count` steps. */
+frit_stopwatch frit_stopwatch_new(frit_arena *arena, int count, int threads);
+
+/* Gives it fresh laps, so that the caller can keep the last ones. */
+void frit_stopwatch_wind(frit_stopwatch *stopwatch, frit_arena *arena, int threads);
+
+/* Like entry(&team->call), but timed by the team's stopwatch. */
+void frit_stopwatch_run(frit_team *team, frit_entry_function *entry);
+
+#endif
