@@ -1,14 +1,11 @@
-/* One product gives what each pixel of x contributes through each tap of the window, and a scatter
- * adds those rows of channels where they land. No zero is multiplied, whatever the steps. */
+/* One product gives what each pixel of x contributes through each tap of the window, and those
+ * are added where they land. No zero is multiplied, whatever the steps. */
 #include "ops/transposed.h"
 
-#include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/composite.h"
-#include "ops/constants.h"
-#include "ops/creation.h"
-#include "ops/places.h"
+#include "ops/overlap.h"
 #include "ops/pointwise.h"
 #include "ops/products.h"
 #include "ops/rows.h"
@@ -56,52 +53,19 @@ static frit_value contributions(const frit_composition *c) {
     return frit_op_reshape(region, y, (frit_extents){channel + 1, shape.items});
 }
 
-/* [pixels..., taps...]: the row-major offset in `canvas` of each contribution. */
-static frit_value landing_offsets(const frit_composition *c, frit_extents canvas) {
-    frit_graph *region = c->region;
-    frit_extents shape =
-        frit_extents_join(region, spatial_shape(c->inputs[0]), spatial_shape(c->inputs[1]));
-    frit_value offsets = frit_op_zeros(region, FRIT_I64, shape);
-    for (int i = 0; i < canvas.count; i++) {
-        frit_value pixel = frit_op_with_scalar(region, FRIT_OP_MUL, frit_op_iota(region, shape, i),
-                                               (double)c->attributes->steps.items[i]);
-        frit_value tap =
-            frit_op_with_scalar(region, FRIT_OP_MUL, frit_op_iota(region, shape, canvas.count + i),
-                                (double)c->attributes->dilations.items[i]);
-        offsets = frit_op_mul(region, offsets, frit_op_extent(region, canvas.items[i]));
-        offsets = frit_op_add(region, offsets, frit_op_add(region, pixel, tap));
-    }
-    return offsets;
-}
-
-/* [batch, canvas..., out channel] */
-static frit_value painted(const frit_composition *c, frit_extents canvas) {
-    frit_graph *region = c->region;
-    frit_value rows = contributions(c);
-    frit_expr flat[] = {rows->type.shape[0],
-                        frit_expr_product(region->pool, canvas.count, canvas.items),
-                        rows->type.shape[rows->type.rank - 1]};
-    frit_value blank = frit_op_zeros(region, rows->type.dtype, (frit_extents){3, flat});
-    frit_value y = frit_op_scatter_bounded(region, blank, landing_offsets(c, canvas), rows, 1,
-                                           "add", FRIT_BOUNDS_ERROR);
-    frit_extents shape = frit_extents_join(region, (frit_extents){1, flat}, canvas);
-    return frit_op_reshape(region, y,
-                           frit_extents_join(region, shape, (frit_extents){1, flat + 2}));
-}
-
 static void spread_out(const frit_composition *c) {
     frit_graph *region = c->region;
     const frit_attributes *a = c->attributes;
-    frit_value x = c->inputs[0], w = c->inputs[1];
     int spatial = a->steps.count;
-    frit_expr *canvas = FRIT_NEW(region->arena, frit_expr, spatial);
-    for (int i = 0; i < spatial; i++)
-        canvas[i] = frit_expr_max(reach(x, w, a, i), frit_expr_index(region->pool, 0));
-    frit_value y = painted(c, (frit_extents){spatial, canvas});
+    frit_value y = contributions(c);
     for (int i = 0; i < spatial; i++) {
-        frit_expr end = frit_expr_add(a->low.items[i], result_extent(x, w, a, i));
-        y = frit_op_pad_axis(region, y, frit_op_scalar_like(region, y, 0), 1 + i,
-                             frit_expr_times(a->low.items[i], -1), frit_expr_sub(end, canvas[i]));
+        frit_overlap how = {.axis = 1 + i,
+                            .tap_axis = 1 + spatial,
+                            .step = a->steps.items[i],
+                            .dilation = a->dilations.items[i],
+                            .start = a->low.items[i],
+                            .extent = result_extent(c->inputs[0], c->inputs[1], a, i)};
+        y = frit_op_overlap_add(region, y, how);
     }
     if (c->count > 2)
         y = frit_op_add(region, y, frit_op_broadcast_to(region, c->inputs[2], frit_shape_of(y)));
