@@ -5,8 +5,12 @@
 #include "ops/composite.h"
 #include "ops/pointwise.h"
 
+static void relu(const frit_composition *c) {
+    frit_op_yield(c, frit_op_with_scalar(c->region, FRIT_OP_MAXIMUM, c->inputs[0], 0));
+}
+
 frit_value frit_op_relu(frit_graph *graph, frit_value x) {
-    return frit_op_with_scalar(graph, FRIT_OP_MAXIMUM, x, 0);
+    return frit_op_composite(graph, "relu", relu, 1, &x, (frit_attributes){0});
 }
 
 /* x/2 * (curve + 1), for a curve that rises from -1 to 1. */

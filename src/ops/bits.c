@@ -22,15 +22,20 @@ frit_value frit_op_copysign(frit_graph *graph, frit_value x, frit_value y) {
 }
 
 /* The bits of floats count up with their sizes. A zero first takes the sign of the way to go. */
-frit_value frit_op_nextafter(frit_graph *graph, frit_value x, frit_value y) {
-    const frit_value *reals = as_reals(graph, "nextafter", 2, (frit_value[]){x, y});
-    x = reals[0], y = reals[1];
+static void step_toward(const frit_composition *c) {
+    frit_graph *graph = c->region;
+    frit_value x = c->inputs[0], y = c->inputs[1];
     frit_value down = BOTH(LESS, y, x), up = BOTH(LESS, x, y);
     frit_value start = choose(WITH(EQUAL, x, 0), override(like(x, 0), down, -0.0), x);
     frit_value bits = bits_of(graph, start, FRIT_KIND_SIGNED);
     frit_value step = override(like(bits, 1), BOTH(XOR, WITH(LESS, bits, 0), down), -1);
     frit_value next = frit_op_reinterpret(graph, BOTH(ADD, bits, step), x->type.dtype);
-    return choose(BOTH(OR, down, up), next, choose(frit_op_is_nan(graph, x), x, y));
+    frit_op_yield(c, choose(BOTH(OR, down, up), next, choose(frit_op_is_nan(graph, x), x, y)));
+}
+
+frit_value frit_op_nextafter(frit_graph *graph, frit_value x, frit_value y) {
+    const frit_value *reals = as_reals(graph, "nextafter", 2, (frit_value[]){x, y});
+    return frit_op_composite(graph, "nextafter", step_toward, 2, reals, (frit_attributes){0});
 }
 
 /* In float64, where only its own subnormals need scaling up. */

@@ -29,14 +29,19 @@ static frit_value share_of(frit_graph *graph, frit_value x, frit_value size) {
 }
 
 /* Dividing by the larger part first keeps |z| from overflowing, or losing digits. */
-frit_value frit_op_complex_sign(frit_graph *graph, frit_value z) {
-    frit_value x = frit_op_real(graph, z), y = frit_op_imag(graph, z);
+static void direction(const frit_composition *c) {
+    frit_graph *graph = c->region;
+    frit_value x = frit_op_real(graph, c->inputs[0]), y = frit_op_imag(graph, c->inputs[0]);
     frit_value size = BOTH(MAXIMUM, OF(ABS, x), OF(ABS, y));
     x = share_of(graph, x, size);
     y = share_of(graph, y, size);
     frit_value length = BOTH(HYPOT, x, y);
     frit_value sign = frit_op_complex(graph, BOTH(DIV, x, length), BOTH(DIV, y, length));
-    return override(sign, WITH(EQUAL, size, 0), 0);
+    frit_op_yield(c, override(sign, WITH(EQUAL, size, 0), 0));
+}
+
+frit_value frit_op_complex_sign(frit_graph *graph, frit_value z) {
+    return frit_op_composite(graph, "sign", direction, 1, &z, (frit_attributes){0});
 }
 
 frit_value frit_op_either_part(frit_graph *graph, frit_value z,

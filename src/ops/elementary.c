@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/complex.h"
+#include "ops/composite.h"
 #include "ops/formula.h"
 
 frit_value frit_op_trunc(frit_graph *graph, frit_value x) {
@@ -25,7 +26,7 @@ frit_value frit_op_sign(frit_graph *graph, frit_value x, bool nan_to_zero) {
     if (frit_dtype_is(x->type.dtype, FRIT_KIND_COMPLEX)) return frit_op_complex_sign(graph, x);
     frit_value positive = as_dtype(frit_op_greater(graph, x, like(x, 0)), x->type.dtype);
     frit_value sign = override(positive, WITH(LESS, x, 0), -1);
-    return is_real(x) && !nan_to_zero ? choose(frit_op_is_nan(graph, x), x, sign) : sign;
+    return is_real(x) && !nan_to_zero ? override(sign, frit_op_is_nan(graph, x), NAN) : sign;
 }
 
 frit_value frit_op_is_finite(frit_graph *graph, frit_value x) {
@@ -44,11 +45,15 @@ frit_value frit_op_rsqrt(frit_graph *graph, frit_value x) {
 }
 
 /* Equal infinities have no difference. */
+static void logaddexp(const frit_composition *c) {
+    frit_value x = c->inputs[0], y = c->inputs[1];
+    frit_value gap = override(OF(ABS, BOTH(SUB, x, y)), BOTH(EQUAL, x, y), 0);
+    frit_op_yield(c, BOTH(ADD, BOTH(MAXIMUM, x, y), OF(LOG1P, OF(EXP, OF(NEG, gap)))));
+}
+
 frit_value frit_op_logaddexp(frit_graph *graph, frit_value x, frit_value y) {
     const frit_value *reals = as_reals(graph, "logaddexp", 2, (frit_value[]){x, y});
-    x = reals[0], y = reals[1];
-    frit_value gap = override(OF(ABS, BOTH(SUB, x, y)), BOTH(EQUAL, x, y), 0);
-    return BOTH(ADD, BOTH(MAXIMUM, x, y), OF(LOG1P, OF(EXP, OF(NEG, gap))));
+    return frit_op_composite(graph, "logaddexp", logaddexp, 2, reals, (frit_attributes){0});
 }
 
 frit_value frit_op_lerp(frit_graph *graph, frit_value start, frit_value end, frit_value weight) {

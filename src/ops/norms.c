@@ -50,14 +50,12 @@ static void log_softmax(const frit_composition *c) {
     frit_op_yield(c, combine(c, FRIT_OP_SUB, shifted, log_of_total(c, shifted)));
 }
 
-/* An infinite maximum is not taken off, as that would leave NaN. */
+/* Its steps are those of log_softmax, so its gradient finds them done. */
 static void logsumexp(const frit_composition *c) {
     frit_graph *region = c->region;
     frit_value top = reduce(c, FRIT_OP_REDUCE_MAX, c->inputs[0]);
-    top = frit_op_where(region, frit_op_is_inf(region, top), frit_op_scalar_like(region, top, 0),
-                        top);
-    frit_value shifted = combine(c, FRIT_OP_SUB, c->inputs[0], top);
-    frit_op_yield(c, frit_op_add(region, top, log_of_total(c, shifted)));
+    frit_value sum = frit_op_add(region, top, log_of_total(c, less_its_maximum(c)));
+    frit_op_yield(c, frit_op_where(region, frit_op_is_inf(region, top), top, sum));
 }
 
 static frit_value root_of_sum(frit_graph *graph, frit_value x, double epsilon) {

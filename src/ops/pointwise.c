@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/complex.h"
+#include "ops/composite.h"
 #include "ops/constants.h"
 #include "ops/shapes.h"
 
@@ -147,7 +148,8 @@ static frit_value div_floor_floats(frit_graph *graph, frit_value x, frit_value y
     frit_value signed_zero = frit_op_with_scalar(graph, FRIT_OP_MUL, ratio, 0);
     whole = frit_op_where(graph, frit_op_with_scalar(graph, FRIT_OP_EQUAL, whole, 0), signed_zero,
                           whole);
-    return frit_op_where(graph, frit_op_with_scalar(graph, FRIT_OP_EQUAL, y, 0), ratio, whole);
+    whole = frit_op_where(graph, frit_op_with_scalar(graph, FRIT_OP_EQUAL, y, 0), ratio, whole);
+    return frit_op_unary(graph, FRIT_OP_FLOOR, whole); /* which changes only its slope, to 0 */
 }
 
 frit_value frit_op_div_floor(frit_graph *graph, frit_value x, frit_value y) {
@@ -163,9 +165,11 @@ frit_value frit_op_rem_floor(frit_graph *graph, frit_value x, frit_value y) {
     frit_value moved = frit_op_add(graph, remainder, y);
     if (!is_float(remainder))
         return frit_op_where(graph, overshoots(graph, remainder, y), moved, remainder);
-    frit_value size = frit_op_unary(graph, FRIT_OP_ABS, remainder); /* a zero takes y's sign too */
+    /* A zero takes y's sign too. Unlike `abs`, these ways of giving it keep the slope. */
+    frit_value zero = frit_op_scalar_like(graph, remainder, 0);
+    frit_value minus = frit_op_unary(graph, FRIT_OP_NEG, frit_op_sub(graph, zero, remainder));
     frit_value signed_as_y = frit_op_where(graph, frit_op_with_scalar(graph, FRIT_OP_LESS, y, 0),
-                                           frit_op_unary(graph, FRIT_OP_NEG, size), size);
+                                           minus, frit_op_add(graph, remainder, zero));
     return frit_op_where(graph, overshoots(graph, remainder, y), moved, signed_as_y);
 }
 
@@ -183,7 +187,19 @@ frit_value frit_op_reciprocal(frit_graph *graph, frit_value x) {
     return frit_op_div(graph, frit_op_scalar_like(graph, x, 1), x);
 }
 
-frit_value frit_op_clamp(frit_graph *graph, frit_value x, frit_value low, frit_value high) {
+static frit_value held_between(frit_graph *graph, frit_value x, frit_value low, frit_value high) {
     if (low) x = frit_op_binary(graph, FRIT_OP_MAXIMUM, x, low);
     return high ? frit_op_binary(graph, FRIT_OP_MINIMUM, x, high) : x;
+}
+
+static void clamp(const frit_composition *c) {
+    frit_op_yield(c, held_between(c->region, c->inputs[0], c->inputs[1], c->inputs[2]));
+}
+
+/* Of floats it is a composite, whose slope on a bound is not that of a tie. */
+frit_value frit_op_clamp(frit_graph *graph, frit_value x, frit_value low, frit_value high) {
+    if (!low || !high) return held_between(graph, x, low, high);
+    const frit_value *all = frit_op_promote(graph, FRIT_BOOL, 3, (frit_value[]){x, low, high});
+    if (!is_float(all[0])) return held_between(graph, x, low, high);
+    return frit_op_composite(graph, "clamp", clamp, 3, all, (frit_attributes){0});
 }

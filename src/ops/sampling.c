@@ -86,10 +86,13 @@ static frit_value polynomial(sampler s, frit_value x, const double coefficients[
     return y;
 }
 
-/* The cubic is Keys's, with a = -3/4. */
+/* The cubic is Keys's, with a = -3/4. A point on a pixel has the slope of the stretch after it,
+ * which `abs` would lose. */
 static frit_value weight_at(sampler s, frit_value offset) {
     static const double near[] = {1.25, -2.25, 0, 1}, far[] = {-0.75, 3.75, -6, 3};
-    frit_value distance = frit_op_unary(s.graph, FRIT_OP_ABS, offset);
+    frit_value distance =
+        frit_op_where(s.graph, frit_op_with_scalar(s.graph, FRIT_OP_LESS, offset, 0),
+                      frit_op_unary(s.graph, FRIT_OP_NEG, offset), offset);
     if (s.kernel == LINEAR) return affine(s, distance, -1, 1);
     return frit_op_where(s.graph, frit_op_with_scalar(s.graph, FRIT_OP_LESS_EQUAL, distance, 1),
                          polynomial(s, distance, near), polynomial(s, distance, far));

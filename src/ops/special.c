@@ -122,16 +122,17 @@ static frit_value positive_zeta(frit_graph *graph, frit_value x, frit_value q) {
 }
 
 /* A negative q needs a whole x. The terms below zero then mirror those from ceil(q) - q up to -q,
- * which are a difference of two sums. */
+ * which are a difference of two sums. For a positive q those get harmless operands, or their
+ * infinities would turn derivatives into NaN. */
 static void zeta(const frit_composition *c) {
     frit_graph *region = c->region;
     frit_value x = wide_input(c, 0);
     frit_value q = frit_op_expand(region, wide_input(c, 1), frit_shape_of(x));
     frit_value negative = WITH(LESS_EQUAL, q, 0), fraction = BOTH(SUB, q, OF(FLOOR, q));
     frit_value above = positive_zeta(region, x, choose(negative, fraction, q));
-    frit_value mirror = positive_zeta(region, x, BOTH(SUB, OF(CEIL, q), q));
-    frit_value excess = positive_zeta(region, x, taken_from(1, q));
-    frit_value sign = BOTH(POW, like(x, -1), x);
+    frit_value mirror = positive_zeta(region, x, choose(negative, BOTH(SUB, OF(CEIL, q), q), q));
+    frit_value excess = positive_zeta(region, x, choose(negative, taken_from(1, q), q));
+    frit_value sign = BOTH(POW, override(like(x, 1), negative, -1), x);
     frit_value whole =
         BOTH(SUB, BOTH(ADD, above, BOTH(MUL, sign, mirror)), BOTH(MUL, sign, excess));
     whole = override(whole, BOTH(EQUAL, q, OF(FLOOR, q)), INFINITY);

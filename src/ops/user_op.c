@@ -1,5 +1,6 @@
-/* Each part of a formula becomes a tensor with only the axes that it needs, and with a last axis
- * for its lanes if it has any. Broadcasting brings the parts together. */
+/* Each part of a formula becomes a tensor with only the axes that it needs, and broadcasting brings
+ * the parts together. If there are lanes, every operand has a last axis for them, of extent 1 for a
+ * scalar. So the composite is always pointwise. */
 #include "ops/user_op.h"
 
 #include "ops/axes.h"
@@ -12,6 +13,7 @@
 
 typedef struct expansion {
     frit_graph *region;
+    bool has_lanes;
     frit_table values; /* of the parts that are written out, each in its carrier */
 } expansion;
 
@@ -99,16 +101,11 @@ static frit_value operate(frit_graph *graph, frit_expr a, frit_value *x) {
 
 /* ---- Lanes ---- */
 
-static frit_value with_lane_axis(frit_graph *graph, frit_value x) {
-    return frit_op_unsqueeze(graph, x, frit_integers_filled(graph, 1, -1));
-}
-
 /* A lane's number is exact in f32, which it need not be in a narrower float. */
 static frit_value ramp(frit_graph *graph, frit_expr a, const frit_value *x) {
     frit_value lanes = frit_op_iota(graph, frit_extents_filled(graph, 1, a->lanes), 0);
     lanes = frit_op_convert(graph, lanes, frit_dtypes[a->dtype].wide);
-    return frit_op_add(graph, with_lane_axis(graph, x[0]),
-                       frit_op_mul(graph, lanes, with_lane_axis(graph, x[1])));
+    return frit_op_add(graph, x[0], frit_op_mul(graph, lanes, x[1]));
 }
 
 /* ---- The walk ---- */
@@ -116,9 +113,9 @@ static frit_value ramp(frit_graph *graph, frit_expr a, const frit_value *x) {
 static frit_value write_node(frit_graph *graph, frit_expr a, frit_value *x) {
     switch (a->op) {
     case FRIT_SCALAR_CAST:
+    case FRIT_SCALAR_SPLAT:
     case FRIT_SCALAR_LIKELY: return x[0];
     case FRIT_SCALAR_ASSUME: return frit_op_scalar_like(graph, x[0], true);
-    case FRIT_SCALAR_SPLAT: return with_lane_axis(graph, x[0]);
     case FRIT_SCALAR_RAMP: return ramp(graph, a, x);
     case FRIT_SCALAR_MIN:
         return frit_op_where(graph, frit_op_binary(graph, FRIT_OP_LESS, x[0], x[1]), x[0], x[1]);
@@ -144,36 +141,39 @@ static frit_value expand(expansion *job, frit_expr a) {
 
 /* ---- The composite ---- */
 
-/* Gives a variable its value, and returns the shape of its positions, which leaves out the lanes.
- */
-static frit_extents bind_variable(expansion *job, frit_formula variable, frit_value operand) {
-    frit_graph *graph = job->region;
+static frit_value fitted(frit_graph *graph, frit_formula variable, frit_value operand,
+                         bool has_lanes) {
     frit_expr symbol = variable->expr;
-    const char *name = frit_expr_text(graph->arena, symbol);
+    frit_type type = operand->type;
+    bool is_vector = symbol->lanes > 1;
+    if (type.dtype != symbol->dtype ||
+        (is_vector && !(type.rank && frit_expr_is(type.shape[type.rank - 1], symbol->lanes))))
+        REFUSE(graph, "the variable %s is %s, but its operand is %s",
+               frit_expr_text(graph->arena, symbol), variable->type_text,
+               frit_type_text(graph->arena, type));
+    if (is_vector || !has_lanes) return operand;
+    return frit_op_unsqueeze(graph, operand, frit_integers_filled(graph, 1, -1));
+}
+
+/* Gives a variable its value, and returns the shape of its positions, without the lanes. */
+static frit_extents bind_variable(expansion *job, frit_expr symbol, frit_value operand) {
+    frit_graph *graph = job->region;
     if (frit_table_find_pointer(&job->values, symbol))
-        REFUSE(graph, "the variable %s is listed twice", name);
+        REFUSE(graph, "the variable %s is listed twice", frit_expr_text(graph->arena, symbol));
     frit_extents shape = frit_shape_of(operand);
-    bool has_lanes = symbol->lanes > 1;
-    if (operand->type.dtype != symbol->dtype ||
-        (has_lanes && !(shape.count && frit_expr_is(shape.items[shape.count - 1], symbol->lanes))))
-        REFUSE(graph, "the variable %s is %s, but its operand is %s", name, variable->type_text,
-               frit_type_text(graph->arena, operand->type));
     frit_attributes attributes = {.name = frit_format(graph->arena, "x%d", graph->inputs.count),
                                   .dtype = symbol->dtype,
                                   .shape = shape};
     frit_value input = frit_emit(graph, FRIT_OP_INPUT, 0, NULL, &attributes);
     frit_table_put_pointer(&job->values, symbol, carried(graph, input, symbol->dtype));
-    return (frit_extents){shape.count - has_lanes, shape.items};
+    return (frit_extents){shape.count - job->has_lanes, shape.items};
 }
 
 /* The value of `a` at every position of `shape`. */
 static frit_value spread(expansion *job, frit_expr a, frit_extents shape) {
     frit_graph *graph = job->region;
-    frit_expr *items = FRIT_NEW(graph->arena, frit_expr, shape.count + 1);
-    for (int axis = 0; axis < shape.count; axis++) items[axis] = shape.items[axis];
-    items[shape.count] = frit_expr_index(graph->pool, a->lanes);
-    return frit_op_broadcast_to(graph, expand(job, a),
-                                (frit_extents){shape.count + (a->lanes > 1), items});
+    frit_extents lanes = frit_extents_filled(graph, job->has_lanes, a->lanes);
+    return frit_op_broadcast_to(graph, expand(job, a), frit_extents_join(graph, shape, lanes));
 }
 
 static void check_variables(const frit_graph *graph, frit_formula formula, int count,
@@ -191,16 +191,22 @@ frit_value frit_op_formula(frit_graph *graph, frit_formula formula, int count,
                            const frit_formula *variables, const frit_value *operands) {
     check_variables(graph, formula, count, variables);
     frit_graph *region = frit_graph_create_region(graph);
-    expansion job = {region, {.arena = graph->arena}};
+    expansion job = {region, formula->expr->lanes > 1, {.arena = graph->arena}};
+    for (int i = 0; i < count; i++) job.has_lanes |= variables[i]->expr->lanes > 1;
+    frit_value *inputs = FRIT_NEW(graph->arena, frit_value, count);
     frit_extents shape = {0};
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        inputs[i] = fitted(graph, variables[i], operands[i], job.has_lanes);
         shape = frit_shape_meet(region, "formula", shape,
-                                bind_variable(&job, variables[i], operands[i]));
+                                bind_variable(&job, variables[i]->expr, inputs[i]));
+    }
 
     /* Broadcasting requires the shapes to agree, also of operands that the formula leaves out. */
     for (int i = 0; i < count; i++) spread(&job, variables[i]->expr, shape);
     frit_value result = spread(&job, formula->expr, shape);
     frit_graph_add_output(region, "y", frit_op_convert(region, result, formula->type.dtype));
     frit_attributes attributes = {.name = "formula"};
-    return frit_emit_node(graph, FRIT_OP_COMPOSITE, count, operands, &attributes, region)->results;
+    frit_value y =
+        frit_emit_node(graph, FRIT_OP_COMPOSITE, count, inputs, &attributes, region)->results;
+    return formula->expr->lanes > 1 ? y : frit_op_reshape(graph, y, shape);
 }

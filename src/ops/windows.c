@@ -56,13 +56,14 @@ static frit_value pad_last_axes(frit_graph *graph, frit_value x, frit_value fill
                        (frit_extents){rank, all_high});
 }
 
-static frit_value unfold_last_axes(const frit_composition *c, frit_value x, frit_extents window) {
+static frit_value unfold_last_axes(frit_graph *graph, frit_value x, frit_extents window,
+                                   const frit_attributes *a) {
     frit_attributes attributes = {
-        .axes = frit_axes_range(c->region, x->type.rank - window.count, x->type.rank),
+        .axes = frit_axes_range(graph, x->type.rank - window.count, x->type.rank),
         .window = window,
-        .steps = c->attributes->steps,
-        .dilations = c->attributes->dilations};
-    return frit_emit(c->region, FRIT_OP_UNFOLD, 1, &x, &attributes);
+        .steps = a->steps,
+        .dilations = a->dilations};
+    return frit_emit(graph, FRIT_OP_UNFOLD, 1, &x, &attributes);
 }
 
 /* ---- Convolution ---- */
@@ -78,7 +79,8 @@ static frit_value correlate(const frit_composition *c, frit_value x, frit_value 
                                   .right_batch = frit_axes_range(c->region, 0, channel - 1),
                                   .left_sum = {1 + spatial, x_axes},
                                   .right_sum = frit_axes_range(c->region, channel, w->type.rank)};
-    return frit_op_dot(c->region, unfold_last_axes(c, x, window), w, attributes);
+    return frit_op_dot(c->region, unfold_last_axes(c->region, x, window, c->attributes), w,
+                       attributes);
 }
 
 static frit_value correlate_groups(const frit_composition *c, frit_value x, frit_value w) {
@@ -142,13 +144,12 @@ frit_value frit_op_conv(frit_graph *graph, int count, const frit_value *operands
 /* ---- Pooling ---- */
 
 /* The padding after each spatial axis that makes exactly the wanted windows fit. */
-static frit_extents pool_overhang(const frit_composition *c) {
-    const frit_attributes *a = c->attributes;
+static frit_extents pool_overhang(frit_graph *graph, frit_value x, const frit_attributes *a) {
     if (!a->round_up) return a->high;
-    frit_expr *high = FRIT_NEW(c->region->arena, frit_expr, a->high.count);
+    frit_expr *high = FRIT_NEW(graph->arena, frit_expr, a->high.count);
     for (int i = 0; i < a->high.count; i++) {
         int64_t step = a->steps.items[i];
-        frit_expr end = frit_expr_add(a->low.items[i], c->inputs[0]->type.shape[LEADING + i]);
+        frit_expr end = frit_expr_add(a->low.items[i], x->type.shape[LEADING + i]);
         frit_expr reach =
             frit_expr_times(frit_expr_plus(a->window.items[i], -1), a->dilations.items[i]);
         frit_expr span = frit_expr_plus(reach, 1);
@@ -156,30 +157,38 @@ static frit_extents pool_overhang(const frit_composition *c) {
         frit_expr last = frit_expr_min(frit_expr_over_up(room, step),
                                        frit_expr_over(frit_expr_plus(end, -1), step));
         frit_expr needed = frit_expr_sub(frit_expr_add(frit_expr_times(last, step), span), end);
-        high[i] = frit_expr_max(needed, frit_expr_index(c->region->pool, 0));
+        high[i] = frit_expr_max(needed, frit_expr_index(graph->pool, 0));
     }
     return (frit_extents){a->high.count, high};
 }
 
-static frit_value reduce_windows(const frit_composition *c, frit_primitive op, frit_value padded) {
-    frit_value windows = unfold_last_axes(c, padded, c->attributes->window);
-    frit_integers axes = frit_axes_range(c->region, padded->type.rank, windows->type.rank);
-    return frit_op_reduce(c->region, op, windows, axes, false);
+frit_value frit_op_pool_windows(frit_graph *graph, frit_value x, frit_value fill,
+                                const frit_attributes *a) {
+    frit_value padded = pad_last_axes(graph, x, fill, a->low, pool_overhang(graph, x, a));
+    return unfold_last_axes(graph, padded, a->window, a);
+}
+
+static frit_value reduce_taps(const frit_composition *c, frit_primitive op, frit_value windows) {
+    int rank = windows->type.rank;
+    frit_integers taps = frit_axes_range(c->region, rank - c->attributes->window.count, rank);
+    return frit_op_reduce(c->region, op, windows, taps, false);
+}
+
+static frit_value pool(const frit_composition *c, frit_primitive op, frit_number neutral) {
+    frit_value x = c->inputs[0], fill = frit_op_scalar(c->region, x->type.dtype, neutral);
+    return reduce_taps(c, op, frit_op_pool_windows(c->region, x, fill, c->attributes));
 }
 
 static void max_pool(const frit_composition *c) {
-    frit_dtype dtype = c->inputs[0]->type.dtype;
-    frit_value lowest = frit_op_scalar(c->region, dtype, frit_number_lowest(dtype));
-    frit_value padded =
-        pad_last_axes(c->region, c->inputs[0], lowest, c->attributes->low, pool_overhang(c));
-    frit_op_yield(c, reduce_windows(c, FRIT_OP_REDUCE_MAX, padded));
+    frit_op_yield(c, pool(c, FRIT_OP_REDUCE_MAX, frit_number_lowest(c->inputs[0]->type.dtype)));
 }
 
 /* How many elements each window averages: the sum over a tensor of ones where elements count. */
-static frit_value window_sizes(const frit_composition *c, frit_extents overhang) {
+static frit_value window_sizes(const frit_composition *c) {
     frit_graph *region = c->region;
     const frit_attributes *a = c->attributes;
     frit_value x = c->inputs[0];
+    frit_extents overhang = pool_overhang(region, x, a);
     int spatial = a->window.count;
     frit_expr zero = frit_expr_index(region->pool, 0);
     frit_expr counted[MOST_SPATIAL], low[MOST_SPATIAL] = {0}, high[MOST_SPATIAL] = {0};
@@ -195,18 +204,16 @@ static frit_value window_sizes(const frit_composition *c, frit_extents overhang)
                                            (frit_extents){spatial, counted});
     frit_value padded = pad_last_axes(region, ones, frit_op_scalar_like(region, x, 0),
                                       (frit_extents){spatial, low}, (frit_extents){spatial, high});
-    if (padded != ones) return reduce_windows(c, FRIT_OP_REDUCE_SUM, padded);
+    if (padded != ones)
+        return reduce_taps(c, FRIT_OP_REDUCE_SUM, unfold_last_axes(region, padded, a->window, a));
     frit_value whole =
         frit_op_extent(region, frit_expr_product(region->pool, spatial, a->window.items));
     return frit_op_convert(region, whole, x->type.dtype);
 }
 
 static void average_pool(const frit_composition *c) {
-    frit_extents overhang = pool_overhang(c);
-    frit_value zero = frit_op_scalar_like(c->region, c->inputs[0], 0);
-    frit_value padded = pad_last_axes(c->region, c->inputs[0], zero, c->attributes->low, overhang);
-    frit_value sums = reduce_windows(c, FRIT_OP_REDUCE_SUM, padded);
-    frit_op_yield(c, frit_op_div(c->region, sums, window_sizes(c, overhang)));
+    frit_value sums = pool(c, FRIT_OP_REDUCE_SUM, (frit_number){0});
+    frit_op_yield(c, frit_op_div(c->region, sums, window_sizes(c)));
 }
 
 static frit_attributes pooling(frit_graph *graph, const char *op, frit_value x,

@@ -21,4 +21,8 @@ frit_value frit_op_conv(frit_graph *graph, int count, const frit_value *operands
 frit_value frit_op_max_pool(frit_graph *graph, frit_value x, frit_attributes attributes);
 frit_value frit_op_average_pool(frit_graph *graph, frit_value x, frit_attributes attributes);
 
+/* [batch, channel, windows..., taps...]: what the pool with these attributes reduces. */
+frit_value frit_op_pool_windows(frit_graph *graph, frit_value x, frit_value fill,
+                                const frit_attributes *a);
+
 #endif

@@ -4,6 +4,7 @@
 #include "formats/onnx/node.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
+#include "ops/elementary.h"
 #include "ops/norms.h"
 #include "ops/pointwise.h"
 #include "ops/shapes.h"
@@ -42,9 +43,12 @@ static frit_value thresholded_relu(frit_onnx_node *node) {
                          frit_op_scalar_like(graph, x, 0));
 }
 
-/* x where it is not negative, and alpha * (exp(exponent) - 1) elsewhere. */
+/* x where it is not negative, and alpha * (exp(exponent) - 1) elsewhere. The unused powers
+ * are kept from overflowing, which would make the gradient NaN. */
 static frit_value exponential_unit(frit_graph *graph, frit_value x, frit_value exponent,
                                    double alpha) {
+    exponent = frit_op_where(graph, frit_op_with_scalar(graph, FRIT_OP_LESS, x, 0), exponent,
+                             frit_op_scalar_like(graph, x, 0));
     frit_value power = frit_op_unary(graph, FRIT_OP_EXP, exponent);
     return below_zero(graph, x,
                       times(graph, frit_op_with_scalar(graph, FRIT_OP_SUB, power, 1), alpha));
@@ -95,14 +99,9 @@ static frit_value hard_swish(frit_onnx_node *node) {
     return frit_op_mul(node->graph, x, ramp(node->graph, x, 1.0 / 6, 0.5));
 }
 
-/* log(1 + exp(x)) is max(x, 0) + log(1 + exp(-|x|)), which cannot overflow. */
 static frit_value softplus(frit_onnx_node *node) {
-    frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
-    frit_value exponent = frit_op_unary(graph, FRIT_OP_NEG, frit_op_unary(graph, FRIT_OP_ABS, x));
-    frit_value tail =
-        frit_op_unary(graph, FRIT_OP_LOG1P, frit_op_unary(graph, FRIT_OP_EXP, exponent));
-    return frit_op_add(graph, frit_op_relu(graph, x), tail);
+    return frit_op_logaddexp(node->graph, x, frit_op_scalar_like(node->graph, x, 0));
 }
 
 static frit_value mish(frit_onnx_node *node) {
