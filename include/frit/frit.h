@@ -191,6 +191,11 @@ FRIT_API frit_value frit_minimum(frit_graph *graph, frit_value x, frit_value y);
 FRIT_API frit_value frit_matmul(frit_graph *graph, frit_value x, frit_value y);
 FRIT_API frit_value frit_where(frit_graph *graph, frit_value condition, frit_value x, frit_value y);
 
+/* The op `einsum`, with an equation such as "ij,jk->ik" in UTF-8. To give the order of its
+ * contractions too, use frit_apply(). */
+FRIT_API frit_value frit_einsum(frit_graph *graph, const char *equation, int operand_count,
+                                const frit_value *operands);
+
 /* ---- The catalogue ----
  *
  * The ops are numbered from 0, primitives first. Names are permanent; numbers may differ between

@@ -225,3 +225,19 @@ BINARY(matmul)
 frit_value frit_where(frit_graph *graph, frit_value condition, frit_value x, frit_value y) {
     return frit_apply(graph, "where", 3, (frit_value[]){condition, x, y}, NULL);
 }
+
+static void quote_equation(void *data) {
+    request *asked = data;
+    frit_require_given(asked->graph->error, asked->text, "the equation of an einsum");
+    frit_text attributes = {.arena = asked->graph->arena};
+    frit_text_print(&attributes, "equation=");
+    frit_text_quote(&attributes, asked->text);
+    asked->text = frit_text_string(&attributes);
+}
+
+frit_value frit_einsum(frit_graph *graph, const char *equation, int operand_count,
+                       const frit_value *operands) {
+    request asked = {.graph = graph, .text = equation};
+    if (!frit_graph_change(graph, quote_equation, &asked)) return NULL;
+    return frit_apply(graph, "einsum", operand_count, operands, asked.text);
+}

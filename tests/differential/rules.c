@@ -232,6 +232,7 @@ static const rule rules[] = {
     {"rms_norm", draw_norm, FRIT_FLOATS, 1},
     {"batch_norm", draw_batch_norm, FRIT_FLOATS, 2},
     {"matmul", draw_matmul, FRIT_NUMBERS, 16},
+    {"einsum", draw_einsum, FRIT_NUMBERS, 5},
     {"conv", draw_conv, FRIT_NUMBERS, 12},
     {"max_pool", draw_pool, FRIT_NUMBERS, 3},
     {"average_pool", draw_pool, FRIT_FLOATS, 3},

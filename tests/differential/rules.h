@@ -59,6 +59,7 @@ frit_value draw_norm(drawing *d, const rule *r);
 frit_value draw_batch_norm(drawing *d, const rule *r);
 frit_value draw_dot(drawing *d, const rule *r);
 frit_value draw_matmul(drawing *d, const rule *r);
+frit_value draw_einsum(drawing *d, const rule *r);
 frit_value draw_conv(drawing *d, const rule *r);
 frit_value draw_pool(drawing *d, const rule *r);
 

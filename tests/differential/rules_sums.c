@@ -137,6 +137,35 @@ frit_value draw_matmul(drawing *d, const rule *r) {
     return apply(d, r->op, 2, (frit_value[]){x, draw_shaped(d, x->type.dtype, shape)}, none);
 }
 
+/* x, and small operands that have some of its labels and one of their own, `z`. */
+frit_value draw_einsum(drawing *d, const rule *r) {
+    frit_value x = draw_operand(d, r->kinds, 1), operands[4] = {x};
+    int rank = x->type.rank, count = between(d->dice, 1, 4);
+    frit_expr own = draw_extent(d, least(9, 2 * d->budget / volume(d, frit_shape_of(x))));
+    frit_text equation = {.arena = d->arena};
+    for (int axis = 0; axis < rank; axis++) frit_text_print(&equation, "%c", 'a' + axis);
+    for (int i = 1; i < count; i++) {
+        integer_list axes = draw_permutation(d, rank);
+        frit_expr_list shape = {0};
+        FRIT_PUSH(d->arena, &shape, own);
+        frit_text_print(&equation, ",z");
+        for (int shared = between(d->dice, 0, (int)least(rank, 2)); shared > 0; shared--) {
+            FRIT_PUSH(d->arena, &shape, x->type.shape[axes.items[shared - 1]]);
+            frit_text_print(&equation, "%c", 'a' + (int)axes.items[shared - 1]);
+        }
+        operands[i] = draw_shaped(d, x->type.dtype, shape);
+    }
+    integer_list output = draw_permutation(d, rank + (count > 1 && rank < MOST_AXES));
+    frit_text_print(&equation, "->");
+    for (int i = 0; i < output.count; i++)
+        if (chance(d->dice, 65))
+            frit_text_print(&equation, "%c",
+                            output.items[i] < rank ? 'a' + (int)output.items[i] : 'z');
+    return apply(
+        d, r->op, count, operands,
+        (frit_attributes){.given = HAS(EQUATION), .equation = frit_text_string(&equation)});
+}
+
 /* ---- Windows ---- */
 
 /* x[batch, channels, spatial axes...], with a known number of channels. */
