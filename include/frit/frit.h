@@ -196,6 +196,28 @@ FRIT_API frit_value frit_where(frit_graph *graph, frit_value condition, frit_val
 FRIT_API frit_value frit_einsum(frit_graph *graph, const char *equation, int operand_count,
                                 const frit_value *operands);
 
+/* ---- Derivatives ----
+ *
+ * Each is built at once, as ordinary values of the graph, and so can be differentiated in turn. The
+ * `inputs` are any float or complex values: inputs, weights, or those computed from them. A result
+ * has the type of the value that it belongs to, and is NULL on failure. */
+
+/* The gradient of a real `loss` of rank 0. For a complex x it is d/d(re x) + i d/d(im x). Asking
+ * for one input after another gives the same values as asking for all at once. */
+FRIT_API frit_value frit_grad(frit_graph *graph, frit_value loss, frit_value x);
+FRIT_API frit_status frit_grad_many(frit_graph *graph, frit_value loss, int count,
+                                    const frit_value *inputs, frit_value *gradients);
+
+/* Reverse mode: from a cotangent for each output, one for each input. */
+FRIT_API frit_status frit_vjp(frit_graph *graph, int output_count, const frit_value *outputs,
+                              const frit_value *cotangents, int input_count,
+                              const frit_value *inputs, frit_value *results);
+
+/* Forward mode: from a tangent for each input, one for each output. */
+FRIT_API frit_status frit_jvp(frit_graph *graph, int output_count, const frit_value *outputs,
+                              int input_count, const frit_value *inputs, const frit_value *tangents,
+                              frit_value *results);
+
 /* ---- The catalogue ----
  *
  * The ops are numbered from 0, primitives first. Names are permanent; numbers may differ between

@@ -27,6 +27,13 @@ FRIT_API frit_status frit_graph_add_external(frit_graph *graph, const char *name
  * that frit_value_extent_text() gives for the operands. A bad type fails the call. */
 FRIT_API void frit_invocation_add_result(frit_invocation *call, const char *type);
 
+/* Lets derivatives pass through a registered op. Given a cotangent for each result, the rule builds
+ * in `graph`, and returns, that of operand number `operand`. It may use any op, this one too, and
+ * is passed the op's `data`. A result that is no float or complex number has the cotangent NULL. To
+ * return NULL is an error. */
+FRIT_API frit_status frit_graph_add_gradient_rule(frit_graph *graph, const char *name,
+                                                  frit_gradient_rule *rule);
+
 /* ---- Printing ---- */
 
 /* Has each `print` op call `printer`, with its tensor at index 0 and its message, which may be "".

@@ -66,6 +66,10 @@ typedef struct frit_invocation frit_invocation; /* one call of one, valid until 
 typedef void frit_shape_rule(frit_invocation *call, int operand_count, const frit_value *operands,
                              void *data);
 typedef void frit_external_function(frit_invocation *call, void *data);
+typedef frit_value frit_gradient_rule(frit_graph *graph, int operand, int operand_count,
+                                      const frit_value *operands, int result_count,
+                                      const frit_value *results, const frit_value *cotangents,
+                                      void *data);
 typedef void frit_printer(frit_invocation *call, const char *message, void *data);
 
 #endif

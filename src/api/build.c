@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "api/handles.h"
+#include "derive/named.h"
 #include "graph/parse.h"
 #include "graph/weights.h"
-#include "ops/named.h"
 #include "runtime/memory.h"
 #include "runtime/sizes.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "api/handles.h"
-#include "ops/named.h"
+#include "derive/named.h"
 
 const char *frit_version(void) {
     return FRIT_VERSION;
@@ -29,11 +29,12 @@ frit_dtype frit_dtype_from_name(const char *name) {
 }
 
 int frit_op_count(void) {
-    return frit_named_op_count();
+    return frit_catalogue_count();
 }
 
 static frit_op_description op_at(int index) {
-    return frit_is_index(index, frit_op_count()) ? frit_named_op(index) : (frit_op_description){0};
+    return frit_is_index(index, frit_op_count()) ? frit_catalogue_op(index)
+                                                 : (frit_op_description){0};
 }
 
 const char *frit_op_name(int index) {

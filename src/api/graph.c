@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "api/handles.h"
+#include "derive/named.h"
 #include "formats/onnx.h"
 #include "formats/stored.h"
 #include "graph/parse.h"
 #include "graph/readings.h"
 #include "graph/weights.h"
-#include "ops/named.h"
 
 typedef struct creation {
     frit_arena *arena;

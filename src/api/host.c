@@ -26,6 +26,22 @@ frit_status frit_graph_add_external(frit_graph *graph, const char *name, frit_sh
     return frit_graph_status(graph);
 }
 
+static void add_gradient(void *data) {
+    const registration *asked = data;
+    frit_error *error = asked->graph->error;
+    frit_require_given(error, asked->external.name, "the name of an external op");
+    if (!asked->external.gradient)
+        frit_raise(error, FRIT_ERROR_ARGUMENT, "the gradient rule is NULL");
+    frit_external_set_gradient(asked->graph, asked->external.name, asked->external.gradient);
+}
+
+frit_status frit_graph_add_gradient_rule(frit_graph *graph, const char *name,
+                                         frit_gradient_rule *rule) {
+    frit_graph_change(graph, add_gradient,
+                      &(registration){graph, {.name = name, .gradient = rule}});
+    return frit_graph_status(graph);
+}
+
 void frit_context_set_printer(frit_context *context, frit_printer *printer, void *data) {
     if (!context) return;
     context->host.printer = printer;

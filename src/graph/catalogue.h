@@ -24,7 +24,8 @@ typedef enum frit_family {
     FRIT_FAMILY_REDUCE,
     FRIT_FAMILY_CONTRACT,
     FRIT_FAMILY_EFFECT,
-    FRIT_FAMILY_HOST, /* done by a call to the host, between kernels */
+    FRIT_FAMILY_HOST,       /* done by a call to the host, between kernels */
+    FRIT_FAMILY_DERIVATIVE, /* only for differentiation, and gone before a program is compiled */
     FRIT_FAMILY_REGION,
     FRIT_FAMILY_COUNT
 } frit_family;

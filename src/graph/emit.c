@@ -79,7 +79,8 @@ static bool same_node(const void *stored, const void *sought) {
 /* ---- Emitting ---- */
 
 static bool can_merge(const frit_node *node) {
-    return node->op != FRIT_OP_INPUT && !frit_node_is_ordered(node);
+    return node->op != FRIT_OP_INPUT && node->op != FRIT_OP_EXOGENOUS_LIKE &&
+           !frit_node_is_ordered(node);
 }
 
 static void define_results(frit_node *node, frit_types types) {
@@ -97,6 +98,9 @@ static const frit_node *keep(const frit_node *draft) {
     frit_node *node = FRIT_COPY(arena, frit_node, draft, 1);
     node->operands = FRIT_COPY(arena, frit_value, draft->operands, draft->operand_count);
     node->attributes = frit_attributes_copy(arena, &draft->attributes, NULL);
+    node->awaits_cotangent = node->op == FRIT_OP_GET_GRAD;
+    for (int i = 0; i < node->operand_count; i++)
+        node->awaits_cotangent |= node->operands[i]->node->awaits_cotangent;
     define_results(node, frit_infer_types(graph, node));
     node->id = graph->node_count++;
 
@@ -104,6 +108,7 @@ static const frit_node *keep(const frit_node *draft) {
     if (frit_node_is_ordered(node)) FRIT_PUSH(arena, &graph->effects, node);
     if (node->op == FRIT_OP_EXTERNAL) frit_external_note_use(node);
     if (node->op == FRIT_OP_READ_EXTENT) FRIT_PUSH(arena, &graph->readings, node);
+    if (node->op == FRIT_OP_PUT_GRAD) FRIT_PUSH(arena, &graph->puts, node);
     if (node->op == FRIT_OP_INPUT)
         FRIT_PUSH(arena, &graph->inputs, (frit_port){node->attributes.name, node->results});
     return node;

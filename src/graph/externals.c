@@ -104,6 +104,15 @@ void frit_external_register(frit_graph *graph, frit_external external) {
     *entry = external;
 }
 
+void frit_external_set_gradient(frit_graph *graph, const char *name, frit_gradient_rule *gradient) {
+    check_name(graph, name);
+    frit_external *entry = entry_for(graph, name);
+    if (!entry->function || entry->gradient)
+        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "the external op %s %s", name,
+                        entry->gradient ? "already has a gradient rule" : "is not registered");
+    entry->gradient = gradient;
+}
+
 void frit_external_note_use(const frit_node *node) {
     frit_external *entry = entry_for(node->graph, node->attributes.name);
     if (!entry->function) FRIT_PUSH(node->graph->arena, &entry->unchecked, node);

@@ -10,6 +10,7 @@ typedef struct frit_external {
     const char *name;
     frit_shape_rule *rule;
     frit_external_function *function; /* NULL until it is registered */
+    frit_gradient_rule *gradient;     /* or NULL */
     void *data;
     frit_node_list unchecked; /* built with stated types before that */
 } frit_external;
@@ -34,6 +35,7 @@ void frit_invocation_refuse(frit_invocation *call, const char *message);
 
 /* Registering holds the nodes that were noted before to the shape rule. */
 void frit_external_register(frit_graph *graph, frit_external external);
+void frit_external_set_gradient(frit_graph *graph, const char *name, frit_gradient_rule *gradient);
 void frit_external_note_use(const frit_node *node);
 
 void frit_externals_copy(frit_graph *into, const frit_graph *graph);

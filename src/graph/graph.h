@@ -18,6 +18,7 @@ typedef struct frit_type {
 
 typedef struct frit_node frit_node;
 typedef struct frit_externals frit_externals;
+typedef struct frit_derivation frit_derivation;
 
 /* What a frit_value points to. */
 typedef struct frit_definition {
@@ -37,6 +38,7 @@ struct frit_node {
     const frit_graph *region; /* its inputs are the operands, and its outputs the results */
     const char *origin;       /* for messages: `model.frit:12`, `node "/fc/Gemm"`; or NULL */
     uint64_t hash;            /* of what it computes from the inputs, whatever their names */
+    bool awaits_cotangent;    /* it is a `get_grad`, or is computed from one */
 };
 
 typedef struct frit_port {
@@ -61,10 +63,12 @@ struct frit_graph {
     frit_pool *pool;       /* shared with regions, and with the graphs that passes make */
     frit_weights *weights; /* borrowed from whoever owns the arena; may be NULL */
     frit_externals *externals;
+    frit_derivation *derivation; /* what src/derive keeps; NULL at first */
     const char *origin; /* given to the nodes emitted from now on; must outlive the graph */
     frit_port_list inputs, outputs;
     frit_node_list effects;                   /* the ordered nodes, in order */
     frit_node_list readings;                  /* those of them that read an extent */
+    frit_node_list puts;                      /* and those that are custom rules */
     FRIT_LIST(frit_requirement) requirements; /* its regions' too */
     int node_count, value_count;
     int nesting; /* 0 without regions, and otherwise one more than the deepest has */
@@ -123,10 +127,10 @@ const frit_node *frit_last_write(frit_value input);
 /* The weights that the graph writes, in the order of their last writes. */
 frit_value_list frit_written_weights(const frit_graph *graph, frit_arena *arena);
 
-/* Whether a node is among its graph's effects. */
+/* Whether a node is among its graph's effects. A region's custom rules are its own affair. */
 static inline bool frit_node_is_ordered(const frit_node *node) {
     return (frit_ops[node->op].traits & FRIT_ORDERED) ||
-           (node->region && node->region->effects.count > 0);
+           (node->region && node->region->effects.count > node->region->puts.count);
 }
 
 static inline int frit_result_index(frit_value value) {

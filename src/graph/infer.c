@@ -543,6 +543,19 @@ static frit_types infer_effect(inference *in) {
     return (frit_types){0};
 }
 
+static frit_types infer_derivative(const inference *in) {
+    const frit_node *node = in->node;
+    if (node->op == FRIT_OP_PUT_GRAD) {
+        check_same_type(in, in->x, in->y);
+        if (!node->operands[1]->node->awaits_cotangent)
+            REFUSE(in, "the gradient is made from no `get_grad`; for zero, leave the put out");
+        return (frit_types){0};
+    }
+    frit_type *types = FRIT_NEW(in->graph->arena, frit_type, node->operand_count);
+    for (int i = 0; i < node->operand_count; i++) types[i] = node->operands[i]->type;
+    return (frit_types){node->operand_count, types};
+}
+
 frit_types frit_infer_types(frit_graph *graph, const frit_node *node) {
     inference in = {.graph = graph, .node = node, .attributes = &node->attributes};
     if (node->operand_count > 0) in.x = node->operands[0]->type;
@@ -552,6 +565,7 @@ frit_types frit_infer_types(frit_graph *graph, const frit_node *node) {
     switch (frit_node_family(node)) {
     case FRIT_FAMILY_EFFECT:
     case FRIT_FAMILY_HOST: return infer_effect(&in);
+    case FRIT_FAMILY_DERIVATIVE: return infer_derivative(&in);
     case FRIT_FAMILY_REGION: return infer_region(&in);
     default: return infer_one_result(&in);
     }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "graph/rebuild.h"
 #include "ops/shapes.h"
 
 void frit_op_require(frit_graph *graph, const char *op, const char *role, frit_value x,
@@ -30,6 +31,15 @@ void frit_op_require_shape(frit_graph *graph, const char *op, const char *role, 
     frit_op_require(
         graph, op, role, x, same,
         frit_format(graph->arena, "have the shape %s", frit_shape_text(graph->arena, shape)));
+}
+
+frit_value frit_op_conform(frit_graph *graph, const char *op, const char *role, frit_value x,
+                           frit_type type) {
+    if (frit_type_equal(x->type, type)) return x;
+    frit_extents shape = {type.rank, type.shape};
+    frit_op_require_dtype(graph, op, role, x, type.dtype);
+    frit_op_require_shape(graph, op, role, x, shape);
+    return frit_graph_respell(graph, x, shape);
 }
 
 frit_value frit_op_fit(frit_graph *graph, const char *op, const char *role, frit_value x,

@@ -18,6 +18,10 @@ void frit_op_require_dtype(frit_graph *graph, const char *op, const char *role, 
 void frit_op_require_shape(frit_graph *graph, const char *op, const char *role, frit_value x,
                            frit_extents shape);
 
+/* x under the very type `type`, whose dtype and extents it must have. */
+frit_value frit_op_conform(frit_graph *graph, const char *op, const char *role, frit_value x,
+                           frit_type type);
+
 /* x broadcast to `shape`, which it must fit. */
 frit_value frit_op_fit(frit_graph *graph, const char *op, const char *role, frit_value x,
                        frit_extents shape);

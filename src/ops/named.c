@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "graph/externals.h"
 #include "ops/halves.h"
 #include "ops/refusal.h"
 #include "ops/rows.h"
@@ -37,7 +36,7 @@ frit_op_description frit_named_op(int index) {
         [FRIT_FAMILY_SCAN] = "scan",     [FRIT_FAMILY_SORT] = "sort",
         [FRIT_FAMILY_REDUCE] = "reduce", [FRIT_FAMILY_CONTRACT] = "contract",
         [FRIT_FAMILY_EFFECT] = "effect", [FRIT_FAMILY_HOST] = "host",
-        [FRIT_FAMILY_REGION] = "region"};
+        [FRIT_FAMILY_REGION] = "region", [FRIT_FAMILY_DERIVATIVE] = "derivative"};
     named_op op = op_at(index);
     const char *family = index < FRIT_OP_COUNT ? families[frit_ops[index].family] : "composition";
     return (frit_op_description){op.name, family, op.signature, op.meaning, op.fewest, op.most};
@@ -123,14 +122,4 @@ frit_value_list frit_build_named(frit_graph *graph, const char *name, int operan
         frit_answer_for(graph, (frit_use){op.name, operand_count, operands}, build, &job);
     }
     return job.results;
-}
-
-frit_value_list frit_build_op(frit_graph *graph, const char *name, int operand_count,
-                              const frit_value *operands, const frit_attributes *attributes) {
-    if (!frit_external_find(graph, name))
-        return frit_build_named(graph, name, operand_count, operands, attributes);
-    if (attributes && attributes->given)
-        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: an external op takes no attributes", name);
-    frit_attributes named = {.given = HAS(NAME), .name = name};
-    return frit_build_named(graph, "external", operand_count, operands, &named);
 }

@@ -21,9 +21,4 @@ frit_op_description frit_named_op(int index); /* the strings are static */
 frit_value_list frit_build_named(frit_graph *graph, const char *name, int operand_count,
                                  const frit_value *operands, const frit_attributes *attributes);
 
-/* The same for a name that a user gave, which may be an op registered with the graph. Those come
- * first, so that an op added to the catalogue breaks no program. */
-frit_value_list frit_build_op(frit_graph *graph, const char *name, int operand_count,
-                              const frit_value *operands, const frit_attributes *attributes);
-
 #endif

@@ -5,6 +5,7 @@
 #include "graph/externals.h"
 #include "ops/arrangements.h"
 #include "ops/bitcast.h"
+#include "ops/checks.h"
 #include "ops/complex.h"
 #include "ops/constants.h"
 #include "ops/places.h"
@@ -127,6 +128,16 @@ static frit_value external(call *c) {
     return results_of(c, frit_emit_external(c->graph, c->count, c->in, c->a));
 }
 
+/* Integers and bools take no gradient. */
+static frit_value put_grad(call *c) {
+    frit_value x = c->in[0];
+    c->result_count = 0;
+    if (frit_dtype_is(x->type.dtype, FRIT_BITS)) return NULL;
+    frit_value operands[] = {
+        x, frit_op_conform(c->graph, "put_grad", "the gradient", c->in[1], x->type)};
+    return frit_emit_node(c->graph, FRIT_OP_PUT_GRAD, 2, operands, NULL, NULL)->results;
+}
+
 static frit_value composite(call *c) {
     frit_graph_fail(c->graph, FRIT_ERROR_ARGUMENT,
                     "composite: it needs a region, which only the text form can give");
@@ -173,6 +184,9 @@ static const named_op primitives[FRIT_OP_COUNT] = {
     [FRIT_OP_PRINT]     = {USE("x message=\"\"", 1, 1, 0, HAS(MESSAGE), print)},
     [FRIT_OP_READ_EXTENT] = {USE("size value=.. bound=..", 1, 1, HAS(VALUE) | HAS(BOUND), 0, emit)},
     [FRIT_OP_EXTERNAL]  = {USE("x, ... name=\"..\" types=ruled", 1, INT_MAX, HAS(NAME), HAS(TYPES), external)},
+    [FRIT_OP_GET_GRAD]  = {USE("x", 1, 1, 0, 0, emit)},
+    [FRIT_OP_PUT_GRAD]  = {USE("x, gradient", 2, 2, 0, 0, put_grad)},
+    [FRIT_OP_EXOGENOUS_LIKE] = {USE("x, ...", 1, INT_MAX, 0, 0, emit)},
     [FRIT_OP_COMPOSITE] = {USE("x, ... name=\"..\" {region}", 0, INT_MAX,
                                0, ~(frit_attribute_set)0, composite)},
 };

@@ -1,5 +1,6 @@
 #include "runtime/pipeline.h"
 
+#include "derive/derive.h"
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "runtime/message.h"
@@ -33,6 +34,7 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
     bool simplify = frit_enabled(settings, FRIT_OPTIMIZE_SIMPLIFY);
 
     frit_pipeline made = {.graph = bound_copy(arena, graph, choices)};
+    if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_settle_derivatives(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_decompose(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_lift_written_weights(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_split_complex(made.graph);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "derive/derive.h"
 #include "graph/readings.h"
 #include "graph/weights.h"
 #include "runtime/message.h"
@@ -78,7 +79,7 @@ static void build(void *data) {
     };
 
     frit_graph *graph = frit_pipeline_run(arena, asked->graph, choices, FRIT_STAGE_GRAPH).graph;
-    program->graph = graph;
+    program->graph = graph = frit_settle_derivatives(graph);
     if (!program->graph->outputs.count && !program->graph->effects.count)
         frit_raise(&program->error, FRIT_ERROR_ARGUMENT, "the graph has no outputs");
     frit_node_list nodes = all_nodes(work, program->graph);

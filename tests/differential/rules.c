@@ -253,6 +253,8 @@ rule find_rule(frit_error *error, int op) {
 
     frit_primitive primitive = frit_primitive_named(name);
     const frit_op_info *info = primitive < FRIT_OP_COUNT ? &frit_ops[primitive] : NULL;
+    if (info && info->family == FRIT_FAMILY_DERIVATIVE) /* no program runs these */
+        return (rule){"clone", draw_unary, FRIT_ANY, 0};
     if (info && info->family == FRIT_FAMILY_REDUCE)
         return (rule){name, draw_reduce, info->dtypes, 2};
     if (info && info->family == FRIT_FAMILY_POINTWISE)

@@ -62,7 +62,8 @@ static void test_the_graphs_leave_nothing_out(void **state) {
     if (!frit_try(c.graph->error, take_census, &c)) fail_msg("%s", c.graph->error->message);
     frit_graph_free(c.graph);
     for (int op = 0; op < FRIT_OP_COUNT; op++)
-        if (c.ops[op] == 0) fail_msg("no graph has a live %s", frit_ops[op].name);
+        if (c.ops[op] == 0 && frit_ops[op].family != FRIT_FAMILY_DERIVATIVE)
+            fail_msg("no graph has a live %s", frit_ops[op].name);
     for (int dtype = FRIT_BOOL; dtype <= LAST_DRAWN_DTYPE; dtype++)
         assert_true(c.dtypes[dtype] > 0);
     assert_true(c.scalars > 0 && c.empty > 0 && c.large > 0);

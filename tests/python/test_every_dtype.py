@@ -22,7 +22,7 @@ DTYPES = {"bool": np.bool_, **INTEGERS, **FLOATS, "c64": np.complex64, "c128": n
 ULPS = 4
 
 # These give no value of their own, or change the dtype, and have test files to themselves.
-ELSEWHERE = {"effect", "host", "region", "convert", "bitcast", "complex", "imag"}
+ELSEWHERE = {"effect", "host", "derivative", "region", "convert", "bitcast", "complex", "imag"}
 
 
 def edges(name):

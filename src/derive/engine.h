@@ -1,0 +1,117 @@
+/* What the parts of the engine share.
+ *
+ *     paths.c    finds the steps that lie between some inputs and some outputs
+ *     sweeps.c   carries tangents forward along them, or cotangents back
+ *     steps.c    takes one step: by the op's rule, by transposing that, or through its region
+ *     custom.c   the rules that users write
+ *
+ * Reverse mode linearizes one step at a time, and transposes what that built by a sweep of its own.
+ * So a cotangent is always summed in the same order, whatever else varies. Here NULL is zero. */
+#ifndef FRIT_DERIVE_ENGINE_H
+#define FRIT_DERIVE_ENGINE_H
+
+#include "derive/derive.h"
+#include "derive/rules.h"
+
+/* What a graph remembers from one derivative to the next. */
+struct frit_derivation {
+    frit_table rules, reaches;     /* by composite */
+    struct frit_pullback *reverse; /* the last reverse sweep */
+};
+
+frit_derivation *frit_derivation_of(frit_graph *graph);
+
+/* The nodes that a sweep walks: those of the graph that it builds in, or those of a region. */
+typedef struct frit_scope {
+    frit_graph *graph;
+    frit_arena *scratch;
+    const frit_node *owner; /* the composite, for a region */
+    frit_value *images;     /* a region's values as they are in the graph, by id */
+    frit_node_list puts;    /* the custom rules that hold */
+
+    /* To transpose: the op whose rule built linear steps, and the first of those nodes. */
+    const frit_node *linearized;
+    int first_id;
+} frit_scope;
+
+static inline frit_value frit_image(const frit_scope *scope, frit_value value) {
+    return scope->images ? scope->images[value->id] : value;
+}
+
+static inline bool frit_can_vary(frit_value value) {
+    return frit_dtype_is(value->type.dtype, FRIT_FRACTIONS);
+}
+
+/* The name of its op, or of its composite or external op, fit for a message. */
+const char *frit_node_name(const frit_node *node);
+
+/* Raises "ORIGIN: OP: PROBLEM" for a node that was walked. */
+_Noreturn void frit_refuse_node(const frit_scope *scope, const frit_node *node,
+                                const char *problem);
+_Noreturn void frit_refuse_nonlinear(const frit_scope *scope);
+
+/* ---- Paths ---- */
+
+/* An op, from its operands to its results; or a `put_grad`, from its x to the values whose
+ * cotangents it uses. Values that are off the path are NULL. */
+typedef struct frit_step {
+    const frit_node *node;
+    int in_count, out_count;
+    frit_value *in, *out;
+} frit_step;
+
+typedef struct frit_path {
+    FRIT_LIST(frit_step) steps; /* from the inputs on */
+    frit_table values;          /* all that vary with an input and matter to an output */
+} frit_path;
+
+/* Raises if a step has no derivative. */
+frit_path frit_path_between(const frit_scope *scope, frit_values inputs, frit_values outputs);
+
+/* ---- Sweeps. Lists may hold NULLs, which stand for no value. ---- */
+
+frit_value *frit_sweep_forward(const frit_scope *scope, frit_values outputs, frit_values inputs,
+                               const frit_value *tangents);
+
+/* `totals` gets the cotangents of the values on the path. It may hold those of earlier sweeps from
+ * the same outputs and cotangents, which are not built again. */
+frit_value *frit_sweep_back(const frit_scope *scope, frit_values outputs,
+                            const frit_value *cotangents, frit_values inputs, frit_table *totals);
+
+/* `images` are what a rule of `node` built from the results of `unknowns`, a new `exogenous_like`.
+ * Applies the adjoint of that map to `g`, and raises if it is not linear. */
+frit_value *frit_transpose(const frit_scope *scope, const frit_node *node,
+                           const frit_node *unknowns, frit_values images, const frit_value *g);
+
+/* ---- Steps ---- */
+
+/* These write a tangent for each of the step's `out`, or a cotangent for each of its `in`. */
+void frit_step_forward(const frit_scope *scope, const frit_step *step, const frit_value *tangents,
+                       frit_value *results);
+void frit_step_back(const frit_scope *scope, const frit_step *step, const frit_value *cotangents,
+                    frit_value *results);
+
+/* NULL for a composite that goes through its region, and for any other op that has no rule. */
+const frit_derivative *frit_rule_of(frit_graph *graph, const frit_node *node);
+const frit_derivative *frit_composite_rule(frit_graph *graph, const frit_node *node);
+const frit_derivative *frit_pointwise_rule(const frit_node *node);
+const frit_derivative *frit_linear_rule(const frit_node *node);
+const frit_derivative *frit_combining_rule(const frit_node *node);
+const frit_derivative *frit_external_rule(const frit_node *node);
+
+frit_value frit_scatter_onto(frit_value x, frit_value indices, frit_value updates, int64_t axis,
+                             const char *combine);
+
+/* ---- Custom rules ---- */
+
+/* Raises unless the rules of a region are for its outputs, which alone have images so far. */
+void frit_rules_check_region(const frit_scope *scope);
+
+/* The values whose cotangents a `put_grad` uses. */
+frit_value_list frit_rule_results(frit_arena *arena, const frit_node *put);
+
+/* What it puts, given a cotangent for each of those. */
+frit_value frit_rule_apply(const frit_scope *scope, const frit_node *put,
+                           const frit_value *cotangents);
+
+#endif

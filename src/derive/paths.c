@@ -1,0 +1,237 @@
+/* Finding the steps between inputs and outputs, before anything is built. */
+#include "derive/engine.h"
+
+static bool has(const frit_table *set, const void *member) {
+    return member && frit_table_find_pointer(set, member);
+}
+
+static void include(frit_table *set, const void *member) {
+    if (member) frit_table_put_pointer(set, member, member);
+}
+
+/* ---- Putting the steps in order. A value with a custom rule comes from that rule's `put_grad`s,
+ * and not from its own node. ---- */
+
+typedef struct visit {
+    frit_step step;
+    frit_node_list before; /* those yet to be visited */
+} visit;
+
+typedef struct walk {
+    const frit_scope *scope;
+    frit_table puts; /* a list of them, by the value whose cotangent they use */
+    frit_table entered, left;
+    FRIT_LIST(visit) stack;
+    frit_path path;
+} walk;
+
+static void index_puts(walk *w) {
+    frit_arena *arena = w->scope->scratch;
+    for (int at = 0; at < w->scope->puts.count; at++) {
+        const frit_node *put = w->scope->puts.items[at];
+        frit_value_list ruled = frit_rule_results(arena, put);
+        for (int i = 0; i < ruled.count; i++) {
+            frit_node_list *list = frit_table_find_pointer(&w->puts, ruled.items[i]);
+            if (!list) list = FRIT_NEW(arena, frit_node_list, 1);
+            FRIT_PUSH(arena, list, put);
+            frit_table_put_pointer(&w->puts, ruled.items[i], list);
+        }
+    }
+}
+
+static visit visit_of(const walk *w, const frit_node *node) {
+    frit_arena *arena = w->scope->scratch;
+    visit v = {.step = {node, node->operand_count, node->result_count,
+                        FRIT_COPY(arena, frit_value, node->operands, node->operand_count),
+                        FRIT_NEW(arena, frit_value, node->result_count)}};
+    if (node->op == FRIT_OP_PUT_GRAD) {
+        frit_value_list ruled = frit_rule_results(arena, node);
+        v.step = (frit_step){node, 1, ruled.count, v.step.in, ruled.items};
+    }
+    for (int r = 0; r < node->result_count; r++) {
+        const frit_node_list *puts = frit_table_find_pointer(&w->puts, &node->results[r]);
+        if (!puts) v.step.out[r] = &node->results[r];
+        for (int i = 0; puts && i < puts->count; i++) FRIT_PUSH(arena, &v.before, puts->items[i]);
+    }
+    for (int i = 0; i < v.step.in_count; i++) FRIT_PUSH(arena, &v.before, v.step.in[i]->node);
+    return v;
+}
+
+/* Only a custom rule can close a loop, so the newest on the stack is to blame. */
+static _Noreturn void refuse_loop(const walk *w) {
+    int at = w->stack.count - 1;
+    while (w->stack.items[at].step.node->op != FRIT_OP_PUT_GRAD) at--;
+    frit_refuse_node(w->scope, w->stack.items[at].step.node,
+                     "the gradient uses a cotangent that it adds to; to change the cotangent of "
+                     "x, write the rule for `clone x`");
+}
+
+static void enter(walk *w, const frit_node *node) {
+    if (node->id < w->scope->first_id || has(&w->left, node)) return;
+    if (has(&w->entered, node)) refuse_loop(w);
+    include(&w->entered, node);
+    FRIT_PUSH(w->scope->scratch, &w->stack, visit_of(w, node));
+}
+
+static void walk_from(walk *w, const frit_node *root) {
+    for (enter(w, root); w->stack.count;) {
+        visit *top = &w->stack.items[w->stack.count - 1];
+        if (top->before.count-- > 0) {
+            enter(w, *top->before.items++);
+            continue;
+        }
+        include(&w->left, top->step.node);
+        FRIT_PUSH(w->scope->scratch, &w->path.steps, top->step);
+        w->stack.count--;
+    }
+}
+
+static frit_path steps_before(const frit_scope *scope, frit_values outputs) {
+    frit_table empty = {.arena = scope->scratch};
+    walk w = {.scope = scope, .puts = empty, .entered = empty, .left = empty, .path.values = empty};
+    index_puts(&w);
+    for (int i = 0; i < outputs.count; i++)
+        if (outputs.items[i]) walk_from(&w, outputs.items[i]->node);
+    return w.path;
+}
+
+/* ---- What varies with what ---- */
+
+static frit_path survey(const frit_scope *scope, frit_values inputs, frit_values outputs);
+
+/* For each result of a composite, the operands that it varies with in its region. */
+static const bool *reaches_of(frit_graph *graph, const frit_node *node) {
+    frit_table *known = &frit_derivation_of(graph)->reaches;
+    bool *reaches = frit_table_find_pointer(known, node);
+    if (reaches) return reaches;
+    int count = node->operand_count;
+    frit_scope inner = {.graph = graph,
+                        .scratch = frit_arena_child(graph->arena),
+                        .owner = node,
+                        .puts = node->region->puts};
+    frit_value *inputs = FRIT_NEW(inner.scratch, frit_value, count);
+    for (int i = 0; i < count; i++) inputs[i] = node->region->inputs.items[i].value;
+    reaches = FRIT_NEW(graph->arena, bool, (size_t)node->result_count *count);
+    for (int r = 0; r < node->result_count; r++) {
+        frit_values output = {1, &node->region->outputs.items[r].value};
+        frit_path path = survey(&inner, (frit_values){count, inputs}, output);
+        for (int i = 0; i < count; i++)
+            reaches[(size_t)r * count + i] = has(&path.values, inputs[i]);
+    }
+    frit_arena_free(inner.scratch);
+    frit_table_put_pointer(known, node, reaches);
+    return reaches;
+}
+
+/* An integer is constant almost everywhere, unless it holds the bits of a float that varies. Those
+ * are followed, as are the floats that are only stored, so that their use can be refused. */
+static bool primitive_follows(const frit_node *node, frit_value result, int operand) {
+    if (frit_op_takes_indices(node->op) && operand == 1) return false;
+    if (node->op == FRIT_OP_LDEXP && operand == 1) return false;
+    if (frit_can_vary(result) || frit_dtype_is_real(result->type.dtype)) return true;
+    if (result->type.dtype == FRIT_BOOL || node->op == FRIT_OP_ARGSORT) return false;
+    return node->op == FRIT_OP_BITCAST || !frit_can_vary(node->operands[operand]);
+}
+
+/* In what should be linear every use counts, so that a step that is flat can be refused. */
+static bool follows(const frit_scope *scope, const frit_step *step, int r, int i) {
+    const frit_node *node = step->node;
+    if (scope->linearized || node->op == FRIT_OP_PUT_GRAD) return true;
+    const frit_derivative *rule = frit_rule_of(scope->graph, node);
+    if (rule && rule->is_constant) return false;
+    if (!node->region) return primitive_follows(node, step->out[r], i);
+    if (rule) return frit_can_vary(step->out[r]) && frit_can_vary(step->in[i]);
+    return reaches_of(scope->graph, node)[(size_t)r * step->in_count + i];
+}
+
+static void mark_varying(const frit_scope *scope, frit_step *step, frit_table *varying) {
+    for (int i = 0; i < step->in_count; i++)
+        if (!has(varying, step->in[i])) step->in[i] = NULL;
+    for (int r = 0; r < step->out_count; r++) {
+        bool varies = false;
+        for (int i = 0; i < step->in_count && step->out[r] && !varies; i++)
+            varies = step->in[i] && follows(scope, step, r, i);
+        if (varies) include(varying, step->out[r]);
+        if (!varies) step->out[r] = NULL;
+    }
+}
+
+/* Returns whether the step is on the path. */
+static bool mark_mattering(const frit_scope *scope, frit_step *step, frit_table *mattering) {
+    bool is_kept = false;
+    for (int r = 0; r < step->out_count; r++)
+        if (!has(mattering, step->out[r])) step->out[r] = NULL;
+    for (int i = 0; i < step->in_count; i++) {
+        bool matters = false;
+        for (int r = 0; r < step->out_count && step->in[i] && !matters; r++)
+            matters = step->out[r] && follows(scope, step, r, i);
+        if (matters) include(mattering, step->in[i]);
+        if (!matters) step->in[i] = NULL;
+        is_kept |= matters;
+    }
+    return is_kept;
+}
+
+static frit_path survey(const frit_scope *scope, frit_values inputs, frit_values outputs) {
+    frit_path path = steps_before(scope, outputs);
+    frit_step *steps = path.steps.items;
+    frit_table varying = {.arena = scope->scratch};
+    for (int i = 0; i < inputs.count; i++) include(&varying, inputs.items[i]);
+    for (int at = 0; at < path.steps.count; at++) mark_varying(scope, &steps[at], &varying);
+
+    for (int i = 0; i < outputs.count; i++)
+        if (has(&varying, outputs.items[i])) include(&path.values, outputs.items[i]);
+    int first = path.steps.count;
+    for (int at = path.steps.count - 1; at >= 0; at--)
+        if (mark_mattering(scope, &steps[at], &path.values)) steps[--first] = steps[at];
+    if (first) path.steps.items += first, path.steps.count -= first;
+    return path;
+}
+
+/* ---- Refusing ---- */
+
+const char *frit_node_name(const frit_node *node) {
+    if (!node->region && node->op != FRIT_OP_EXTERNAL) return frit_ops[node->op].name;
+    frit_text name = {.arena = node->graph->arena};
+    frit_text_name(&name, node->attributes.name);
+    return name.bytes;
+}
+
+void frit_refuse_node(const frit_scope *scope, const frit_node *node, const char *problem) {
+    if (node->origin) scope->graph->origin = node->origin;
+    if (scope->owner)
+        frit_graph_fail(scope->graph, FRIT_ERROR_ARGUMENT, "%s: in its %s, %s",
+                        frit_node_name(scope->owner), frit_node_name(node), problem);
+    frit_graph_fail(scope->graph, FRIT_ERROR_ARGUMENT, "%s: %s", frit_node_name(node), problem);
+}
+
+static void check_step(const frit_scope *scope, const frit_step *step) {
+    const frit_node *node = step->node;
+    if (node->op == FRIT_OP_PUT_GRAD) return;
+    const frit_derivative *rule = frit_rule_of(scope->graph, node);
+    frit_value fixed = NULL;
+    for (int r = 0; r < step->out_count; r++)
+        if (step->out[r] && !frit_can_vary(step->out[r])) fixed = step->out[r];
+    if (scope->linearized && (fixed || (rule && rule->is_constant))) frit_refuse_nonlinear(scope);
+    if (!rule && !node->region)
+        frit_refuse_node(scope, node,
+                         "there is no derivative; write a rule, or use `stop_gradient`");
+    if (fixed)
+        frit_refuse_node(scope, node,
+                         frit_format(scope->scratch,
+                                     "no derivative passes through %s; write a rule, or use "
+                                     "`stop_gradient`",
+                                     frit_type_text(scope->scratch, fixed->type)));
+}
+
+void frit_refuse_nonlinear(const frit_scope *scope) {
+    frit_refuse_node(&(frit_scope){.graph = scope->graph, .scratch = scope->scratch},
+                     scope->linearized,
+                     "forward mode needs a rule that is linear in the cotangents");
+}
+
+frit_path frit_path_between(const frit_scope *scope, frit_values inputs, frit_values outputs) {
+    frit_path path = survey(scope, inputs, outputs);
+    for (int at = 0; at < path.steps.count; at++) check_step(scope, &path.steps.items[at]);
+    return path;
+}
