@@ -3,6 +3,8 @@
  * However a subset is contracted, the same labels have been summed and the same ones remain. A step
  * multiplies once for each element of its result and each value of the labels that it sums, which
  * are those summed in the whole but in neither part. So a step's cost takes no loop over labels. */
+#include <stdlib.h>
+
 #include "ops/einsum/order.h"
 
 typedef struct subset {
@@ -39,6 +41,10 @@ static void find_leaves(window *w, int root, int width) {
     }
 }
 
+static int ascending(const void *a, const void *b) {
+    return *(const int *)a - *(const int *)b;
+}
+
 static void find_holders(window *w, int root) {
     const frit_network_tensor *tensors = w->network->tensors.items;
     for (int i = 0; i < w->leaves.count; i++)
@@ -66,6 +72,13 @@ static double step_cost(const subset *subsets, unsigned set, unsigned part) {
            (subsets[set].summed / (subsets[part].summed * subsets[set ^ part].summed));
 }
 
+/* Of two equal orders, the one that leaves the later tensors to the last is as it was written. */
+static bool is_better(const subset *whole, frit_order_cost cost, unsigned part) {
+    if (!whole->part || frit_order_cost_less(cost, whole->cost)) return true;
+    return !frit_order_cost_less(whole->cost, cost) &&
+           __builtin_ctz(part) > __builtin_ctz(whole->part);
+}
+
 /* The part never has the set's first tensor, so each split is tried once. */
 static void split_best(subset *subsets, unsigned set) {
     subset *whole = &subsets[set];
@@ -75,7 +88,7 @@ static void split_best(subset *subsets, unsigned set) {
         frit_order_cost cost = {a.multiplications + b.multiplications +
                                     step_cost(subsets, set, part),
                                 a.elements + b.elements + whole->size};
-        if (whole->part && !frit_order_cost_less(cost, whole->cost)) continue;
+        if (!is_better(whole, cost, part)) continue;
         whole->cost = cost;
         whole->part = part;
     }
@@ -101,6 +114,7 @@ static int rebuild(window *w, unsigned set) {
 void frit_network_improve(frit_network *network, int root, int width) {
     window w = {network, .scratch = frit_arena_child(network->arena)};
     find_leaves(&w, root, width);
+    qsort(w.leaves.items, (size_t)w.leaves.count, sizeof(int), ascending);
     find_holders(&w, root);
     unsigned all = (1U << w.leaves.count) - 1;
     w.subsets = FRIT_NEW(w.scratch, subset, all + 1);

@@ -1,11 +1,11 @@
-/* A step's labels are of four kinds: batch, rows, columns and summed. A `dot` takes them wherever
- * they lie, and the transposes here are views, which only choose the order of its loops.
+/* The transposes here are views, which a product reads through as it packs.
  *
  * A tensor may have more labels than a value has axes. Such a wide tensor is a value of any shape
  * whose elements are in the row-major order of its labels. */
 #include "ops/einsum/steps.h"
 
 #include "ops/axes.h"
+#include "ops/einsum/layout.h"
 #include "ops/pointwise.h"
 #include "ops/products.h"
 #include "ops/shapes.h"
@@ -15,15 +15,11 @@ typedef struct tensor {
     frit_labels labels;
 } tensor;
 
-typedef struct step {
-    int left, right;
-    frit_labels batch, rows, columns, summed;
-} step;
+typedef frit_einsum_step step;
 
 typedef struct emitter {
     frit_graph *graph;
     frit_arena *arena;
-    const frit_network *network;
     const frit_expr *extents;
 } emitter;
 
@@ -133,38 +129,16 @@ static tensor emit_step(const emitter *e, step s, tensor x, tensor y) {
     return (tensor){frit_op_mul(e->graph, left, spread(e, y, result)), result};
 }
 
-static step step_of(const emitter *e, const tensor *tensors, int left, int right,
-                    frit_labels result) {
-    frit_labels x = tensors[left].labels, y = tensors[right].labels;
-    frit_labels shared = frit_labels_among(e->arena, x, y);
-    return (step){left,
-                  right,
-                  .batch = frit_labels_among(e->arena, shared, result),
-                  .rows = frit_labels_except(e->arena, x, y),
-                  .columns = frit_labels_except(e->arena, y, x),
-                  .summed = frit_labels_except(e->arena, shared, result)};
-}
-
-static step choose_step(const emitter *e, const tensor *tensors, int number) {
-    const frit_network_tensor *result = &e->network->tensors.items[number];
-    int a = result->sources[0], b = result->sources[1];
-    step s = step_of(e, tensors, a, b, result->labels);
-    frit_labels output = e->network->output;
-    if (result->is_live && output.count && frit_labels_have(s.rows, output.items[output.count - 1]))
-        return step_of(e, tensors, b, a, result->labels);
-    return s;
-}
-
 frit_value frit_emit_network(frit_graph *graph, const frit_network *network,
                              const frit_expr *extents, int count, const frit_value *operands) {
-    emitter e = {graph, graph->arena, network, extents};
+    emitter e = {graph, graph->arena, extents};
     tensor *tensors = FRIT_NEW(e.arena, tensor, network->tensors.count);
     for (int i = 0; i < count; i++)
         tensors[i] = (tensor){operands[i], network->tensors.items[i].labels};
-    frit_tensor_numbers steps = frit_network_steps(network);
-    for (int i = steps.count - 1; i >= 0; i--) {
-        step s = choose_step(&e, tensors, steps.items[i]);
-        tensors[steps.items[i]] = emit_step(&e, s, tensors[s.left], tensors[s.right]);
+    frit_einsum_steps steps = frit_network_lay_out(network);
+    for (int i = 0; i < steps.count; i++) {
+        step s = steps.items[i];
+        tensors[s.result] = emit_step(&e, s, tensors[s.left], tensors[s.right]);
     }
     return transposed(&e, tensors[network->tensors.count - 1], network->output);
 }
