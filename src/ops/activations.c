@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ops/complex.h"
 #include "ops/composite.h"
 #include "ops/pointwise.h"
 
@@ -42,6 +43,7 @@ frit_value frit_op_gelu(frit_graph *graph, frit_value x) {
 }
 
 frit_value frit_op_gelu_tanh(frit_graph *graph, frit_value x) {
+    frit_op_refuse_complex(graph, "gelu_tanh", 1, &x);
     const frit_value *real = frit_op_promote(graph, FRIT_F32, 1, &x);
     return frit_op_composite(graph, "gelu_tanh", gelu_tanh, 1, real, (frit_attributes){0});
 }

@@ -76,7 +76,7 @@ static frit_value embedding_backward(call *c) {
     frit_op_require_length(graph, op, "shape", c->a.shape.count, 2);
     frit_op_require_sizes(graph, op, "shape", c->a.shape);
     frit_op_insist(graph, op, "the gradient", gradient,
-                   !frit_dtype_is(gradient->type.dtype, FRIT_BITS), "be of floats");
+                   frit_dtype_is(gradient->type.dtype, FRIT_FRACTIONS), "be of floats");
     frit_extents row = {1, c->a.shape.items + 1};
     frit_op_require_shape(graph, op, "the gradient", gradient,
                           frit_extents_join(graph, frit_shape_of(c->in[1]), row));

@@ -77,7 +77,11 @@ static frit_value emit_broadcast(frit_graph *graph, frit_primitive op, int count
 
 frit_value frit_op_unary(frit_graph *graph, frit_primitive op, frit_value x) {
     bool rounds = op == FRIT_OP_FLOOR || op == FRIT_OP_CEIL || op == FRIT_OP_ROUND_EVEN;
-    if (rounds && is_whole(x)) return x;
+    if ((rounds && is_whole(x)) || (op == FRIT_OP_ABS && x->type.dtype == FRIT_BOOL)) return x;
+    if (op == FRIT_OP_ROUND_EVEN && frit_is_complex(x)) {
+        frit_value re = frit_op_unary(graph, op, frit_op_real(graph, x));
+        return frit_op_complex(graph, re, frit_op_unary(graph, op, frit_op_imag(graph, x)));
+    }
     if (gives_fractions(op) && is_whole(x)) x = *frit_op_promote(graph, FRIT_F32, 1, &x);
     return frit_emit(graph, op, 1, &x, NULL);
 }
@@ -96,6 +100,8 @@ static frit_value compare_mixed_signs(frit_graph *graph, frit_primitive op, frit
 
 frit_value frit_op_binary(frit_graph *graph, frit_primitive op, frit_value x, frit_value y) {
     frit_dtype dtype = frit_dtype_promote(x->type.dtype, y->type.dtype);
+    if (dtype == FRIT_BOOL && op == FRIT_OP_ADD) op = FRIT_OP_OR;
+    if (dtype == FRIT_BOOL && op == FRIT_OP_MUL) op = FRIT_OP_AND;
     if (is_whole(x) && is_whole(y)) {
         if (dtype == FRIT_F64 && frit_ops[op].traits & FRIT_COMPARES)
             return compare_mixed_signs(graph, op, x, y);

@@ -135,37 +135,8 @@ def test_literals_ranks_and_classes(tmp_path, device):
     np.testing.assert_allclose(got["average"], z.mean(), 1e-15)
 
 
-@devices
-def test_compositions(tmp_path, device):
-    inputs = {"z": "c64[4,3]", "signal": "c64[1,1,9]", "taps": "c64[1,1,3]"}
-    z, signal, taps = (whole_numbers(s, np.complex64) for s in [(4, 3), (1, 1, 9), (1, 1, 3)])
-    cases = {
-        "flipped": ("flip %z axes=[0]", z[::-1]),
-        "crossed": ("cross %z, %flipped", np.cross(z, z[::-1])),
-        "between": ("lerp %z, %flipped, %crossed", z + np.cross(z, z[::-1]) * (z[::-1] - z)),
-        "lower": ("tril %z", np.tril(z)),
-        "pooled": ("average_pool %signal window=[3] steps=[3]", signal.reshape(3, 3).mean(1)),
-        "variance": ("var %z axes=[0]", z.var(0)),
-        "sums": ("cumulative_sum %z axis=0", z.cumsum(0)),
-        "filtered": ("conv %signal, %taps", np.convolve(signal[0, 0], taps[0, 0, ::-1], "valid")),
-    }
-    program = load(tmp_path, device, inputs, {name: text for name, (text, _) in cases.items()})
-    for name, got in program.run({"z": z, "signal": signal, "taps": taps}).items():
-        want = cases[name][1]
-        assert got.dtype == want.dtype
-        np.testing.assert_allclose(got.reshape(want.shape), want, 1e-6, err_msg=name)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *(f"{op} %z, %z" for op in ["less", "greater", "maximum", "rem_trunc", "atan2", "complex"]),
-        *(f"{op} %z" for op in ["floor", "erf", "relu", "max", "softmax", "gelu", "layer_norm"]),
-        "argsort %z axis=0",
-        "scan %z axis=0 combine=max",
-    ],
-)
-def test_what_needs_real_numbers_is_refused(tmp_path, text):
+@pytest.mark.parametrize("text", ["scan %z combine=max", "scan %z combine=min"])
+def test_what_combines_by_order_is_refused(tmp_path, text):
     with pytest.raises(ValueError, match=r"case.frit:3.* not defined for c64\[4\]"):
         load(tmp_path, "reference", {"z": "c64[4]"}, {"y": text})
 

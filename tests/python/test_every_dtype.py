@@ -1,250 +1,242 @@
-"""Every primitive that computes or moves values, in every dtype that `frit ops` says it takes.
+"""Every op in every dtype: it gives what its rows in meanings.py say, or else it is refused."""
 
-Operands are all pairs of a dtype's edge values. Floats are expected to match NumPy or
-mpmath in a wider type; integers to match Python's, wrapped. A primitive with no entry here fails.
-"""
+import functools
+import os
+import re
 
-import operator
-from fractions import Fraction
-
+import meanings
 import ml_dtypes
-import mpmath
 import numpy as np
 import pytest
-import scipy.special
 from command import call
+from narrow import DTYPES, NAMES
 
 import frit
 
-INTEGERS = {f"{kind}{bits}": f"{kind}{bits // 8}" for kind in "iu" for bits in (8, 16, 32, 64)}
-FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
-DTYPES = {"bool": np.bool_, **INTEGERS, **FLOATS, "c64": np.complex64, "c128": np.complex128}
-ULPS = 4
+# The evaluator runs all; compiled code runs every so many rows, from another start in each dtype.
+COMPILED_STRIDE = 1 if os.environ.get("FRIT_TEST_FULL") else 9
+HALVES = ("f16", "bf16")
 
-# These give no value of their own, or change the dtype, and have test files to themselves.
-ELSEWHERE = {"effect", "host", "derivative", "region", "convert", "bitcast", "complex", "imag"}
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, at the edges
+every_dtype = pytest.mark.parametrize("name", DTYPES)
+
+
+# ---- Operands ----
+
+
+def complex_grid(parts, dtype):
+    return np.array([complex(re, im) for re in parts for im in parts], dtype)
 
 
 def edges(name):
     dtype = np.dtype(DTYPES[name])
-    if name in INTEGERS:
-        info = np.iinfo(dtype)
+    if name == "bool":
+        return np.array([0, 1, 1, 0, 1], bool)
+    if name[0] in "iu":
+        info = ml_dtypes.iinfo(dtype)
         small = [0, 1, 2, 3, 7, info.bits - 1, info.bits, 100, -1, -2, -7, -100]
         values = [*small, info.min, info.min + 1, info.max, info.max - 1, info.max // 2 + 1]
         return np.array([v % 2**64 for v in values], np.uint64).astype(dtype)
-    if name in FLOATS:
-        info = ml_dtypes.finfo(dtype)
-        positive = [0, info.smallest_subnormal, info.tiny, 0.001, 0.5, 1, 1.5, 2.5, 7, info.max]
-        positive = [float(v) for v in positive] + [np.inf]
-        return np.array([*positive, *(-v for v in positive), np.nan]).astype(dtype)
-    return np.array([0, 1, 1, 0, 1], bool) if name == "bool" else np.arange(-4, 5, dtype=dtype) + 1j
+    info = ml_dtypes.finfo(dtype)
+    if name[0] == "c":
+        return complex_grid([0, -0.0, 1, -2.5, info.tiny, info.max, -np.inf, np.nan], dtype)
+    sizes = [0, info.smallest_subnormal, info.tiny, 0.001, 0.5 - info.eps / 4, 0.5, 1, 1.5, 2, 2.5]
+    sizes = np.array([*sizes, 7, 1 / info.eps - 0.5, 1 / info.eps + 1, info.max, np.inf], float)
+    return np.concatenate([sizes, -sizes, [np.nan]]).astype(dtype)
 
 
-# ---- Pointwise ----
+def terms(name, random, *shape):
+    """Small numbers, whose sums and products are exact in any order."""
+    values = random.choice([1, 1, 2, 3] if name[0] == "u" else [-2, -1, 1, 1, 3], shape)
+    if name[0] == "c":
+        values = values + 1j * random.integers(-1, 2, shape)
+    return (values > 0 if name == "bool" else values).astype(DTYPES[name])
 
 
-def exactly(function, rough):
-    """By mpmath where SciPy's value, which is not exact enough, shows that it is ordinary."""
-
-    def one(x):
-        near = rough(float(x))
-        if not np.isfinite(x) or x == 0 or near == 0 or not np.isfinite(near) or abs(x) > 100:
-            return near
-        with mpmath.workprec(100):
-            return float(function(mpmath.mpf(float(x))))
-
-    return np.vectorize(one, [np.longdouble])
+def with_special_columns(name, s):
+    if name[0] in "iu":
+        s[:, 1:3] = ml_dtypes.iinfo(s.dtype).min, ml_dtypes.iinfo(s.dtype).max
+    elif name[0] == "c":
+        s[3, 1] = complex(np.nan, np.nan)
+    elif name != "bool":
+        s[3, 1], s[2, 2:4], s[4, 3:5] = np.nan, np.inf, -np.inf
+    s[:, 0] = 0 if name[0] in "iu" else -0.0
+    return s
 
 
-def log_gamma(x):
-    if np.isinf(x):
-        return np.inf
-    return -np.log(abs(x)) if 0 < abs(x) < 1e-300 else scipy.special.gammaln(x)
-
-
-def fused(x, y, z, dtype):
-    """The value of `dtype` nearest to the exact x * y + z."""
-    rough = dtype(np.longdouble(x) * y + z)
-    if not np.isfinite(rough) or rough == 0:
-        return rough
-    exact = Fraction(x) * Fraction(y) + Fraction(z)
-    near = [rough, *(np.nextafter(rough, dtype(way)) for way in (-np.inf, np.inf))]
-    return min(filter(np.isfinite, near), key=lambda value: abs(Fraction(float(value)) - exact))
-
-
-EXACT = {
-    **{name: getattr(np, name) for name in ("abs", "floor", "ceil", "sqrt", "add")},
-    **{name: getattr(np, name) for name in ("equal", "not_equal", "less", "less_equal")},
-    "neg": np.negative,
-    "round_even": np.rint,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
-    "rem_trunc": np.fmod,
-    "maximum": lambda x, y: np.where((y > x) | np.isnan(y), y, x),
-    "minimum": lambda x, y: np.where((y < x) | np.isnan(y), y, x),
-    "ldexp": lambda x, y: np.where(
-        np.isnan(y), y, np.ldexp(x, np.clip(y, -5000, 5000).astype(int))
-    ),
-    "fma": np.vectorize(fused, [float]),
-}
-INEXACT = {
-    **{
-        name: getattr(np, name)
-        for name in ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "hypot"]
-    },
-    **{name: getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
-    **{name: getattr(np, "arc" + name[1:]) for name in ["asin", "acos", "atan", "atan2"]},
-    **{name: getattr(np, "arc" + name[1:]) for name in ["asinh", "acosh", "atanh"]},
-    "pow": np.power,
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "erf": exactly(mpmath.erf, scipy.special.erf),
-    "erfc": exactly(mpmath.erfc, scipy.special.erfc),
-    "lgamma": exactly(lambda x: mpmath.loggamma(x).real, log_gamma),
-}
-
-
-def quotient(x, y):
-    return 0 if y == 0 else int(Fraction(x, y))
-
-
-def whole_rules(bits):
-    ones = 2**bits - 1
-    return {
-        **{name: getattr(operator, name) for name in ("neg", "abs", "add", "sub", "mul", "xor")},
-        "not": (lambda x: not x) if bits == 1 else operator.invert,
-        "and": operator.and_,
-        "or": operator.or_,
-        "equal": operator.eq,
-        "not_equal": operator.ne,
-        "less": operator.lt,
-        "less_equal": operator.le,
-        "maximum": max,
-        "minimum": min,
-        "div_trunc": quotient,
-        "rem_trunc": lambda x, y: x - y * quotient(x, y),
-        "pow": lambda x, y: pow(x, abs(y), 2**bits) if y >= 0 or abs(x) == 1 else 0,
-        "clz": lambda x: bits - (x & ones).bit_length(),
-        "popcount": lambda x: (x & ones).bit_count(),
-        "shift_left": lambda x, y: x << y if 0 <= y < bits else 0,
-        "shift_right": lambda x, y: x >> (y if 0 <= y < bits else bits),
-    }
-
-
-def pointwise_value(op, name, operands):
-    if name in FLOATS:
-        doubles = [x.astype(float) for x in operands]
-        if op == "fma":
-            return EXACT[op](*doubles, np.float64 if name == "f64" else np.float32)
-        if op in EXACT:  # a long double would round a float64 result twice
-            return EXACT[op](*doubles)
-        return INEXACT[op](*(x.astype(np.longdouble) for x in doubles))
-    rule = whole_rules(1 if name == "bool" else 8 * operands[0].itemsize)[op]
-    values = [
-        int(rule(*row)) % 2**64 for row in zip(*(x.ravel().tolist() for x in operands), strict=True)
-    ]
-    return np.array(values, np.uint64).reshape(operands[0].shape)
-
-
-# ---- The rest: x and y hold the edges; s holds small numbers, whose sums and products are exact.
-
-
-def scattered(x, y, i, **_):
-    result = x.copy()
-    for place, index in enumerate(i):
-        result[index] = y[i][place]
-    return result
-
-
-def wide(x):
-    return x.astype(float) if x.dtype.name in ("float16", "bfloat16") else x
-
-
-def windows(x, **_):
-    return np.lib.stride_tricks.sliding_window_view(x, 2, 1)
-
-
-OTHERS = {
-    "where": ("%c, %x, %y", lambda c, x, y, **_: np.where(c, x, y)),
-    "reshape": ("%x shape=[-1]", lambda x, **_: x.ravel()),
-    "transpose": ("%x", lambda x, **_: x.T),
-    "broadcast": ("%x shape=[2,{n},{n}]", lambda x, **_: np.stack([x, x])),
-    "slice": ("%x shape=[2,{n}] starts=[4,0] steps=[-3,1]", lambda x, **_: x[4::-3]),
-    "unfold": ("%x axes=[1] window=[2]", windows),
-    "pad": ("%x low=[0,2] high=[1,-1]", lambda x, **_: np.pad(x[:, :-1], [(0, 1), (2, 0)])),
-    "concat": ("%x, %y, %x axis=1", lambda x, y, **_: np.hstack([x, y, x])),
-    "take": ("%x, %i axis=1", lambda x, i, **_: x[:, i]),
-    "scatter": ("%x, %i, %rows", scattered),
-    "scan": ("%s combine={combine}", lambda s, **_: np.add.accumulate(wide(s), 1, wide(s).dtype)),
-    "argsort": ("%x", lambda x, **_: np.argsort(wide(x), kind="stable")),
-    "reduce_sum": ("%s axes=[0]", lambda s, **_: wide(s).sum(0)),
-    "reduce_prod": ("%s axes=[1]", lambda s, **_: wide(s).prod(1)),
-    "reduce_max": ("%z axes=[1]", lambda z, **_: wide(z).max(1)),
-    "reduce_min": ("%z axes=[0]", lambda z, **_: wide(z).min(0)),
-    "dot": ("%s, %s left_sum=[1] right_sum=[0]", lambda s, **_: wide(s) @ wide(s)),
-}
-
-
-def inputs_for(name):
-    values = edges(name)
-    random, n = np.random.default_rng(1), len(values)
+@functools.cache
+def operands_for(name):
+    """Those of the dtype, and then the others; each with whether its first axis may be emptied."""
+    random, values = np.random.default_rng(1), edges(name)
     x, y = np.meshgrid(values, values)
-    small = random.choice([-1, 1, 1, 2], (n, n), p=[0.3, 0.3, 0.3, 0.1]).astype(values.dtype)
-    small = small * random.choice([1, 1j], (n, n)).astype(x.dtype) if name[0] == "c" else small
-    z = random.choice(np.concatenate([values, *[values[3:5]] * 20]), (n, n))
-    return {
-        "x": x,
-        "y": y,
-        "z": z,
-        "s": small,
-        "c": np.tri(n, dtype=bool),
-        "i": np.array([3, -1, 3]),
+    s = with_special_columns(name, terms(name, random, 7, 8))
+    typed = {
+        **{"x": (x, True), "y": (y, True), "z": (random.choice(values, x.shape), True)},
+        **{"s": (s, True), "t": (terms(name, random, 7, 8), True)},
+        "image": (s.reshape(7, 2, 4), True),
+        "triples": (s[:, :3].copy(), True),
+        "sizes": (abs(y), True),
+        "ends": (terms(name, random, 3), False),
+        "grid": (np.tile([[-1], [-0.5], [0.25], [1], [3]], (7, 1, 1)).astype(x.dtype), True),
+        "column": (values[:, None], False),
+        "table": (y[:, :5].copy(), False),
+        "w": (terms(name, random, 8, 8), False),
+        "v": (terms(name, random, 8), False),
+        "filters": (terms(name, random, 2, 2, 2), False),
+        "positive": (np.arange(1, 9).astype(values.dtype), False),
+        "last": (np.array(values[-1]), False),
+        "counter": (values[-4:], False),
+        "key": (values[-2:], False),
     }
+    others = {
+        "c": (np.tri(len(x), dtype=bool), True),
+        "i": (np.array([3, -1, 3]), False),
+        "j": (random.integers(-5, 5, (7, 8), np.int32), True),
+        "corner": (np.array([1]), False),
+        "corners": (np.array([[2], [0], [2]]), False),
+        "labels": (np.array([4, 0, 1, 4, 3, 0, 0]), True),
+        "hundred": (np.array(100), False),
+        "two": (np.array(2), False),
+        "state": (np.array([2**63 + 5, 2**32 - 3], np.uint64), False),
+        "words": (np.array([[0x80F17E01, 0x7C7F38B4]], np.uint32), False),
+        "scale": (np.array(0.5, np.float32), False),
+        "reals": (edges("f32"), False),
+    }
+    return typed, others
 
 
-def cases_for(name, inputs):
-    for line in call("ops").stdout.splitlines():
-        op, family, signature, _, _, dtypes = line.split("\t")
-        if name not in dtypes.split() or {op, family} & ELSEWHERE:
-            continue
-        if family != "pointwise" or op == "where":
-            words, value = OTHERS[op]
-            combine = "max" if name == "bool" else "add"
-            yield op, words.format(n=len(inputs["x"]), combine=combine), value(**inputs)
-        elif name[0] != "c":  # complex arithmetic is in test_complex.py
-            letters = signature.split(", ")
-            value = pointwise_value(op, name, [inputs[letter] for letter in letters])
-            yield op, ", ".join("%" + letter for letter in letters), value
+def feeds_for(name, empty):
+    typed, others = operands_for(name)
+    return {key: a[:0] if empty and varies else a for key, (a, varies) in (typed | others).items()}
 
 
-def assert_agrees(op, got, want):
-    assert got.shape == want.shape, op
-    if got.dtype not in [np.dtype(dtype) for dtype in FLOATS.values()]:
-        np.testing.assert_array_equal(got, want.astype(got.dtype), err_msg=op)
-        return
-    info = ml_dtypes.finfo(got.dtype)
-    got, want = got.astype(float), want.astype(float).astype(got.dtype).astype(float)
-    spacing = np.maximum(2.0 ** np.floor(np.log2(abs(want))), float(info.tiny)) * float(info.eps)
-    close = abs(got - want) <= (ULPS * spacing if op in INEXACT else 0)
-    same = np.where(np.isfinite(want), close, got == want) | (np.isnan(got) & np.isnan(want))
-    if op in EXACT or op in INEXACT:
-        same &= (want != 0) | (np.signbit(got) == np.signbit(want))
-    assert same.all(), (
-        f"{op} at {np.argwhere(~same)[:3].tolist()}: {got[~same][:3]}, {want[~same][:3]}"
+def declarations(name, keys):
+    typed, others = operands_for(name)
+    for key in dict.fromkeys(keys):
+        array, varies = (typed | others)[key]
+        shape = [f"n{len(array)}", *array.shape[1:]] if varies else array.shape
+        yield f"%{key} = input {NAMES[array.dtype]}[{','.join(map(str, shape))}]"
+
+
+def load(folder, name, uses, **options):
+    """`uses` are rows, each with the names of its results."""
+    lines = ["frit 1", *declarations(name, [key for row, _ in uses for key in row.operands])]
+    for row, results in uses:
+        lines.append(f"{', '.join('%' + each for each in results)} = {row.text(name)}")
+        lines += [f"output %{each}" for each in results]
+    (folder / "ops.frit").write_text("\n".join(lines))
+    return frit.load(folder / "ops.frit", **options)
+
+
+# ---- What is expected ----
+
+
+def computing_dtype(row, name):
+    if name in HALVES and not row.as_given:
+        return np.dtype(np.float32)
+    promotes = row.ulps and name in meanings.WHOLE
+    return np.promote_types(DTYPES[name], row.whole) if promotes else np.dtype(DTYPES[name])
+
+
+def expected(row, name, feeds):
+    """Each result as exactly as it is known, with the dtype that it is to have."""
+    computing = computing_dtype(row, name)
+    wide = np.promote_types(computing, np.longdouble) if row.ulps else computing
+    typed, _ = operands_for(name)
+    arrays = [
+        feeds[key].astype(computing).astype(wide) if key in typed else feeds[key]
+        for key in row.operands
+    ]
+    results = row.value(*arrays, *[DTYPES[name]] * ("{dtype}" in row.form))
+    for want in map(np.asarray, results if isinstance(results, tuple) else [results]):
+        dtype = want.dtype
+        if row.ulps and dtype.kind in "fc":
+            dtype = computing if dtype.kind == "c" else np.finfo(computing).dtype
+        narrows = name in HALVES and dtype == np.float32
+        yield want, np.dtype(DTYPES[name]) if narrows else dtype
+
+
+def spacing(size, dtype):
+    info = ml_dtypes.finfo(dtype)
+    return np.maximum(2.0 ** np.floor(np.log2(size)), float(info.tiny)) * float(info.eps)
+
+
+def agrees_in_floats(row, got, want, dtype):
+    """A 16-bit float has the error of a float32, and then one rounding."""
+    rounded = want.astype(float).astype(dtype).astype(float)
+    got = got.astype(float)
+    same = (got == rounded) | (np.isnan(got) & np.isnan(rounded))
+    if row.ulps:
+        computing = np.promote_types(dtype, np.float32)
+        error = row.ulps * spacing(np.maximum(abs(want), row.floor), computing)
+        same |= np.isfinite(rounded) & (abs(got - want) <= error + spacing(abs(want), dtype) / 2)
+    return same & ((want != 0) | (row.floor > 0) | (np.signbit(got) == np.signbit(rounded)))
+
+
+def agrees(row, got, want):
+    kind = NAMES[got.dtype][0]
+    if got.dtype == bool or kind in "iu":
+        return got == want
+    if kind != "c":
+        return agrees_in_floats(row, got, want, got.dtype)
+    if not row.ulps:
+        return agrees(row, got.real, want.real) & agrees(row, got.imag, want.imag)
+    # Which parts are infinite or NaN is held to C's rules in test_complex_math.py.
+    close = abs(got - want) <= 2 * row.ulps * spacing(np.maximum(abs(want), row.floor), got.dtype)
+    return np.where(np.isfinite(want.astype(got.dtype)), close, ~np.isfinite(got))
+
+
+def fault_in(row, got, want, dtype, feeds):
+    if (got.dtype, got.shape) != (dtype, want.shape):
+        return f"is {got.dtype}{got.shape}, not {dtype}{want.shape}"
+    for at in map(tuple, np.argwhere(~agrees(row, got, want))):
+        given = [str(feeds[key][at]) for key in row.operands if feeds[key].shape == got.shape]
+        return f"is {got[at]} at {list(map(int, at))}, not {want[at]}, given {given}"
+    return None
+
+
+# ---- The tests ----
+
+
+def test_every_op_has_a_meaning():
+    ops = {line.split("\t")[0] for line in call("ops").stdout.splitlines()}
+    assert {row.op for row in meanings.ROWS} ^ set(meanings.ELSEWHERE) == ops, (
+        "Give each op a row in ROWS of tests/python/meanings.py, such as "
+        'exact("flip %x axis=0", np.flipud) or near("rsqrt %x", lambda x: x**-0.5); '
+        "or, if no row can check it, name its test in ELSEWHERE there."
     )
 
 
-@pytest.mark.parametrize("name", DTYPES)
-def test_every_primitive(tmp_path, name):
-    inputs = inputs_for(name)
-    n = len(inputs["x"])
-    lines = ["frit 1", f"%c = input bool[{n},{n}]", "%i = input i64[3]"]
-    lines += [f"%{letter} = input {name}[{n},{n}]" for letter in "xyzs"] + ["%rows = take %y, %i"]
-    with np.errstate(all="ignore"):
-        cases = list(cases_for(name, inputs))
-        lines += [f"%{op} = {op} {words}\noutput %{op}" for op, words, _ in cases]
-        (tmp_path / "all.frit").write_text("\n".join(lines))
-        for device in "reference", "cpu":
-            got = frit.load(tmp_path / "all.frit", device=device).run(inputs)
-            for op, _, want in cases:
-                assert_agrees(op, got[op], want)
+@every_dtype
+@pytest.mark.parametrize("device", ["reference", "cpu"])
+def test_values(tmp_path, name, device):
+    rows = [row for row in meanings.ROWS if name in row.dtypes]
+    if device == "cpu":
+        rows = rows[list(DTYPES).index(name) % min(COMPILED_STRIDE, len(rows)) :: COMPILED_STRIDE]
+    rounds = [feeds_for(name, empty) for empty in (False, True)]
+    wanted = [[list(expected(row, name, feeds)) for row in rows] for feeds in rounds]
+    uses = [(row, [f"y{at}_{i}" for i in range(len(wanted[0][at]))]) for at, row in enumerate(rows)]
+    program = load(tmp_path, name, uses, device=device, strict=True)
+    faults = []
+    for feeds, answers in zip(rounds, wanted, strict=True):
+        got = program.run({port.name: feeds[port.name] for port in program.inputs})
+        for (row, results), answer in zip(uses, answers, strict=True):
+            for result, (want, dtype) in zip(results, answer, strict=True):
+                if fault := fault_in(row, got[result], want, dtype, feeds):
+                    faults.append(f"`{row.text(name)}` {fault}")
+    assert not faults, "\n".join(faults)
+
+
+@every_dtype
+def test_refusals(tmp_path, name):
+    taken = {row.op for row in meanings.ROWS if name in row.dtypes}
+    faults = []
+    for op, row in {row.op: row for row in meanings.ROWS[::-1] if row.op not in taken}.items():
+        try:
+            load(tmp_path, name, [(row, ["result"])], device="reference")
+            faults.append(f"`{row.text(name)}` is not refused, so it needs a row for {name}")
+        except ValueError as error:
+            reason = re.search(rf"ops.frit:\d+:11: {op}: (?!in its )(.*)", str(error))
+            if not reason or not re.search(rf"\b{name}\b", reason[1]):
+                faults.append(f"`{row.text(name)}` gives: {error}")
+    assert not faults, "\n".join(faults)

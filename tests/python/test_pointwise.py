@@ -1,7 +1,6 @@
 """Pointwise ops at their edges, against NumPy, mpmath and Python's own integers."""
 
 import itertools
-import math
 
 import mpmath
 import numpy as np
@@ -10,7 +9,6 @@ import pytest
 import frit
 
 FLOATS = [np.float32, np.float64]
-INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, at the edges
 
@@ -48,93 +46,6 @@ def assert_identical(got, wanted, name):
     np.testing.assert_array_equal(got, wanted, name)
     numbers = wanted == wanted
     np.testing.assert_array_equal(np.signbit(got[numbers]), np.signbit(wanted[numbers]), name)
-
-
-def float_edges(dtype):
-    info = np.finfo(dtype)
-    half, whole = np.nextafter(dtype(0.5), dtype(0)), 1 / info.eps
-    sizes = [0, info.smallest_subnormal, info.tiny, half, 0.5, 1, 1.5, 2.5, 3.25]
-    sizes += [whole - 0.5, whole + 1, info.max, np.inf, np.nan]
-    return np.concatenate([np.array(sizes, dtype), -np.array(sizes, dtype)])
-
-
-def all_pairs(values):
-    return np.repeat(values, len(values)), np.tile(values, len(values))
-
-
-def round_away(x):
-    if not math.isfinite(x):
-        return x
-    top, bottom = abs(x).as_integer_ratio()
-    return math.copysign((2 * top + bottom) // (2 * bottom), x)
-
-
-@pytest.mark.parametrize("dtype", [np.float16, *FLOATS])
-def test_exact_float_ops(run, dtype):
-    x, y = all_pairs(float_edges(dtype))
-    mantissa, exponent = np.frexp(x)
-    wanted = {
-        "a = trunc %x": np.trunc(x),
-        "b = round_away %x": np.array([round_away(each) for each in x.tolist()], dtype),
-        "c = sign %x": np.sign(x) + dtype(0),
-        "d = sign %x nan_to_zero=true": (x > 0).astype(dtype) - (x < 0),
-        "e = signbit %x": np.signbit(x),
-        "f = is_finite %x": np.isfinite(x),
-        "g = copysign %x, %y": np.copysign(x, y),
-        "h = nextafter %x, %y": np.where(x == y, y, np.nextafter(x, y)),
-        "i = square %x": x * x,
-    }
-    got = run([*wanted, "m, n = frexp %x"], x=x, y=y)
-    for line, values in wanted.items():
-        assert_identical(got[line[0]], values, line)
-    assert_identical(got["m"], mantissa, "mantissa")
-    assert_identical(got["n"], np.where(np.isfinite(x), exponent, 0), "exponent")
-
-
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_short_formulas(run, dtype):
-    x, y = all_pairs(float_edges(dtype))
-    start, end, weight = np.array([[1, -2, 8], [3, 6, 8], [0.5, -0.25, 7]], dtype)
-    lines = ["a = rsqrt %x", "b = logaddexp %x, %y", "c = lerp %start, %end, %weight"]
-    got = run(lines, x=x, y=y, start=start, end=end, weight=weight)
-    assert_identical(got["a"], 1 / np.sqrt(x), "rsqrt")
-    eps = np.finfo(dtype).eps
-    np.testing.assert_allclose(got["b"], np.logaddexp(x, y), rtol=4 * eps, atol=2 * eps)
-    assert got["c"].tolist() == [2, -4, 8]
-
-
-def integer_power(x, y, bits):
-    if y < 0:
-        return x ** (y % 2) if abs(x) == 1 else 0
-    return pow(x, y, 1 << bits)
-
-
-def test_integer_ops(run):
-    lines, inputs, wanted = [], {}, {}
-    for dtype in INTEGERS:
-        info, t = np.iinfo(dtype), spelled(dtype)
-        bits, mask = info.bits, (1 << info.bits) - 1
-        edges = {0, 1, 2, 3, 37, bits - 1, bits, bits + 1, info.max, info.min, -1, -2, -bits}
-        x, y = all_pairs(np.array(sorted(e for e in edges if e >= info.min), dtype))
-        inputs |= {f"x{t}": x, f"y{t}": y}
-        pairs = list(zip(x.tolist(), y.tolist(), strict=True))
-        unary = {
-            "clz": [bits - (a & mask).bit_length() for a, _ in pairs],
-            "popcount": [(a & mask).bit_count() for a, _ in pairs],
-            "sign": [(a > 0) - (a < 0) for a, _ in pairs],
-            "round_away": [a for a, _ in pairs],
-        }
-        binary = {
-            "shift_left": [a << b if 0 <= b < bits else 0 for a, b in pairs],
-            "shift_right": [a >> (b if 0 <= b < bits else bits) for a, b in pairs],
-            "pow": [integer_power(a, b, bits) for a, b in pairs],
-        }
-        for op, values in (unary | binary).items():
-            lines.append(f"{op}{t} = {op} %x{t}" + (f", %y{t}" if op in binary else ""))
-            wanted[op + t] = np.array([v & mask for v in values], np.uint64).astype(dtype)
-    got = run(lines, **inputs)
-    for name, values in wanted.items():
-        assert_identical(got[name], values, name)
 
 
 def test_bitcast_between_all_sizes(run):

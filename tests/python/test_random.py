@@ -1,18 +1,16 @@
 """Random draws: exactly, against Philox in Python's integers, and as distributions, with SciPy.
 Seeds are fixed, so the statistical tests give the same verdict every time."""
 
-import math
 import re
 
 import numpy as np
 import pytest
 from batches import Batch, dtype_text, load_call, on_each_device
 from command import call
+from philox import WORD, box_muller, drawn, philox
 from scipy import stats
 
 import frit
-
-WORD = 2**32
 
 # The three known answers of Random123 for philox4x32-10: counter, key and block.
 KNOWN = [
@@ -24,34 +22,6 @@ KNOWN = [
         [0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1],
     ),
 ]
-
-
-def philox(counter, key):
-    a, b, c, d = counter
-    for turn in range(10):
-        first, second = (key[0] + turn * 0x9E3779B9) % WORD, (key[1] + turn * 0xBB67AE85) % WORD
-        (a_high, a_low), (c_high, c_low) = (
-            divmod(a * 0xD2511F53, WORD),
-            divmod(c * 0xCD9E8D57, WORD),
-        )
-        a, b, c, d = c_high ^ b ^ first, c_low, a_high ^ d ^ second, a_low
-    return [a, b, c, d]
-
-
-def drawn(state, shape, convert, dtype):
-    """`convert` is given each block as one number of 128 bits."""
-    seed, offset = map(int, state.view(np.uint64))
-    values = []
-    for i in range(math.prod(shape)):
-        words = philox([*divmod((offset + i) % 2**64, WORD)[::-1], 0, 0], divmod(seed, WORD)[::-1])
-        values.append(convert(sum(word * WORD ** (3 - j) for j, word in enumerate(words))))
-    after = np.array([seed, (offset + len(values)) % 2**64], np.uint64).view(state.dtype)
-    return np.array(values, dtype).reshape(shape), after
-
-
-def box_muller(block):
-    radius, angle = divmod(block, 2**64)
-    return math.sqrt(-2 * math.log(radius / 2**64)) * math.cos(math.tau * angle / 2**64)
 
 
 def test_the_python_philox_gives_the_known_answers():
@@ -174,7 +144,7 @@ def test_dropout_is_one_kernel(tmp_path):
     [
         ("random_uniform", [1.0, 0.0], "shape=[1]", "low and high must be finite, and in order"),
         ("random_normal", [0.0, -1.0], "shape=[1]", "the deviation must be at least 0"),
-        ("random_bernoulli", [math.nan], "", "p must be from 0 to 1"),
+        ("random_bernoulli", [np.nan], "", "p must be from 0 to 1"),
         ("random_integers", [3, 3], "shape=[1]", "low must be below high"),
         (
             "random_integers",
