@@ -110,10 +110,20 @@ static void write_table(frit_function *function, const frit_launch *launches, in
     frit_c_line(function, "}");
 }
 
+static void write_levels(frit_function *function, frit_expr_list levels) {
+    frit_c_start_statement(function);
+    for (int i = 0; i < levels.count; i++) frit_listing_count(&function->listing, levels.items[i]);
+    for (int i = 0; i < levels.count; i++)
+        frit_c_line(function, "const int64_t r%d = %s;", i,
+                    frit_c_value(function, levels.items[i]));
+}
+
 /* The steps after one that reads an extent are a new table, whose numbers may use that extent. */
-static void write_entry(frit_function *function, const char *name, frit_launches launches) {
+static void write_entry(frit_function *function, const char *name, const frit_routine *routine,
+                        frit_launches launches) {
     frit_text_print(&function->text, "EXPORT void frit_entry_%s(frit_call *call) {\n", name);
     frit_c_line(function, "const int64_t *size = call->sizes;");
+    write_levels(function, routine->levels);
     int first = 0;
     for (int end = 1; end < launches.count; end++) {
         const frit_host_call *host = launches.items[end - 1].kernel->host;
@@ -126,15 +136,10 @@ static void write_entry(frit_function *function, const char *name, frit_launches
 }
 
 static frit_expr most_scratch(const frit_module *module, const frit_routine *routine) {
-    frit_table seen = {.arena = module->arena};
-    frit_expr most = frit_expr_index(module->pool, 0);
-    for (int i = 0; i < routine->kernels.count; i++) {
-        frit_expr bytes =
-            frit_extent_ceiling(module->graph, routine->kernels.items[i].scratch_bytes);
-        if (!frit_table_find_pointer(&seen, bytes)) most = frit_expr_max(most, bytes);
-        frit_table_put_pointer(&seen, bytes, bytes);
-    }
-    return most;
+    frit_expr *bytes = FRIT_NEW(module->arena, frit_expr, routine->kernels.count);
+    for (int i = 0; i < routine->kernels.count; i++)
+        bytes[i] = frit_extent_ceiling(module->graph, routine->kernels.items[i].scratch_bytes);
+    return frit_expr_largest(module->pool, routine->kernels.count, bytes);
 }
 
 static void write_measure(frit_function *function) {
@@ -151,6 +156,7 @@ static void write_measure(frit_function *function) {
     };
     frit_text_print(&function->text,
                     "EXPORT void frit_entry_measure(const int64_t *size, frit_needs *needs) {\n");
+    write_levels(function, module->run.levels); /* `prepare` has none: its sizes are constants */
     frit_c_start_statement(function);
     for (int i = 0; i < FRIT_COUNT(needs); i++)
         frit_listing_count(&function->listing, needs[i].bytes);
@@ -176,8 +182,8 @@ const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, int 
                     "\n#define EXPORT __attribute__((visibility(\"default\")))\n\nenum { "
                     "MOST_ARGUMENTS = %d };\n%s",
                     most_arguments(prepare, most_arguments(run, 1)), interpreter);
-    write_entry(&function, "prepare", prepare);
-    write_entry(&function, "run", run);
+    write_entry(&function, "prepare", &module->prepare, prepare);
+    write_entry(&function, "run", &module->run, run);
     write_measure(&function);
     return function.text.bytes;
 }

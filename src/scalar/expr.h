@@ -137,6 +137,7 @@ frit_expr frit_expr_over(frit_expr a, int64_t b);    /* rounds down */
 frit_expr frit_expr_over_up(frit_expr a, int64_t b); /* rounds up */
 frit_expr frit_expr_modulo(frit_expr a, int64_t b);
 frit_expr frit_expr_product(frit_pool *pool, int count, const frit_expr *factors);
+frit_expr frit_expr_largest(frit_pool *pool, int count, const frit_expr *items); /* 0 of none */
 
 /* ---- Questions ---- */
 

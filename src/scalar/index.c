@@ -271,3 +271,23 @@ frit_expr frit_expr_product(frit_pool *pool, int count, const frit_expr *factors
     for (int i = 0; i < count; i++) product = frit_expr_mul(product, factors[i]);
     return product;
 }
+
+static frit_expr largest_by_halves(int count, const frit_expr *items) {
+    if (count == 1) return items[0];
+    frit_expr first = largest_by_halves(count / 2, items);
+    return frit_expr_max(first, largest_by_halves(count - count / 2, items + count / 2));
+}
+
+frit_expr frit_expr_largest(frit_pool *pool, int count, const frit_expr *items) {
+    if (count == 0) return frit_expr_index(pool, 0);
+    frit_table seen = {.arena = frit_arena_child(pool->arena)};
+    frit_expr_list distinct = {0};
+    for (int i = 0; i < count; i++) {
+        if (frit_table_find_pointer(&seen, items[i])) continue;
+        frit_table_put_pointer(&seen, items[i], items[i]);
+        FRIT_PUSH(seen.arena, &distinct, items[i]);
+    }
+    frit_expr largest = largest_by_halves(distinct.count, distinct.items);
+    frit_arena_free(seen.arena);
+    return largest;
+}

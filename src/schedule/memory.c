@@ -9,6 +9,8 @@
 #include "graph/readings.h"
 #include "schedule/scheduler.h"
 
+enum { DEEPEST_OFFSET = 12 };
+
 typedef struct tenant {
     frit_buffer *buffer;
     int first, last; /* the steps during which it is alive */
@@ -41,19 +43,36 @@ static void place(tenant *tenants, int count) {
     tenants[at] = fresh;
 }
 
-/* The highest end of the first `count` tenants; of those that coexist with `above`, if given. */
-static frit_expr highest_end(const frit_plan *plan, const tenant *tenants, int count,
-                             const tenant *above) {
-    frit_table seen = {.arena = frit_arena_child(plan->arena)};
-    frit_expr highest = frit_expr_index(plan->pool, 0);
-    for (int i = count - 1; i >= 0; i--) {
-        if (above && !coexist(&tenants[i], above)) continue;
-        frit_expr end = frit_expr_add(tenants[i].buffer->offset, tenants[i].bytes);
-        if (!frit_table_find_pointer(&seen, end)) highest = frit_expr_max(highest, end);
-        frit_table_put_pointer(&seen, end, end);
-    }
-    frit_arena_free(seen.arena);
+/* A pile of buffers of unlike sizes would make an expression as tall as itself, so every so often
+ * a name takes its place. */
+static frit_expr kept_shallow(frit_plan *plan, frit_phase *phase, frit_expr end) {
+    if (end->depth <= DEEPEST_OFFSET) return end;
+    FRIT_PUSH(plan->arena, &phase->levels, end);
+    return frit_expr_register(plan->pool, phase->levels.count - 1, FRIT_INDEX, 1);
+}
+
+/* `tops` has, for each step, the end of the highest tenant so far, or NULL. */
+static frit_expr highest_top(frit_plan *plan, const frit_expr *tops, int first, int last) {
+    frit_arena *arena = frit_arena_child(plan->arena);
+    frit_expr_list ends = {0};
+    for (int step = first; step <= last; step++)
+        if (tops[step] && (step == first || tops[step] != tops[step - 1]))
+            FRIT_PUSH(arena, &ends, tops[step]);
+    frit_expr highest = frit_expr_largest(plan->pool, ends.count, ends.items);
+    frit_arena_free(arena);
     return highest;
+}
+
+/* Lays the tenants down from the lowest up, each on whatever is on top during its steps. */
+static void pile_up(frit_plan *plan, frit_phase *phase, tenant_list tenants) {
+    frit_expr *tops = FRIT_NEW(plan->arena, frit_expr, phase->steps.count);
+    for (int i = 0; i < tenants.count; i++) {
+        const tenant *next = &tenants.items[i];
+        next->buffer->offset = highest_top(plan, tops, next->first, next->last);
+        frit_expr end = kept_shallow(plan, phase, frit_expr_add(next->buffer->offset, next->bytes));
+        for (int step = next->first; step <= next->last; step++) tops[step] = end;
+    }
+    phase->workspace_bytes = highest_top(plan, tops, 0, phase->steps.count - 1);
 }
 
 static void live_during(tenant *alive, frit_nest_list nests) {
@@ -64,29 +83,27 @@ static void live_during(tenant *alive, frit_nest_list nests) {
     }
 }
 
-static tenant tenant_for(const frit_plan *plan, frit_buffer *buffer) {
+static tenant tenant_for(const frit_plan *plan, const frit_phase *phase, frit_buffer *buffer) {
     frit_expr bytes = frit_extent_ceiling(plan->graph, frit_buffer_bytes(plan->pool, buffer));
     tenant fresh = {.buffer = buffer, .first = INT_MAX, .bytes = bytes};
     fresh.size = frit_plan_estimate(plan, fresh.bytes) + 1; /* an empty one needs a place too */
     live_during(&fresh, buffer->writers);
     live_during(&fresh, buffer->readers);
-    if (!frit_enabled(&plan->settings, FRIT_OPTIMIZE_REUSE)) fresh.last = INT_MAX;
+    if (!frit_enabled(&plan->settings, FRIT_OPTIMIZE_REUSE)) fresh.last = phase->steps.count - 1;
     return fresh;
 }
 
-static frit_expr plan_workspace(frit_plan *plan, bool frozen) {
+static void plan_workspace(frit_plan *plan, frit_phase *phase) {
     tenant_list tenants = {0};
     for (int id = 0; id < plan->buffers.count; id++) {
         frit_buffer *buffer = plan->buffers.items[id];
         if (buffer->storage == FRIT_IN_WORKSPACE && buffer->readers.count &&
-            buffer->frozen == frozen)
-            FRIT_PUSH(plan->arena, &tenants, tenant_for(plan, buffer));
+            buffer->frozen == (phase == &plan->prepare))
+            FRIT_PUSH(plan->arena, &tenants, tenant_for(plan, phase, buffer));
     }
     if (tenants.count) qsort(tenants.items, (size_t)tenants.count, sizeof(tenant), larger_first);
     for (int i = 0; i < tenants.count; i++) place(tenants.items, i);
-    for (int i = 0; i < tenants.count; i++)
-        tenants.items[i].buffer->offset = highest_end(plan, tenants.items, i, &tenants.items[i]);
-    return highest_end(plan, tenants.items, tenants.count, NULL);
+    pile_up(plan, phase, tenants);
 }
 
 static bool is_read_when_running(const frit_buffer *buffer) {
@@ -118,6 +135,6 @@ void frit_plan_memory(frit_plan *plan) {
     plan->prepared_bytes = frit_expr_index(plan->pool, 0);
     for (int id = 0; id < plan->buffers.count; id++)
         place_outside_workspace(plan, plan->buffers.items[id]);
-    plan->prepare.workspace_bytes = plan_workspace(plan, true);
-    plan->run.workspace_bytes = plan_workspace(plan, false);
+    plan_workspace(plan, &plan->prepare);
+    plan_workspace(plan, &plan->run);
 }

@@ -127,6 +127,8 @@ struct frit_step {
 
 typedef struct frit_phase {
     FRIT_LIST(frit_step *) steps;
+    frit_expr_list
+        levels; /* in offsets, register i stands for level i, which may use earlier ones */
     frit_expr workspace_bytes;
 } frit_phase;
 

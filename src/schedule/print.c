@@ -127,7 +127,13 @@ void frit_plan_print(frit_text *text, const frit_plan *plan) {
     frit_listing listing = frit_listing_new(text, 0);
     frit_text_print(text, "\nprepared: %s bytes\n",
                     frit_expr_text(text->arena, plan->prepared_bytes));
+    frit_expr_list levels = plan->run.levels;
+    for (int i = 0; i < levels.count; i++) frit_listing_count(&listing, levels.items[i]);
     frit_listing_count(&listing, plan->run.workspace_bytes);
+    for (int i = 0; i < levels.count; i++) {
+        const char *level = frit_listing_expr(&listing, levels.items[i]);
+        frit_text_print(text, "r%d = %s\n", i, level);
+    }
     const char *workspace = frit_listing_expr(&listing, plan->run.workspace_bytes);
     frit_text_print(text, "workspace: %s bytes\n", workspace);
 }

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from command import call
 
 import frit
 
@@ -85,3 +86,31 @@ def test_transposes_in_squares_and_at_their_edges(tmp_path, dtype):
     for shape in [(1, 16, 16), (2, 37, 19), (3, 1, 50), (1, 700, 33), (2, 0, 5)]:
         x = RANDOM.integers(0, 2 if dtype == "bool" else 200, shape).astype(kind)
         np.testing.assert_array_equal(program.run({"x": x})["y"], x.transpose(0, 2, 1))
+
+
+def up_and_down(levels):
+    """As in a training step, each value on the way up is wanted again on the way down."""
+    lines = ["%t0 = input f32[]"]
+    for i in range(levels):
+        lines += [f"%x{i} = input f32[n{i}]", f"%a{i} = sub %x{i}, %t{i}"]
+        lines += [f"%h{i} = scan %a{i} combine=max", f"%t{i + 1} = reduce_min %h{i}"]
+    lines += [f"%g{levels} = neg %t{levels}"]
+    for i in reversed(range(levels)):
+        lines += [f"%b{i} = sub %h{i}, %g{i + 1}", f"%g{i} = reduce_max %b{i}"]
+    return "\n".join([*lines, "output y = %g0"])
+
+
+def test_many_buffers_of_unlike_sizes_are_alive_at_once(tmp_path):
+    for levels in 1000, 12:
+        (tmp_path / "case.frit").write_text("frit 1\n" + up_and_down(levels))
+        plan = call("show", tmp_path / "case.frit", "--stage", "plan").stdout
+        assert "\nr0 = " in plan and len(plan) < 2000 * levels
+    inputs = {f"x{i}": floats(RANDOM.integers(1, 200)) for i in range(12)}
+    total, ups = np.float32(1), []
+    for x in inputs.values():
+        ups.append(np.maximum.accumulate(x - total))
+        total = ups[-1].min()
+    total = -total
+    for up in reversed(ups):
+        total = (up - total).max()
+    assert run(tmp_path, up_and_down(12), t0=np.array(1, np.float32), **inputs) == total
