@@ -28,10 +28,11 @@ frit_value frit_op_position_of_extreme(frit_graph *graph, const char *op, frit_p
     frit_value holds =
         frit_op_binary(graph, FRIT_OP_OR, frit_op_binary(graph, FRIT_OP_EQUAL, x, extreme),
                        frit_op_is_nan(graph, x));
-    frit_value beyond =
-        frit_op_scalar(graph, FRIT_I64, (frit_number){.integer = last ? -1 : INT64_MAX});
+    /* Some position holds, so the rest may count as the worst one. That keeps all in range. */
+    frit_value worst = frit_op_extent(graph, last ? frit_expr_index(graph->pool, 0)
+                                                  : frit_expr_plus(x->type.shape[along], -1));
     frit_value positions =
-        frit_op_where(graph, holds, frit_op_iota(graph, frit_shape_of(x), along), beyond);
+        frit_op_where(graph, holds, frit_op_iota(graph, frit_shape_of(x), along), worst);
     return frit_op_reduce(graph, last ? FRIT_OP_REDUCE_MAX : FRIT_OP_REDUCE_MIN, positions, axes,
                           false);
 }

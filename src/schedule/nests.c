@@ -1,6 +1,7 @@
 /* Gives each stored value a place in a loop nest: an earlier one's if it can, or else its own. */
 #include <string.h>
 
+#include "graph/bounds.h"
 #include "schedule/pointwise.h"
 #include "schedule/scheduler.h"
 
@@ -268,7 +269,9 @@ typedef struct visit {
 static void add_node(void *data) {
     frit_scheduler *scheduler = ((const visit *)data)->scheduler;
     const frit_node *node = ((const visit *)data)->node;
-    if (frit_op_takes_indices(node->op) || node->op == FRIT_OP_CHECK) add_check(scheduler, node);
+    if (node->op == FRIT_OP_CHECK ||
+        (frit_op_takes_indices(node->op) && !frit_indices_are_valid(&scheduler->intervals, node)))
+        add_check(scheduler, node);
     if (frit_node_family(node) == FRIT_FAMILY_HOST) {
         frit_add_host_call(scheduler, node);
     } else if (node->result_count && frit_facts_of(scheduler, node->results)->stored) {

@@ -86,6 +86,7 @@ frit_plan *frit_schedule(frit_arena *arena, const frit_graph *graph,
         .order = frit_graph_order(graph, arena),
         .facts = FRIT_NEW(arena, frit_facts, graph->value_count),
         .elements = {.arena = arena},
+        .intervals = {.arena = arena},
     };
     add_ports(&scheduler);
     frit_add_write_buffers(&scheduler);

@@ -20,7 +20,7 @@ typedef struct frit_scheduler {
     const frit_graph *graph;
     frit_node_list order;
     frit_facts *facts; /* by value */
-    frit_table elements;
+    frit_table elements, intervals;
     frit_nest_list nests; /* by position; NULL where one was put off */
     int first_open;       /* the nests before this position run before some extent has been read */
 } frit_scheduler;
