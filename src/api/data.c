@@ -1,6 +1,4 @@
 /* Programs and ops as data: copying, comparing, hashing, printing and saving them. */
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "api/handles.h"
@@ -68,25 +66,18 @@ static const char *identity_of(frit_arena *arena, const frit_graph *graph) {
     return text_of(arena, &bare).bytes;
 }
 
-typedef struct question {
-    const frit_graph *graph, *other;
-    char *buffer;
-    size_t size;
-    uint64_t answer;
-} question;
-
-static void print(frit_arena *arena, void *data) {
-    question *asked = data;
-    frit_text text = text_of(arena, asked->graph);
-    if (asked->buffer) (void)snprintf(asked->buffer, asked->size, "%s", text.bytes);
-    asked->answer = text.length;
+static const char *describe(frit_arena *arena, const void *graph) {
+    return text_of(arena, graph).bytes;
 }
 
 int frit_graph_text(const frit_graph *graph, char *buffer, size_t size) {
-    question asked = {.graph = graph, .buffer = buffer, .size = size};
-    bool done = is_whole(graph) && frit_attempt_alone(print, &asked) && asked.answer <= INT_MAX;
-    return done ? (int)asked.answer : -1;
+    return is_whole(graph) ? frit_describe_into(buffer, size, describe, graph) : -1;
 }
+
+typedef struct question {
+    const frit_graph *graph, *other;
+    uint64_t answer;
+} question;
 
 static void compare(frit_arena *arena, void *data) {
     question *asked = data;

@@ -1,5 +1,4 @@
 /* Builders, and questions about formulas. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -103,29 +102,18 @@ const char *frit_formula_location(frit_formula x, int *span) {
     return location.source;
 }
 
-typedef struct printing {
-    frit_formula formula;
-    char *buffer;
-    size_t size;
-    int length;
-} printing;
-
-static void print(frit_arena *arena, void *data) {
-    printing *job = data;
+static const char *describe(frit_arena *arena, const void *formula) {
+    frit_formula x = formula;
+    if (!x->expr) return x->kind == FRIT_FORMULA_NEG_INF ? "neg_inf" : "pos_inf";
     frit_text lines = {.arena = arena};
-    const char *last = job->formula->kind == FRIT_FORMULA_NEG_INF ? "neg_inf" : "pos_inf";
-    if (job->formula->expr) {
-        frit_listing listing = frit_listing_new(&lines, 0);
-        frit_listing_count(&listing, job->formula->expr);
-        last = frit_listing_expr(&listing, job->formula->expr);
-    }
-    job->length =
-        snprintf(job->buffer, job->buffer ? job->size : 0, "%s%s", frit_text_string(&lines), last);
+    frit_listing listing = frit_listing_new(&lines, 0);
+    frit_listing_count(&listing, x->expr);
+    const char *last = frit_listing_expr(&listing, x->expr);
+    return frit_format(arena, "%s%s", frit_text_string(&lines), last);
 }
 
 int frit_formula_text(frit_formula x, char *buffer, size_t size) {
-    printing job = {.formula = x, .buffer = buffer, .size = size};
-    return frit_formula_status(x) == FRIT_OK && frit_attempt_alone(print, &job) ? job.length : -1;
+    return frit_formula_status(x) == FRIT_OK ? frit_describe_into(buffer, size, describe, x) : -1;
 }
 
 /* ---- Formulas as ops ---- */

@@ -1,5 +1,4 @@
 /* Making, loading and freeing graphs, and asking about them and their values. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -205,27 +204,19 @@ int64_t frit_value_extent(frit_value value, int axis, const int64_t *sizes) {
     return size >= 0 && size <= FRIT_MAX_ELEMENTS ? size : -1;
 }
 
-typedef struct printing {
-    frit_value value; /* whose type is printed, unless there is an extent */
-    frit_expr extent;
-    char *buffer;
-    size_t size;
-    int length;
-} printing;
+static const char *describe_extent(frit_arena *arena, const void *extent) {
+    return frit_expr_text(arena, extent);
+}
 
-static void print(frit_arena *arena, void *data) {
-    printing *job = data;
-    const char *text =
-        job->extent ? frit_expr_text(arena, job->extent) : frit_type_text(arena, job->value->type);
-    job->length = snprintf(job->buffer, job->buffer ? job->size : 0, "%s", text);
+static const char *describe_type(frit_arena *arena, const void *type) {
+    return frit_type_text(arena, *(const frit_type *)type);
 }
 
 int frit_value_extent_text(frit_value value, int axis, char *buffer, size_t size) {
-    printing job = {.extent = extent_of(value, axis), .buffer = buffer, .size = size};
-    return job.extent && frit_attempt_alone(print, &job) ? job.length : -1;
+    frit_expr extent = extent_of(value, axis);
+    return extent ? frit_describe_into(buffer, size, describe_extent, extent) : -1;
 }
 
 int frit_value_type_text(frit_value value, char *buffer, size_t size) {
-    printing job = {.value = value, .buffer = buffer, .size = size};
-    return value && frit_attempt_alone(print, &job) ? job.length : -1;
+    return value ? frit_describe_into(buffer, size, describe_type, &value->type) : -1;
 }

@@ -1,5 +1,7 @@
 #include "api/handles.h"
 
+#include <stdio.h>
+
 bool frit_graph_attempt(frit_graph *graph, void (*body)(void *data), void *data) {
     if (!graph || graph->broken) return false;
     frit_error_clear(graph->error);
@@ -29,6 +31,26 @@ bool frit_attempt_alone(void (*body)(frit_arena *arena, void *data), void *data)
     bool done = arena && frit_try(&error, call_alone, &(lone_call){body, arena, data});
     frit_arena_free(arena);
     return done;
+}
+
+typedef struct description {
+    char *buffer;
+    size_t size;
+    frit_describer *describe;
+    const void *subject;
+    int length;
+} description;
+
+static void write_description(frit_arena *arena, void *data) {
+    description *job = data;
+    job->length = snprintf(job->buffer, job->buffer ? job->size : 0, "%s",
+                           job->describe(arena, job->subject));
+}
+
+int frit_describe_into(char *buffer, size_t size, frit_describer *describe, const void *subject) {
+    description job = {buffer, size, describe, subject, -1};
+    frit_attempt_alone(write_description, &job);
+    return job.length;
 }
 
 void frit_require_own(const frit_graph *graph, const char *user, frit_value value) {

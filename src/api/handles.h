@@ -33,6 +33,11 @@ bool frit_graph_change(frit_graph *graph, void (*body)(void *data), void *data);
 /* Runs body(arena, data) with an arena of its own, for a call that has no handle to fail on. */
 bool frit_attempt_alone(void (*body)(frit_arena *arena, void *data), void *data);
 
+typedef const char *frit_describer(frit_arena *arena, const void *subject);
+
+/* Writes what `describe` says of the subject as snprintf() would; -1 on failure. */
+int frit_describe_into(char *buffer, size_t size, frit_describer *describe, const void *subject);
+
 static inline void frit_require_given(frit_error *error, const void *pointer, const char *what) {
     if (!pointer) frit_raise(error, FRIT_ERROR_ARGUMENT, "%s is NULL", what);
 }
