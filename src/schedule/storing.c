@@ -25,6 +25,7 @@ typedef struct demand {
     bool repeated;  /* some element is wanted more than once */
     bool in_memory; /* it is needed in memory, or views of it are */
     bool when_running;
+    bool wide; /* some consumer should not have to widen it as it reads */
 } demand;
 
 typedef struct record {
@@ -143,13 +144,14 @@ static demand demand_on_operand(const frit_scheduler *scheduler, const frit_node
         own.copies *= (int)frit_reduced_terms(node);
     own.reshapes += node->op == FRIT_OP_RESHAPE;
     own.repeated |= rereads(node, operand);
+    own.wide = (own.wide || rereads(node, operand)) && !(node->op == FRIT_OP_TAKE && operand == 0);
     if (node->op == FRIT_OP_CONCAT && frit_facts_of(scheduler, node->results)->stored) {
         if (!makes_pairs(node)) own.root = node->operands[operand]; /* a stage of its own */
         own.repeated = false;
     }
     if (family == FRIT_FAMILY_CONTRACT && frit_product_is_tiled(scheduler, node)) {
         /* The tile reads its left operand in place. The right one is computed as it is packed. */
-        own.in_memory = own.repeated = operand == 0;
+        own.in_memory = own.repeated = own.wide = operand == 0;
         own.when_running &= operand == 0 || !frit_facts_of(scheduler, node->operands[1])->frozen;
     }
     return own;
@@ -160,6 +162,7 @@ static void merge_demand(demand *into, demand more) {
         more.repeated |= into->repeated || into->root != more.root || into->path != more.path;
         more.in_memory |= into->in_memory;
         more.when_running |= into->when_running;
+        more.wide |= into->wide;
         if (into->copies > more.copies) more.copies = into->copies;
         if (into->reshapes > more.reshapes) more.reshapes = into->reshapes;
     }
@@ -175,6 +178,14 @@ static int depth_of_op(const frit_node *node) {
     return frit_ops[node->op].traits & FRIT_INEXACT ? FUNCTION_OPS : 1;
 }
 
+/* Whether it makes floats from something narrower, and perhaps scales them. */
+static bool widens(const frit_node *node) {
+    while (node->op == FRIT_OP_MUL) node = node->operands[0]->node;
+    frit_dtype to = node->results->type.dtype;
+    return node->op == FRIT_OP_CONVERT && frit_dtype_is(to, FRIT_FLOATS) &&
+           frit_dtypes[node->operands[0]->type.dtype].size < frit_dtypes[to].size;
+}
+
 static void decide(frit_scheduler *scheduler, record *records, frit_value value) {
     frit_facts *facts = frit_facts_of(scheduler, value);
     record *own = &records[value->id];
@@ -182,6 +193,9 @@ static void decide(frit_scheduler *scheduler, record *records, frit_value value)
     frit_family family = frit_node_family(value->node);
     if (family == FRIT_FAMILY_SOURCE) return;
     bool computes = family != FRIT_FAMILY_VIEW;
+    /* Weights stay narrow, however many products and lookups use them. */
+    if (facts->frozen && !wanted.wide && widens(value->node))
+        wanted.repeated = wanted.when_running = false;
     int *fused_ops = wanted.root ? &records[wanted.root->id].fused_ops : &own->fused_ops;
     bool is_needed = facts->output || !wanted.root || needs_loops(value->node) ||
                      (computes && (wanted.in_memory || (facts->frozen && wanted.when_running)));
@@ -199,13 +213,15 @@ static void decide(frit_scheduler *scheduler, record *records, frit_value value)
 static void walk_from_outputs(frit_scheduler *scheduler, record *records) {
     for (int n = scheduler->order.count - 1; n >= 0; n--) {
         const frit_node *node = scheduler->order.items[n];
-        demand own = {.copies = 1, .when_running = true};
+        demand own = {.copies = 1, .when_running = true, .wide = true};
         if (is_computed(node)) {
             decide(scheduler, records, node->results);
             const frit_facts *facts = frit_facts_of(scheduler, node->results);
-            own = facts->stored
-                      ? (demand){.root = node->results, .copies = 1, .when_running = !facts->frozen}
-                      : records[node->results->id].wanted;
+            own = facts->stored ? (demand){.root = node->results,
+                                           .copies = 1,
+                                           .when_running = !facts->frozen,
+                                           .wide = true}
+                                : records[node->results->id].wanted;
         }
         for (int i = 0; i < node->operand_count; i++)
             merge_demand(&records[node->operands[i]->id].wanted,

@@ -66,3 +66,27 @@ def test_half_precision_weights(tmp_path):
         %y = matmul %x, %w
         output %y"""
     check(stored(tmp_path, body, w=halves), halves.astype(float), 2)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "i4"])
+def test_one_table_for_a_lookup_and_two_products(tmp_path, dtype):
+    codes = RANDOM.integers(-8, 8, (128, 192)).astype(np.int8)
+    scales = 2.0 ** RANDOM.integers(-2, 2, (128, 192 // BLOCK))  # so that all sums are exact
+    raw = codes.view(np.uint8)
+    body = f"""%i = input i64[n]
+        %q = weight u8[128,{192 if dtype == "i8" else 96}]
+        %s = weight f32[128,{192 // BLOCK}]
+        %c = bitcast %q dtype={dtype}
+        %w = dequantize %c, %s block=[1,{BLOCK}]
+        %rows = embedding %w, %i
+        %scores = linear %rows, %w
+        %signs = sign %scores
+        %y = matmul %signs, %w
+        output %y"""
+    raw = raw if dtype == "i8" else raw[:, ::2] & 15 | raw[:, 1::2] << 4
+    path = stored(tmp_path, body, q=raw, s=scales.astype(np.float32))
+    plan = call("show", path, "--stage", "plan").stdout
+    assert int(re.search(r"prepared: (\d+)", plan).group(1)) <= 3.5 * codes.size  # a byte a use
+    wide, i = codes * scales.repeat(BLOCK, 1), np.array([5, -1, 77])
+    got = frit.load(path).run({"i": i})["y"]
+    np.testing.assert_array_equal(got, np.sign(wide[i] @ wide.T) @ wide)
