@@ -1,5 +1,5 @@
-/* The rule for all the quantization ops. Codes only convert, so each draw makes the whole trip from
- * floats to codes, perhaps through words, and back. */
+/* The rule for all the quantization ops. Codes have no arithmetic, so each draw makes the whole
+ * trip from floats to codes, perhaps through words or a view, and back. */
 #include <string.h>
 
 #include "rules.h"
@@ -29,6 +29,7 @@ frit_value draw_quantized(drawing *d, const rule *r) {
     frit_value scales = apply_to(d, "calibrate", x, a);
     frit_value codes = apply(d, "quantize", 2, (frit_value[]){x, scales}, a);
     if (strstr(r->op, "words")) codes = through_words(d, codes);
+    if (chance(d->dice, 50)) codes = apply_to(d, "flip", codes, (frit_attributes){0});
     a.given = blocked;
     return apply(d, "dequantize", 2, (frit_value[]){codes, scales}, a);
 }
