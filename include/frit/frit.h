@@ -220,11 +220,12 @@ FRIT_API frit_status frit_jvp(frit_graph *graph, int output_count, const frit_va
 
 /* ---- The catalogue ----
  *
- * The ops are numbered from 0, primitives first. Names are permanent; numbers may differ between
- * versions of frit. The strings are static. */
+ * The ops are numbered densely from 0, primitives first. That index is an op's kind: it selects its
+ * descriptor, and suits tables of one's own. Names are permanent and numbers may differ between
+ * versions of frit, so look each up once, and store names. The strings are static. */
 
 FRIT_API int frit_op_count(void);
-FRIT_API int frit_op_index(const char *name);
+FRIT_API int frit_op_index(const char *name); /* -1 if there is no such op */
 FRIT_API const char *frit_op_name(int index);
 FRIT_API const char *frit_op_family(int index);    /* "pointwise", "view", ..., "composition" */
 FRIT_API const char *frit_op_signature(int index); /* its operands and attributes */

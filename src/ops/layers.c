@@ -103,7 +103,7 @@ static frit_value cross_entropy(call *c) {
     frit_value logits = c->in[0], labels = c->in[1];
     frit_op_insist(graph, op, "the logits", logits, frit_dtype_is(logits->type.dtype, FRIT_FLOATS),
                    "be of floats");
-    c->a.axis = frit_axis_resolve(graph, op, GIVEN(c, AXIS) ? c->a.axis : -1, rank_of(c));
+    c->a.axis = axis_or_last(c);
     frit_op_require_indices(graph, op, labels);
     frit_integers others = frit_axes_except(graph, (frit_integers){1, &c->a.axis}, rank_of(c));
     frit_op_require_shape(graph, op, "the labels", labels, frit_extents_at(graph, logits, others));

@@ -58,10 +58,7 @@ static frit_value reduce(call *c) {
 }
 
 static frit_value reduce_widened(call *c) {
-    frit_value x = c->in[0];
-    if (frit_dtype_is(x->type.dtype, FRIT_BITS))
-        x = frit_op_convert(c->graph, x,
-                            frit_dtype_is(x->type.dtype, FRIT_KIND_UNSIGNED) ? FRIT_U64 : FRIT_I64);
+    frit_value x = frit_op_widen_whole(c->graph, c->in[0]);
     return frit_op_reduce(c->graph, c->op->primitive, x, axes_or_all(c), c->a.keep_axes);
 }
 

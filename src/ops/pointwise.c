@@ -49,6 +49,12 @@ frit_value frit_op_convert(frit_graph *graph, frit_value x, frit_dtype dtype) {
     return frit_emit(graph, FRIT_OP_CONVERT, 1, &x, &(frit_attributes){.dtype = dtype});
 }
 
+frit_value frit_op_widen_whole(frit_graph *graph, frit_value x) {
+    if (!is_whole(x)) return x;
+    return frit_op_convert(graph, x,
+                           frit_dtype_is(x->type.dtype, FRIT_KIND_UNSIGNED) ? FRIT_U64 : FRIT_I64);
+}
+
 frit_value frit_op_reinterpret(frit_graph *graph, frit_value x, frit_dtype dtype) {
     if (x->type.dtype == dtype) return x;
     return frit_emit(graph, FRIT_OP_BITCAST, 1, &x, &(frit_attributes){.dtype = dtype});

@@ -10,6 +10,9 @@ frit_dtype frit_dtype_promote(frit_dtype a, frit_dtype b);
 
 frit_value frit_op_convert(frit_graph *graph, frit_value x, frit_dtype dtype);
 
+/* Bools and integers in 64 bits, as NumPy totals them; any other x as it is. */
+frit_value frit_op_widen_whole(frit_graph *graph, frit_value x);
+
 /* The bits of each element as a real dtype of the same size in bytes. */
 frit_value frit_op_reinterpret(frit_graph *graph, frit_value x, frit_dtype dtype);
 

@@ -105,8 +105,7 @@ static frit_value scatter(call *c) {
 }
 
 static frit_value along_axis(call *c) {
-    int64_t axis = GIVEN(c, AXIS) ? c->a.axis : -1;
-    c->a.axis = frit_axis_resolve(c->graph, c->op->name, axis, rank_of(c));
+    c->a.axis = axis_or_last(c);
     if (!GIVEN(c, COMBINE)) c->a.combine = "add";
     return emit(c);
 }

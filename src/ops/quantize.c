@@ -127,10 +127,6 @@ static frit_value calibrate(call *c) {
 
 /* ---- Words ---- */
 
-static int axis_or_last(const call *c) {
-    return frit_axis_resolve(c->graph, c->op->name, GIVEN(c, AXIS) ? c->a.axis : -1, rank_of(c));
-}
-
 static frit_value pack_words(call *c) {
     frit_dtype dtype = c->in[0]->type.dtype;
     check_codes(c, dtype);

@@ -45,6 +45,10 @@ static inline int rank_of(const call *c) {
     return c->in[0]->type.rank;
 }
 
+static inline int axis_or_last(const call *c) {
+    return frit_axis_resolve(c->graph, c->op->name, GIVEN(c, AXIS) ? c->a.axis : -1, rank_of(c));
+}
+
 static inline frit_integers axes_or_all(const call *c) {
     if (GIVEN(c, AXES)) return frit_axes_sorted(c->graph, c->op->name, c->a.axes, rank_of(c));
     return frit_axes_range(c->graph, 0, rank_of(c));

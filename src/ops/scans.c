@@ -10,10 +10,6 @@
 #include "ops/rows.h"
 #include "ops/shapes.h"
 
-static int axis_or_last(const call *c) {
-    return frit_axis_resolve(c->graph, c->op->name, GIVEN(c, AXIS) ? c->a.axis : -1, rank_of(c));
-}
-
 static void require_order(frit_graph *graph, const char *op, frit_value x) {
     frit_op_insist(graph, op, "x", x, frit_dtype_is(x->type.dtype, FRIT_ANY), "be real");
 }
@@ -61,10 +57,7 @@ frit_value frit_op_cumulative_sum(frit_graph *graph, frit_value x, int64_t axis,
 }
 
 static frit_value cumulative_widened(call *c) {
-    frit_value x = c->in[0];
-    if (frit_dtype_is(x->type.dtype, FRIT_BITS))
-        x = frit_op_convert(c->graph, x,
-                            frit_dtype_is(x->type.dtype, FRIT_KIND_UNSIGNED) ? FRIT_U64 : FRIT_I64);
+    frit_value x = frit_op_widen_whole(c->graph, c->in[0]);
     return cumulative(c->graph, c->op->name, c->op->region, x, axis_or_last(c),
                       c->a.include_initial);
 }
