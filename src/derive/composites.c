@@ -37,6 +37,10 @@ static const frit_derivative_rows plain_rows = {FRIT_COUNT(plain), plain};
 
 static const frit_derivative_rows *const topics[] = {
     &plain_rows,
+    &frit_function_derivatives,
+    &frit_layer_derivatives,
+    &frit_window_derivatives,
+    &frit_formula_derivatives,
 };
 
 /* ---- Telling the catalogue's composites from others of the same name ---- */

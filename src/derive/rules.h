@@ -54,6 +54,9 @@ typedef struct frit_derivative_rows {
     const frit_derivative *items;
 } frit_derivative_rows;
 
+extern const frit_derivative_rows frit_function_derivatives, frit_layer_derivatives,
+    frit_window_derivatives, frit_formula_derivatives;
+
 /* What a composite with no rule gets, for a rule that has nothing better for some operand. */
 frit_tangent_rule frit_tangent_by_region;
 frit_cotangent_rule frit_cotangent_by_region;

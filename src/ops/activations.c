@@ -20,21 +20,24 @@ static frit_value gate(frit_graph *graph, frit_value x, frit_value curve) {
                        frit_op_with_scalar(graph, FRIT_OP_ADD, curve, 1));
 }
 
-static void gelu(const frit_composition *c) {
-    frit_value scaled = frit_op_with_scalar(c->region, FRIT_OP_MUL, c->inputs[0], M_SQRT1_2);
-    frit_op_yield(c, gate(c->region, c->inputs[0], frit_op_unary(c->region, FRIT_OP_ERF, scaled)));
+frit_value frit_op_gelu_curve(frit_graph *graph, frit_value x) {
+    return frit_op_unary(graph, FRIT_OP_ERF, frit_op_with_scalar(graph, FRIT_OP_MUL, x, M_SQRT1_2));
 }
 
-/* The curve is tanh(sqrt(2/pi) * (x + 0.044715 x^3)). */
+frit_value frit_op_gelu_tanh_curve(frit_graph *graph, frit_value x) {
+    frit_value factor =
+        frit_op_with_scalar(graph, FRIT_OP_MUL, frit_op_mul(graph, x, x), FRIT_GELU_CUBIC);
+    factor = frit_op_with_scalar(graph, FRIT_OP_ADD, factor, FRIT_GELU_LINEAR);
+    return frit_op_unary(graph, FRIT_OP_TANH, frit_op_mul(graph, x, factor));
+}
+
+static void gelu(const frit_composition *c) {
+    frit_op_yield(c, gate(c->region, c->inputs[0], frit_op_gelu_curve(c->region, c->inputs[0])));
+}
+
 static void gelu_tanh(const frit_composition *c) {
-    frit_graph *region = c->region;
-    frit_value x = c->inputs[0];
-    double slope = M_2_SQRTPI * M_SQRT1_2;
-    frit_value square = frit_op_mul(region, x, x);
-    frit_value factor = frit_op_with_scalar(region, FRIT_OP_MUL, square, 0.044715 * slope);
-    factor = frit_op_with_scalar(region, FRIT_OP_ADD, factor, slope);
-    frit_value curve = frit_op_unary(region, FRIT_OP_TANH, frit_op_mul(region, x, factor));
-    frit_op_yield(c, gate(region, x, curve));
+    frit_op_yield(c,
+                  gate(c->region, c->inputs[0], frit_op_gelu_tanh_curve(c->region, c->inputs[0])));
 }
 
 frit_value frit_op_gelu(frit_graph *graph, frit_value x) {

@@ -11,6 +11,11 @@ typedef struct frit_composition {
     const frit_attributes *attributes;
 } frit_composition;
 
+/* A new region that has only its inputs so far. */
+frit_composition frit_composition_begin(const frit_graph *graph, int count,
+                                        const frit_value *operands,
+                                        const frit_attributes *attributes);
+
 /* Builds the meaning in the region, and yields each result. */
 typedef void frit_meaning(const frit_composition *composition);
 

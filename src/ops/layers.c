@@ -1,4 +1,6 @@
 /* Embeddings, the cross-entropy loss, the linear layer and the cross product. */
+#include "ops/layers.h"
+
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/composite.h"
@@ -34,20 +36,23 @@ static frit_value frequencies(frit_graph *graph, frit_expr rows, frit_value indi
                              frit_integers_filled(graph, 1, 1));
 }
 
-static void sum_gradients(const frit_composition *c) {
-    frit_graph *region = c->region;
-    const frit_attributes *a = c->attributes;
-    frit_value indices = c->inputs[1], y = sum_by_index(region, a->shape, indices, c->inputs[0]);
+frit_value frit_op_weigh_rows(frit_graph *graph, frit_value table, frit_value indices,
+                              const frit_attributes *a) {
     if (a->scale_by_frequency) {
-        frit_value counts = frequencies(region, a->shape.items[0], indices);
-        y = frit_op_div(region, y, frit_op_convert(region, counts, y->type.dtype));
+        frit_value counts = frequencies(graph, table->type.shape[0], indices);
+        table = frit_op_div(graph, table, frit_op_convert(graph, counts, table->type.dtype));
     }
-    if (a->padding_index >= 0) {
-        frit_value is_padding = frit_op_with_scalar(
-            region, FRIT_OP_EQUAL, frit_op_iota(region, a->shape, 0), (double)a->padding_index);
-        y = frit_op_where(region, is_padding, frit_op_scalar_like(region, y, 0), y);
-    }
-    frit_op_yield(c, y);
+    if (a->padding_index < 0) return table;
+    frit_value is_padding =
+        frit_op_with_scalar(graph, FRIT_OP_EQUAL, frit_op_iota(graph, frit_shape_of(table), 0),
+                            (double)a->padding_index);
+    return frit_op_where(graph, is_padding, frit_op_scalar_like(graph, table, 0), table);
+}
+
+static void sum_gradients(const frit_composition *c) {
+    frit_value indices = c->inputs[1];
+    frit_value sums = sum_by_index(c->region, c->attributes->shape, indices, c->inputs[0]);
+    frit_op_yield(c, frit_op_weigh_rows(c->region, sums, indices, c->attributes));
 }
 
 static frit_value emit_embedding(call *c, frit_expr rows) {

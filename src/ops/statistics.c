@@ -4,9 +4,10 @@
 
 #include "ops/axes.h"
 #include "ops/checks.h"
+#include "ops/complex.h"
 #include "ops/composite.h"
-#include "ops/constants.h"
-#include "ops/pointwise.h"
+#include "ops/elementary.h"
+#include "ops/formula.h"
 #include "ops/reductions.h"
 #include "ops/rows.h"
 #include "ops/shapes.h"
@@ -85,10 +86,11 @@ static frit_value variance_of(const frit_composition *c) {
     frit_integers axes = c->attributes->axes;
     frit_value x = c->inputs[0];
     frit_value distance = frit_op_sub(region, x, frit_op_unreduce(region, mean_of(c), x, axes));
-    if (!frit_dtype_is(x->type.dtype, FRIT_FLOATS))
-        distance = frit_op_unary(region, FRIT_OP_ABS, distance);
-    frit_value sum = frit_op_reduce(region, FRIT_OP_REDUCE_SUM,
-                                    frit_op_mul(region, distance, distance), axes, false);
+    frit_value square = frit_op_square(region, frit_op_real(region, distance));
+    if (frit_is_complex(x))
+        square =
+            frit_op_add(region, square, frit_op_square(region, frit_op_imag(region, distance)));
+    frit_value sum = frit_op_reduce(region, FRIT_OP_REDUCE_SUM, square, axes, false);
     return frit_op_div(region, sum, degrees_of_freedom(c, sum->type.dtype));
 }
 
@@ -106,8 +108,10 @@ static void var_mean(const frit_composition *c) {
     yield_reduced(c, mean_of(c));
 }
 
+/* A variance of 0 is put in afresh. It then has no slope, where its root's would be infinite. */
 static void std(const frit_composition *c) {
-    yield_reduced(c, frit_op_unary(c->region, FRIT_OP_SQRT, variance_of(c)));
+    frit_value variance = variance_of(c), is_zero = WITH(EQUAL, variance, 0);
+    yield_reduced(c, override(OF(SQRT, override(variance, is_zero, 1)), is_zero, 0));
 }
 
 static frit_value spread(call *c) {

@@ -141,6 +141,22 @@ frit_value frit_op_conv(frit_graph *graph, int count, const frit_value *operands
     return frit_op_composite(graph, "conv", conv, count, operands, a);
 }
 
+/* The windows are the left operand, which is read in place, so they are never copied out. */
+frit_value frit_op_conv_filters(frit_graph *graph, frit_value x, frit_value y, frit_extents shape,
+                                const frit_attributes *a) {
+    int spatial = shape.count - LEADING;
+    x = pad_last_axes(graph, x, frit_op_scalar_like(graph, x, 0), a->low, a->high);
+    x = unfold_last_axes(graph, frit_op_group_axis(graph, x, 1, a->groups),
+                         (frit_extents){spatial, shape.items + LEADING}, a);
+    frit_integers group = frit_integers_filled(graph, 1, 1);
+    frit_integers pixels = frit_integers_join(graph, frit_integers_filled(graph, 1, 0),
+                                              frit_axes_range(graph, 3, 3 + spatial));
+    frit_attributes axes = {
+        .left_batch = group, .right_batch = group, .left_sum = pixels, .right_sum = pixels};
+    frit_value w = frit_op_dot(graph, x, frit_op_group_axis(graph, y, 1, a->groups), axes);
+    return frit_op_reshape(graph, frit_op_move_axis(graph, w, w->type.rank - 1, 1), shape);
+}
+
 /* ---- Pooling ---- */
 
 /* The padding after each spatial axis that makes exactly the wanted windows fit. */

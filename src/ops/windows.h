@@ -16,6 +16,11 @@ frit_attributes frit_op_sliding(frit_graph *graph, const char *op, frit_value x,
 frit_value frit_op_conv(frit_graph *graph, int count, const frit_value *operands,
                         frit_attributes attributes);
 
+/* Filters of `shape`: for each tap, the sum over y's pixels of y times what the tap reads of x.
+ * With a cotangent for y, that is their gradient. */
+frit_value frit_op_conv_filters(frit_graph *graph, frit_value x, frit_value y, frit_extents shape,
+                                const frit_attributes *a);
+
 /* Also read `window`, and `round_up`, which adds a last window that hangs over the end, provided
  * that it starts before the high padding. The average reads `count_padding` too. */
 frit_value frit_op_max_pool(frit_graph *graph, frit_value x, frit_attributes attributes);

@@ -63,18 +63,26 @@ static frit_formula variable(const char *name, const char *type, const double *v
     return x;
 }
 
-static void expect_near(frit_formula formula, const double *values, double ulps) {
+static frit_value applied(frit_formula formula) {
+    return frit_apply_formula(batch.graph, formula, batch.variable_count, batch.variables,
+                              batch.inputs);
+}
+
+/* `y` has the type of `formula`. */
+static void expect_output(frit_value y, frit_formula formula, const double *values, double ulps) {
     int at = batch.case_count++;
     char name[16];
     (void)snprintf(name, sizeof name, "y%d", at);
-    frit_output(batch.graph, name,
-                frit_apply_formula(batch.graph, formula, batch.variable_count, batch.variables,
-                                   batch.inputs));
+    frit_output(batch.graph, name, y);
     assert_string_equal(frit_graph_error(batch.graph), "");
     batch.cases[at].formula = formula;
     batch.cases[at].ulps = ulps;
     memcpy(batch.cases[at].values, values,
            (size_t)(batch.rows * frit_formula_lanes(formula)) * sizeof *values);
+}
+
+static void expect_near(frit_formula formula, const double *values, double ulps) {
+    expect_output(applied(formula), formula, values, ulps);
 }
 
 #define EXPECT(formula, ...) expect_near(formula, VALUES(__VA_ARGS__), 0)
@@ -421,6 +429,39 @@ static void test_misuse_is_refused(void **state) {
                    "formula: elu.c:8:3: div: the divisor is the constant 0");
 }
 
+/* ---- Derivatives ---- */
+
+/* Of the sum of the formula's values, by a variable. Adding 0 hides the sign of a zero. */
+static void expect_gradient(frit_formula formula, int by, int order, const double *values) {
+    frit_value y = applied(formula), x = batch.inputs[by];
+    while (order-- > 0) y = frit_grad(batch.graph, frit_sum(batch.graph, y), x);
+    y = frit_add(batch.graph, y, frit_sub(batch.graph, x, x));
+    expect_output(y, batch.variables[by], values, 0);
+}
+
+static void test_a_branch_that_is_not_taken_has_no_slope(void **state) {
+    (void)state;
+    batch.rows = 4;
+    frit_formula x = variable("x", "f64", VALUES(-1, 0, 4, 0.25));
+    frit_formula y = variable("y", "f32", VALUES(3, 0, 0, 2));
+    frit_formula v = variable("v", "f64x2", VALUES(1, -1, 4, 0, 16, -4, 1, 1));
+    frit_formula zero = integer(0);
+    frit_formula root = S(if_then_else, S(gt, x, zero), S(sqrt, x), S(mul, x, x));
+    expect_gradient(root, 0, 1, VALUES(-2, 0, 0.25, 1));
+    expect_gradient(root, 0, 2, VALUES(2, 2, -0.03125, -2));
+    expect_gradient(root, 1, 1, VALUES(0, 0, 0, 0));
+    expect_gradient(S(add, S(sqrt, S(max, x, zero)), x), 0, 1, VALUES(1, 1, 1.25, 2));
+
+    frit_formula ratio = S(if_then_else, S(eq, y, zero), x, S(div, x, y));
+    expect_gradient(ratio, 0, 1, VALUES(1.0 / 3, 1, 1, 0.5));
+    expect_gradient(ratio, 1, 1, VALUES(1.0 / 9, 0, 0, -0.0625));
+
+    frit_formula roots = S(mul, S(if_then_else, S(gt, x, zero), S(sqrt, S(abs, v)), v), x);
+    expect_gradient(roots, 0, 1, VALUES(0, 4, 6, 2));
+    expect_gradient(roots, 2, 1, VALUES(-1, -1, 0, 0, 0.5, -1, 0.125, 0.125));
+    run();
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -435,6 +476,7 @@ int main(void) {
         TEST(test_it_broadcasts_and_fuses),
         TEST(test_an_unused_operand_must_still_broadcast),
         TEST(test_misuse_is_refused),
+        TEST(test_a_branch_that_is_not_taken_has_no_slope),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
