@@ -40,6 +40,11 @@ endif()
 add_executable(dense ../examples/dense.c)
 target_link_libraries(dense PRIVATE frit::frit)
 
+add_executable(transformer ../examples/transformer.c)
+target_link_libraries(transformer PRIVATE frit::frit)
+frit_add_test(transformer ${CMAKE_CURRENT_SOURCE_DIR}/examples/check_transformer.sh
+              $<TARGET_FILE:transformer>)
+
 set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/install)
 frit_add_test(exports ${scripts}/check_exports.sh $<TARGET_FILE:frit_shared>)
 frit_add_test(installation ${scripts}/check_installation.sh ${PROJECT_BINARY_DIR}
