@@ -100,6 +100,13 @@ FRIT_API int frit_graph_output_depends_on_data(const frit_graph *graph, int inde
 FRIT_API frit_graph *frit_graph_copy(const frit_graph *graph);
 FRIT_API frit_graph *frit_graph_of_op(frit_value value);
 
+/* The halves of a joint program, cut at its `exogenous_like`, likewise as new graphs. The forward
+ * half has the joint's inputs, and the outputs that need no cotangent followed by "saved0",
+ * "saved1"... The backward half takes "cotangent0"..., and then what it needs of the forward's
+ * inputs and outputs, under their names there. It gives the other outputs. */
+FRIT_API frit_graph *frit_graph_forward_half(const frit_graph *joint);
+FRIT_API frit_graph *frit_graph_backward_half(const frit_graph *joint);
+
 /* 1 if the programs are the same, with floats compared by their bits; 0 if not, or on failure. */
 FRIT_API int frit_graph_equal(const frit_graph *graph, const frit_graph *other);
 

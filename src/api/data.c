@@ -22,9 +22,7 @@ typedef struct copying {
 static void copy(void *data) {
     const copying *job = data;
     const frit_graph *graph = job->graph;
-    frit_require_given(job->into->error, graph, "what is to be copied");
-    if (graph->broken)
-        frit_raise(job->into->error, graph->error->status, "%s", graph->error->message);
+    frit_require_whole(job->into->error, graph, "what is to be copied");
     if (job->node) {
         frit_node_clone_into(job->into, job->node);
     } else {

@@ -42,6 +42,13 @@ static inline void frit_require_given(frit_error *error, const void *pointer, co
     if (!pointer) frit_raise(error, FRIT_ERROR_ARGUMENT, "%s is NULL", what);
 }
 
+/* Raises if another graph is NULL, or passes on the error that broke it. */
+static inline void frit_require_whole(frit_error *error, const frit_graph *graph,
+                                      const char *what) {
+    frit_require_given(error, graph, what);
+    if (graph->broken) frit_raise(error, graph->error->status, "%s", graph->error->message);
+}
+
 /* Raises unless `value` is one of this graph's. `user` names the op, for the message. */
 void frit_require_own(const frit_graph *graph, const char *user, frit_value value);
 

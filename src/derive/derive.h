@@ -26,8 +26,11 @@ frit_value_list frit_derive_grad(frit_graph *graph, frit_value loss, frit_values
 
 frit_value frit_op_stop_gradient(frit_graph *graph, frit_value x);
 
-/* The graph without its custom rules, which no run needs; itself if it has none. Raises if it still
- * needs a `get_grad` or an `exogenous_like`. */
+/* The graph without its custom rules, which no run needs. */
+frit_graph *frit_drop_custom_rules(const frit_graph *graph);
+
+/* The same, or itself if it has none. Raises if it still needs a `get_grad` or an
+ * `exogenous_like`. */
 frit_graph *frit_settle_derivatives(frit_graph *graph);
 
 #endif

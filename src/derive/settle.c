@@ -26,9 +26,13 @@ static bool drop_puts(frit_graph *into, const frit_node *node, const frit_value 
     return true;
 }
 
+frit_graph *frit_drop_custom_rules(const frit_graph *graph) {
+    return frit_graph_rebuild(graph, drop_puts, NULL);
+}
+
 frit_graph *frit_settle_derivatives(frit_graph *graph) {
     if (!find_mark(graph)) return graph;
-    graph = frit_graph_rebuild(graph, drop_puts, NULL);
+    graph = frit_drop_custom_rules(graph);
     const frit_node *mark = find_mark(graph);
     if (!mark) return graph;
     graph->origin = mark->origin;
