@@ -45,6 +45,11 @@ target_link_libraries(transformer PRIVATE frit::frit)
 frit_add_test(transformer ${CMAKE_CURRENT_SOURCE_DIR}/examples/check_transformer.sh
               $<TARGET_FILE:transformer>)
 
+# It fails unless it reaches the exact energy.
+add_executable(spin_chain ../examples/spin_chain.c)
+target_link_libraries(spin_chain PRIVATE frit::frit m)
+frit_add_test(spin_chain spin_chain)
+
 set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/install)
 frit_add_test(exports ${scripts}/check_exports.sh $<TARGET_FILE:frit_shared>)
 frit_add_test(installation ${scripts}/check_installation.sh ${PROJECT_BINARY_DIR}
