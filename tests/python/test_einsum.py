@@ -100,8 +100,7 @@ def test_forms_that_numpy_lacks(tmp_path, device):
 @on_each_device
 def test_dtypes_promote_before_anything_is_summed(tmp_path, device):
     batch = Batch()
-    alone = [[code] for code in "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()]
-    for dtypes in [*alone, ["?", "i1"], ["u1", "i2"], ["i4", "f4"], ["f8", "c8"]]:
+    for dtypes in [*"bhiqBHIQfdFD", "?b", "Bh", "if", "dF"]:  # NumPy's codes
         add_case(batch, "iaj,jk,kl->li", [[3, 40, 5], [5, 6], [6, 2]], dtypes)
     batch.compare(tmp_path, device)
 

@@ -110,6 +110,10 @@ static void bad_arguments_are_named(void **state) {
     expect_broken(&g, frit_scalar(g, FRIT_BOOL, 2), "bool cannot hold 2");
     expect_broken(&g, frit_apply(g, "frobnicate", 0, NULL, NULL), "frobnicate");
     expect_broken(&g, frit_apply(g, "neg", 1, NULL, NULL), "there is no list of 1 operands");
+    expect_broken(&g, frit_einsum(g, NULL, 0, NULL), "the equation of an einsum is NULL");
+    expect_broken(&g,
+                  frit_einsum(g, "i\" path=\"", 1, (frit_value[]){frit_input(g, "x", "f32[4]")}),
+                  "out of place at byte 1");
     frit_value x = frit_input(g, "x", "f32[4]");
     expect_broken(&g, frit_apply(g, "sum", 1, &x, "groups=2"), "groups");
     x = frit_input(g, "x", "f32[4]");

@@ -1,8 +1,8 @@
 /* A tensor network while it is contracted, two tensors at a time. It holds no values.
  *
  * Tensors are numbered: the operands first, and then the result of each step. A step sums over the
- * labels that no other live tensor has, nor the output. In the end the steps form a tree,
- * whose root is the last tensor. */
+ * labels that no other live tensor has, nor the output. In the end the steps form a tree, whose
+ * root is the last tensor. */
 #ifndef FRIT_OPS_EINSUM_NETWORK_H
 #define FRIT_OPS_EINSUM_NETWORK_H
 
