@@ -40,8 +40,8 @@ COMING_FROM = """\
 
 Each op of these systems is listed with frit's spelling of it, as `frit ops --from SOURCE` prints
 it. On what the source accepts, a spelling has the source's meaning; frit may accept more. The tests
-execute every row, compiled and on the evaluator. Thunder's guards, its unpacking, packing and trace
-ops, and its gradient ops have no spelling.
+execute every row, compiled and on the evaluator. Thunder's guards and its unpacking, packing and
+trace ops have no spelling.
 
 A spelling is statements of the [text form](text-format.md), with `;` between them. The last one
 gives the results, or lists them. [The ops](ops.md) are frit's own.

@@ -30,11 +30,8 @@ static body body_of(frit_arena *arena, const frit_node *put) {
     return found;
 }
 
-frit_value_list frit_rule_results(frit_arena *arena, const frit_node *put) {
-    frit_node_list gets = body_of(arena, put).gets;
-    frit_value_list values = {0};
-    for (int i = 0; i < gets.count; i++) FRIT_PUSH(arena, &values, gets.items[i]->operands[0]);
-    return values;
+frit_node_list frit_rule_gets(frit_arena *arena, const frit_node *put) {
+    return body_of(arena, put).gets;
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -73,11 +70,11 @@ frit_value frit_rule_apply(const frit_scope *scope, const frit_node *put,
  * higher order. The rule of a value inside would be lost. */
 void frit_rules_check_region(const frit_scope *scope) {
     for (int at = 0; at < scope->puts.count; at++) {
-        frit_node_list gets = body_of(scope->scratch, scope->puts.items[at]).gets;
+        frit_node_list gets = frit_rule_gets(scope->scratch, scope->puts.items[at]);
         for (int i = 0; i < gets.count; i++)
             if (!frit_image(scope, gets.items[i]->operands[0]))
                 frit_refuse_node(scope, gets.items[i],
-                                 "in a region, its operand must be an output; make that part a "
+                                 "the operand must be an output of the region; make that part a "
                                  "composite of its own");
     }
 }

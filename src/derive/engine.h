@@ -107,8 +107,8 @@ frit_value frit_scatter_onto(frit_value x, frit_value indices, frit_value update
 /* Raises unless the rules of a region are for its outputs, which alone have images so far. */
 void frit_rules_check_region(const frit_scope *scope);
 
-/* The values whose cotangents a `put_grad` uses. */
-frit_value_list frit_rule_results(frit_arena *arena, const frit_node *put);
+/* The `get_grad`s that a `put_grad` uses. */
+frit_node_list frit_rule_gets(frit_arena *arena, const frit_node *put);
 
 /* What it puts, given a cotangent for each of those. */
 frit_value frit_rule_apply(const frit_scope *scope, const frit_node *put,

@@ -19,24 +19,49 @@ typedef struct visit {
 
 typedef struct walk {
     const frit_scope *scope;
-    frit_table puts; /* a list of them, by the value whose cotangent they use */
+    frit_table uses; /* by value: the puts that use its cotangent */
     frit_table entered, left;
     FRIT_LIST(visit) stack;
     frit_path path;
 } walk;
 
+typedef struct use {
+    const frit_node *put, *get;
+} use;
+
+typedef FRIT_LIST(use) use_list;
+
+/* Code that builds an op with its rule may run twice on one operand, and then the rule must count
+ * once; or an op may take one value twice, and then both puts count. Only a shared get tells. */
+static void check_distinct(const walk *w, const use_list *uses, use next) {
+    for (const use *known = uses->items; known < uses->items + uses->count; known++)
+        if (known->put != next.put && known->get != next.get &&
+            known->put->operands[0] == next.put->operands[0])
+            frit_refuse_node(w->scope, next.put,
+                             "another `get_grad` of that value has a put on this x; equal ops are "
+                             "one value, so state its rule once, with one `get_grad`");
+}
+
 static void index_puts(walk *w) {
     frit_arena *arena = w->scope->scratch;
     for (int at = 0; at < w->scope->puts.count; at++) {
-        const frit_node *put = w->scope->puts.items[at];
-        frit_value_list ruled = frit_rule_results(arena, put);
-        for (int i = 0; i < ruled.count; i++) {
-            frit_node_list *list = frit_table_find_pointer(&w->puts, ruled.items[i]);
-            if (!list) list = FRIT_NEW(arena, frit_node_list, 1);
-            FRIT_PUSH(arena, list, put);
-            frit_table_put_pointer(&w->puts, ruled.items[i], list);
+        frit_node_list gets = frit_rule_gets(arena, w->scope->puts.items[at]);
+        for (int i = 0; i < gets.count; i++) {
+            use next = {w->scope->puts.items[at], gets.items[i]};
+            use_list *uses = frit_table_find_pointer(&w->uses, next.get->operands[0]);
+            if (uses) check_distinct(w, uses, next);
+            if (!uses) uses = FRIT_NEW(arena, use_list, 1);
+            FRIT_PUSH(arena, uses, next);
+            frit_table_put_pointer(&w->uses, next.get->operands[0], uses);
         }
     }
+}
+
+static frit_step step_of_put(frit_arena *arena, const frit_node *put) {
+    frit_node_list gets = frit_rule_gets(arena, put);
+    frit_value *ruled = FRIT_NEW(arena, frit_value, gets.count);
+    for (int i = 0; i < gets.count; i++) ruled[i] = gets.items[i]->operands[0];
+    return (frit_step){put, 1, gets.count, FRIT_COPY(arena, frit_value, put->operands, 1), ruled};
 }
 
 static visit visit_of(const walk *w, const frit_node *node) {
@@ -44,14 +69,12 @@ static visit visit_of(const walk *w, const frit_node *node) {
     visit v = {.step = {node, node->operand_count, node->result_count,
                         FRIT_COPY(arena, frit_value, node->operands, node->operand_count),
                         FRIT_NEW(arena, frit_value, node->result_count)}};
-    if (node->op == FRIT_OP_PUT_GRAD) {
-        frit_value_list ruled = frit_rule_results(arena, node);
-        v.step = (frit_step){node, 1, ruled.count, v.step.in, ruled.items};
-    }
+    if (node->op == FRIT_OP_PUT_GRAD) v.step = step_of_put(arena, node);
     for (int r = 0; r < node->result_count; r++) {
-        const frit_node_list *puts = frit_table_find_pointer(&w->puts, &node->results[r]);
-        if (!puts) v.step.out[r] = &node->results[r];
-        for (int i = 0; puts && i < puts->count; i++) FRIT_PUSH(arena, &v.before, puts->items[i]);
+        const use_list *uses = frit_table_find_pointer(&w->uses, &node->results[r]);
+        if (!uses) v.step.out[r] = &node->results[r];
+        for (int i = 0; uses && i < uses->count; i++)
+            FRIT_PUSH(arena, &v.before, uses->items[i].put);
     }
     for (int i = 0; i < v.step.in_count; i++) FRIT_PUSH(arena, &v.before, v.step.in[i]->node);
     return v;
@@ -88,7 +111,7 @@ static void walk_from(walk *w, const frit_node *root) {
 
 static frit_path steps_before(const frit_scope *scope, frit_values outputs) {
     frit_table empty = {.arena = scope->scratch};
-    walk w = {.scope = scope, .puts = empty, .entered = empty, .left = empty, .path.values = empty};
+    walk w = {.scope = scope, .uses = empty, .entered = empty, .left = empty, .path.values = empty};
     index_puts(&w);
     for (int i = 0; i < outputs.count; i++)
         if (outputs.items[i]) walk_from(&w, outputs.items[i]->node);
@@ -97,7 +120,8 @@ static frit_path steps_before(const frit_scope *scope, frit_values outputs) {
 
 /* ---- What varies with what ---- */
 
-static frit_path survey(const frit_scope *scope, frit_values inputs, frit_values outputs);
+static frit_path narrowed(const frit_scope *scope, frit_path path, frit_values inputs,
+                          frit_values outputs);
 
 /* For each result of a composite, the operands that it varies with in its region. */
 static const bool *reaches_of(frit_graph *graph, const frit_node *node) {
@@ -114,7 +138,8 @@ static const bool *reaches_of(frit_graph *graph, const frit_node *node) {
     reaches = FRIT_NEW(graph->arena, bool, (size_t)node->result_count *count);
     for (int r = 0; r < node->result_count; r++) {
         frit_values output = {1, &node->region->outputs.items[r].value};
-        frit_path path = survey(&inner, (frit_values){count, inputs}, output);
+        frit_path path =
+            narrowed(&inner, steps_before(&inner, output), (frit_values){count, inputs}, output);
         for (int i = 0; i < count; i++)
             reaches[(size_t)r * count + i] = has(&path.values, inputs[i]);
     }
@@ -172,8 +197,9 @@ static bool mark_mattering(const frit_scope *scope, frit_step *step, frit_table 
     return is_kept;
 }
 
-static frit_path survey(const frit_scope *scope, frit_values inputs, frit_values outputs) {
-    frit_path path = steps_before(scope, outputs);
+/* Of all the steps before the outputs, those that lead there from the inputs. */
+static frit_path narrowed(const frit_scope *scope, frit_path path, frit_values inputs,
+                          frit_values outputs) {
     frit_step *steps = path.steps.items;
     frit_table varying = {.arena = scope->scratch};
     for (int i = 0; i < inputs.count; i++) include(&varying, inputs.items[i]);
@@ -230,8 +256,33 @@ void frit_refuse_nonlinear(const frit_scope *scope) {
                      "forward mode needs a rule that is linear in the cotangents");
 }
 
+static void refuse_weights_within(const frit_scope *scope, const frit_node *node,
+                                  const frit_table *names) {
+    frit_node_list order = frit_graph_order(node->region, scope->scratch);
+    for (int at = 0; at < order.count; at++) {
+        const frit_node *inner = order.items[at];
+        if (inner->region) refuse_weights_within(scope, inner, names);
+        if (inner->op == FRIT_OP_WEIGHT && frit_table_find_name(names, inner->attributes.name))
+            frit_refuse_node(scope, node,
+                             "its region reads a weight that varies; make that an operand");
+    }
+}
+
+/* Text can have a region read a weight by its name, which no path would see. */
+static void check_weights(const frit_scope *scope, const frit_path *all, frit_values inputs) {
+    frit_table names = {.arena = scope->scratch};
+    for (int i = 0; i < inputs.count; i++)
+        if (inputs.items[i] && inputs.items[i]->node->op == FRIT_OP_WEIGHT)
+            frit_table_put_name(&names, inputs.items[i]->node->attributes.name, inputs.items[i]);
+    for (int at = 0; at < all->steps.count && names.count; at++)
+        if (all->steps.items[at].node->region)
+            refuse_weights_within(scope, all->steps.items[at].node, &names);
+}
+
 frit_path frit_path_between(const frit_scope *scope, frit_values inputs, frit_values outputs) {
-    frit_path path = survey(scope, inputs, outputs);
+    frit_path path = steps_before(scope, outputs);
+    check_weights(scope, &path, inputs);
+    path = narrowed(scope, path, inputs, outputs);
     for (int at = 0; at < path.steps.count; at++) check_step(scope, &path.steps.items[at]);
     return path;
 }

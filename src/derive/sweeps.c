@@ -1,11 +1,13 @@
 /* Carrying tangents forward along a path, and cotangents back. */
 #include "derive/engine.h"
 #include "graph/rebuild.h"
-#include "ops/creation.h"
+#include "ops/constants.h"
 #include "ops/pointwise.h"
+#include "ops/shapes.h"
 
 frit_value frit_zeros_like(frit_value x) {
-    return frit_op_zeros(x->node->graph, x->type.dtype, frit_shape_of(x));
+    frit_graph *graph = x->node->graph;
+    return frit_op_broadcast_to(graph, frit_op_scalar_like(graph, x, 0), frit_shape_of(x));
 }
 
 frit_value frit_add_tangents(frit_value a, frit_value b) {

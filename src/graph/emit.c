@@ -78,8 +78,9 @@ static bool same_node(const void *stored, const void *sought) {
 
 /* ---- Emitting ---- */
 
+/* Each input and each placeholder stands for something of its own. */
 static bool can_merge(const frit_node *node) {
-    return node->op != FRIT_OP_INPUT && node->op != FRIT_OP_EXOGENOUS_LIKE &&
+    return node->op != FRIT_OP_INPUT && frit_node_family(node) != FRIT_FAMILY_DERIVATIVE &&
            !frit_node_is_ordered(node);
 }
 

@@ -16,6 +16,14 @@ from scipy import ndimage, signal, special, stats
 
 CASES = defaultdict(list)
 
+# No run can see these ops' own results, so each spelling goes at the {} of a derivative.
+FRAMES = {
+    "GET_GRAD": "%x = floor %v; %g = {}; %twice = add %g, %g; put_grad %v, %twice; vjp %x, %c, %v",
+    "PUT_GRAD": "%y = floor %x; %g = get_grad %y; %grad = mul %g, %x; {}; put_grad %x, %g; "
+    "vjp %y, %c, %x",
+    "EXOGENOUS_LIKE": "%whole, %real = {}; %y = mul %real, %w; vjp %y, %w, %real",
+}
+
 
 @dataclass
 class Drawn:
@@ -222,6 +230,9 @@ for in_thunder, in_tenferro, function in [
 thunder("SHAPE", lambda t, axis: np.int64(t.shape[axis]), t=A, axis=1)
 thunder("PRINT", lambda _: (), x=M)
 thunder("SINK", lambda _: (), values=[M, X])
+thunder("GET_GRAD", lambda _, c: 2 * c, v=A, c=A + 1)
+thunder("PUT_GRAD", lambda x, c: c * x + c, x=A, c=A + 1)
+thunder("EXOGENOUS_LIKE", lambda _, w: w * w, likes=[M, A], w=A)
 thunder("CONVERT_ELEMENT_TYPE", lambda a, _: a.astype("i4"), a=X[1:-2], dtype="i32")
 thunder("CONVERT_ELEMENT_TYPE", lambda a, _: a != 0, a=X, dtype="bool")
 thunder("DEVICE_PUT CLONE SHALLOW_COPY STRIDE_ORDER", np.copy, a=A)

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from command import call, spellings
-from spelling_cases import CASES, Drawn
+from spelling_cases import CASES, FRAMES, Drawn
 
 import frit
 
@@ -111,7 +111,7 @@ def run_entries(path, source, names, device):
             with np.errstate(all="ignore"):
                 expected = function(*arguments.values())
             expected = expected if isinstance(expected, tuple) else (expected,)
-            spelling = spellings(source)[name]
+            spelling = FRAMES.get(name, "{}").format(spellings(source)[name])
             results = program.call(f"{name}{number}_", spelling, arguments, len(expected))
             calls += [(name, *pair) for pair in zip(results, expected, strict=True)]
     inputs = {name: array.copy(order="K") for name, array in program.inputs.items()}
