@@ -31,10 +31,9 @@ static frit_value_list spelled_out(const frit_scope *scope, frit_values owners,
 static _Noreturn void refuse(const char *op, frit_value value, const char *role,
                              const char *problem) {
     frit_graph *graph = value->node->graph;
-    const char *origin = value->node->origin;
-    frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: %s is %s, from %s%s%s; %s", op, role,
-                    frit_type_text(graph->arena, value->type), frit_node_name(value->node),
-                    origin ? " at " : "", origin ? origin : "", problem);
+    frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: %s is %s, from %s; %s", op, role,
+                    frit_type_text(graph->arena, value->type),
+                    frit_node_text(graph->arena, value->node), problem);
 }
 
 static void check_ends(const char *op, frit_values outputs, frit_values inputs) {

@@ -42,10 +42,9 @@ static inline bool frit_can_vary(frit_value value) {
     return frit_dtype_is(value->type.dtype, FRIT_FRACTIONS);
 }
 
-/* The name of its op, or of its composite or external op, fit for a message. */
-const char *frit_node_name(const frit_node *node);
+const char *frit_node_text(frit_arena *arena, const frit_node *node); /* "exp at model.frit:4" */
 
-/* Raises "ORIGIN: OP: PROBLEM" for a node that was walked. */
+/* Raises "cannot differentiate OP at ORIGIN: PROBLEM" for a node that was walked. */
 _Noreturn void frit_refuse_node(const frit_scope *scope, const frit_node *node,
                                 const char *problem);
 _Noreturn void frit_refuse_nonlinear(const frit_scope *scope);

@@ -216,19 +216,21 @@ static frit_path narrowed(const frit_scope *scope, frit_path path, frit_values i
 
 /* ---- Refusing ---- */
 
-const char *frit_node_name(const frit_node *node) {
-    if (!node->region && node->op != FRIT_OP_EXTERNAL) return frit_ops[node->op].name;
-    frit_text name = {.arena = node->graph->arena};
-    frit_text_name(&name, node->attributes.name);
-    return name.bytes;
+const char *frit_node_text(frit_arena *arena, const frit_node *node) {
+    frit_text text = {.arena = arena};
+    bool is_named = node->region || node->op == FRIT_OP_EXTERNAL;
+    frit_text_name(&text, is_named ? node->attributes.name : frit_ops[node->op].name);
+    if (node->origin) frit_text_print(&text, " at %s", node->origin);
+    return text.bytes;
 }
 
 void frit_refuse_node(const frit_scope *scope, const frit_node *node, const char *problem) {
-    if (node->origin) scope->graph->origin = node->origin;
+    const char *culprit = frit_node_text(scope->scratch, node);
     if (scope->owner)
-        frit_graph_fail(scope->graph, FRIT_ERROR_ARGUMENT, "%s: in its %s, %s",
-                        frit_node_name(scope->owner), frit_node_name(node), problem);
-    frit_graph_fail(scope->graph, FRIT_ERROR_ARGUMENT, "%s: %s", frit_node_name(node), problem);
+        culprit = frit_format(scope->scratch, "%s, in %s", culprit,
+                              frit_node_text(scope->scratch, scope->owner));
+    frit_raise(scope->graph->error, FRIT_ERROR_ARGUMENT, "cannot differentiate %s: %s", culprit,
+               problem);
 }
 
 static void check_step(const frit_scope *scope, const frit_step *step) {
@@ -240,8 +242,7 @@ static void check_step(const frit_scope *scope, const frit_step *step) {
         if (step->out[r] && !frit_can_vary(step->out[r])) fixed = step->out[r];
     if (scope->linearized && (fixed || (rule && rule->is_constant))) frit_refuse_nonlinear(scope);
     if (!rule && !node->region)
-        frit_refuse_node(scope, node,
-                         "there is no derivative; write a rule, or use `stop_gradient`");
+        frit_refuse_node(scope, node, "it has no rule; write one, or use `stop_gradient`");
     if (fixed)
         frit_refuse_node(scope, node,
                          frit_format(scope->scratch,

@@ -43,12 +43,6 @@ def ops_of(path, text, outputs, stage="simplified"):
     return collections.Counter(re.findall(r"(?m)^(?:%.* = )?(?!frit|output|require)(\w+)", shown))
 
 
-def refusal(path, text, outputs="r"):
-    with pytest.raises(ValueError) as caught:
-        frit.load(write(path, text, outputs), device="reference")
-    return str(caught.value).replace(str(path), "t")
-
-
 # ---- Ties, bounds and zeros ----
 
 AT = "%i = literal i64[4] [0, 0, -3, 1]; "
@@ -296,83 +290,50 @@ def test_a_rule_may_lead_to_another_value_or_borrow_its_derivative(path):
 
 X = "%x = input f32[]; "
 RULED = X + "%y = clone %x; %g = get_grad %y; "
-NO_RULE = "there is no derivative; write a rule, or use `stop_gradient`"
-NOT_LINEAR = "put_grad: forward mode needs a rule that is linear in the cotangents"
-BITS = "%b = bitcast %x dtype=i32; %c = add %b, %b; %y = convert %c dtype=f32"
+NOT_LINEAR = "put_grad at t:6: forward mode needs a rule that is linear in the cotangents"
+BITS = "%b = bitcast %x dtype=i32; %c = add %b, %b; %y = convert %c dtype=f32; "
+GRAD, JVP = "%r = grad %y, %x", "%r = jvp %y, %x, %x"
+REFUSED = {
+    X + BITS + GRAD: "cannot differentiate bitcast at t:3: it has no rule",
+    X + BITS + JVP: "cannot differentiate bitcast at t:3: it has no rule",
+    f"{X}%y = composite %x name=f {{; {X}{BITS}output %y; }}; {GRAD}": "at t:5, in f at t:3",
+    X + "%y = external %x name=f types=[f32[]]; " + GRAD: "f at t:3: it has no rule",
+    X + "%b = convert %x dtype=f8e4m3; %y = convert %b dtype=f32; " + GRAD: (
+        "convert at t:3: no derivative passes through f8e4m3[]"
+    ),
+    X + "%n = input i32[]; %r = grad %x, %n": "grad: a variable is i32[], from input at t:3",
+    X + "%y = input i32[]; " + JVP: "jvp: an output is i32[], from input at t:3",
+    X + "%n = literal f32[] 2; %r = grad %x, %n": "all equal literals are one value",
+    "%x = input f32[2]; %y = exp %x; " + GRAD: "grad: the loss is f32[2], from exp at t:3",
+    "%x = input c64[]; %y = exp %x; " + GRAD: "from exp at t:3; it must be a real float",
+    X + "%c = input f64[]; %r = vjp %x, %c, %x": "t:4: vjp: a cotangent must be f32, unlike f64[]",
+    X + "%t = input f32[1]; %r = jvp %x, %x, %t": "t:4: jvp: a tangent must have the shape []",
+    X + "%r = jvp %x, %x, %x, %x": "t:3: jvp: the last x has no tangent",
+    X + "%r = grad %x": "t:3: grad: its form is `grad loss, x, ...`",
+    X + "%r = exogenous_like %x": "t:3: exogenous_like: a run needs its result",
+    X + "%r = get_grad %x": "t:3: get_grad: a run needs its result",
+    X + "put_grad %x, %x": "t:3: put_grad: the gradient is made from no `get_grad`",
+    RULED + "%w = convert %g dtype=f64; put_grad %x, %w": "t:6: put_grad: the gradient must be f32",
+    RULED + "put_grad %y, %g; " + GRAD: "at t:5: the gradient uses a cotangent that it adds to",
+    RULED + "put_grad %x, %g; %h = get_grad %y; put_grad %x, %h; " + GRAD: "state its rule once",
+    RULED + "%h = square %g; put_grad %x, %h; " + JVP: NOT_LINEAR,
+    RULED + "%h = floor %g; put_grad %x, %h; " + JVP: NOT_LINEAR,
+    RULED + "%h = relu %g; put_grad %x, %h; " + JVP: NOT_LINEAR,
+    f"{X}%y = composite %x name=f {{; {RULED}put_grad %x, %g; %z = exp %y; output %z; }}; {GRAD}": (
+        "get_grad at t:6, in f at t:3: the operand must be an output of the region"
+    ),
+    f"{X}%w = weight f32[]; %y = composite %x name=f {{; {X}%w = weight f32[]; output %w; }}; "
+    "%r = grad %y, %w": "f at t:4: its region reads a weight that varies",
+}
 
 
-@pytest.mark.parametrize(
-    ("text", "place", "message"),
-    [
-        (f"{X}{BITS}; %r = grad %y, %x", 3, "bitcast: " + NO_RULE),
-        (f"{X}{BITS}; %r = jvp %y, %x, %x", 3, "bitcast: " + NO_RULE),
-        (
-            f"{X}%y = composite %x name=f {{; {X}{BITS}; output %y; }}; %r = grad %y, %x",
-            5,
-            "f: in its bitcast, " + NO_RULE,
-        ),
-        (X + "%y = external %x name=f types=[f32[]]; %r = grad %y, %x", 3, "f: " + NO_RULE),
-        (
-            X + "%b = convert %x dtype=f8e4m3; %y = convert %b dtype=f32; %r = grad %y, %x",
-            3,
-            "convert: no derivative passes through f8e4m3[]",
-        ),
-        (
-            X + "%n = input i32[]; %r = grad %x, %n",
-            4,
-            "grad: a variable is i32[], from input at t:3",
-        ),
-        (
-            X + "%n = input i32[]; %r = jvp %n, %x, %x",
-            4,
-            "jvp: an output is i32[], from input at t:3",
-        ),
-        (X + "%n = literal f32[] 2; %r = grad %x, %n", 4, "all equal literals are one value"),
-        (
-            "%x = input f32[2]; %y = exp %x; %r = grad %y, %x",
-            4,
-            "the loss is f32[2], from exp at t:3",
-        ),
-        ("%x = input c64[]; %r = grad %x, %x", 3, "it must be a real float"),
-        (
-            X + "%c = input f64[]; %r = vjp %x, %c, %x",
-            4,
-            "vjp: a cotangent must be f32, unlike f64[]",
-        ),
-        (X + "%t = input f32[1]; %r = jvp %x, %x, %t", 4, "jvp: a tangent must have the shape []"),
-        (X + "%r = jvp %x, %x, %x, %x", 3, "jvp: the last x has no tangent"),
-        (X + "%r = grad %x", 3, "grad: its form is `grad loss, x, ...`"),
-        (X + "%r = exogenous_like %x", 3, "exogenous_like: a run needs its result"),
-        (X + "%r = get_grad %x", 3, "get_grad: a run needs its result"),
-        (X + "put_grad %x, %x", 3, "put_grad: the gradient is made from no `get_grad`"),
-        (RULED + "%w = convert %g dtype=f64; put_grad %x, %w", 6, "the gradient must be f32"),
-        (RULED + "put_grad %y, %g; %r = grad %y, %x", 5, "uses a cotangent that it adds to"),
-        (
-            RULED + "put_grad %x, %g; %h = get_grad %y; put_grad %x, %h; %r = grad %y, %x",
-            7,
-            "state its rule once",
-        ),
-        (RULED + "%h = square %g; put_grad %x, %h; %r = jvp %y, %x, %x", 6, NOT_LINEAR),
-        (RULED + "%h = floor %g; put_grad %x, %h; %r = jvp %y, %x, %x", 6, NOT_LINEAR),
-        (RULED + "%h = relu %g; put_grad %x, %h; %r = jvp %y, %x, %x", 6, NOT_LINEAR),
-        (
-            f"{X}%z = composite %x name=f {{; {RULED}put_grad %x, %g; %z = exp %y; output %z; }}; "
-            "%r = grad %z, %x",
-            6,
-            "f: in its get_grad, the operand must be an output of the region",
-        ),
-        (
-            f"{X}%w = weight f32[]; %y = composite %x name=f {{; "
-            f"{X}%w = weight f32[]; output %w; }}; "
-            "%r = grad %y, %w",
-            4,
-            "f: its region reads a weight that varies",
-        ),
-    ],
-)
-def test_refusals_name_the_op_and_its_origin(path, text, place, message):
-    said = refusal(path, text)
-    assert said.startswith(f"t:{place}:") and message in said, said
+@pytest.mark.parametrize("text", REFUSED, ids=range(len(REFUSED)))
+def test_refusals_name_the_op_and_its_origin(path, text):
+    with pytest.raises(ValueError) as caught:
+        frit.load(write(path, text, "r"), device="reference")
+    assert REFUSED[text] in re.sub(
+        re.escape(str(path)) + r"(:\d+)(:\d+)?", r"t\1", str(caught.value)
+    )
 
 
 def test_what_is_off_the_path_needs_no_rule(path):

@@ -232,7 +232,7 @@ static void bad_rules_are_named(void **state) {
         "model.c:7: solve: its gradient rule gave no value of this graph for operand 0",
         "model.c:7: solve: the gradient of operand 0 must have the shape [2,2], unlike f64[2,1]",
         "in the gradient rule of solve: model.c:7: there is no op named \"conjure\"",
-        "model.c:7: solve: there is no derivative"};
+        "cannot differentiate solve at model.c:7: it has no rule"};
     for (int fault = 0; fault < FRIT_COUNT(messages); fault++) {
         frit_graph *g = frit_graph_new();
         frit_value in[2], x = add_system(g, fault < 3 ? faulty_rule : NULL, &fault, in);
