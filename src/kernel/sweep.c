@@ -135,7 +135,12 @@ static int64_t vectors_in_piece(const frit_plan *plan, const frit_sweep *sweep,
                                              frit_plan_estimate(plan, element_work))));
 }
 
-/* The vector axis goes innermost. Where threads must share it, it is cut into pieces. */
+static int64_t line_of_vectors(const frit_plan *plan) {
+    return FRIT_ALIGNMENT / plan->settings.target->vector_bytes;
+}
+
+/* The vector axis goes innermost. Where threads must share it, it is cut into pieces. So it is when
+ * squares are turned, so that a few rows are followed at a time, and whole lines are written. */
 static void lower_across(frit_cursor cursor, const frit_sweep *sweep, frit_expr element_work) {
     const frit_plan *plan = cursor.plan;
     frit_expr extent = sweep->vector_axis->extent,
@@ -148,8 +153,9 @@ static void lower_across(frit_cursor cursor, const frit_sweep *sweep, frit_expr 
         if (sweep->axes.items[i] != sweep->vector_axis && sweep->axes.items[i] != cross)
             frit_axes_push(&loops, sweep->axes.items[i]);
     if (cross) element_work = frit_expr_times(element_work, sweep->lanes);
-    int64_t piece_length = vectors_in_piece(plan, sweep, element_work);
-    if (frit_is_outermost(cursor) && vectors->range.max > 2 * piece_length) {
+    int64_t piece_length =
+        cross ? line_of_vectors(plan) : vectors_in_piece(plan, sweep, element_work);
+    if ((cross || frit_is_outermost(cursor)) && vectors->range.max > 2 * piece_length) {
         frit_expr pieces = frit_expr_over_up(vectors, piece_length),
                   piece = frit_new_counter(&cursor, pieces);
         frit_axes_push(&loops, piece);

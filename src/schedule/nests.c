@@ -210,7 +210,7 @@ static void lay_out_for_windows(const frit_scheduler *scheduler, frit_value valu
 
 static void add_stored(frit_scheduler *scheduler, const frit_node *node) {
     if (frit_node_family(node) == FRIT_FAMILY_CONTRACT) {
-        frit_add_product(scheduler, node);
+        frit_add_contraction(scheduler, node);
     } else if (frit_node_family(node) == FRIT_FAMILY_REDUCE && !frit_reduction_is_short(node)) {
         add_reduce(scheduler, node);
     } else if (frit_goes_in_order(node)) {

@@ -7,6 +7,13 @@ frit_expr frit_counters_size(frit_pool *pool, int count, const frit_expr *counte
     return size;
 }
 
+frit_axes frit_counters_extents(const frit_axes *counters) {
+    frit_axes extents = {0};
+    for (int i = 0; i < counters->count; i++)
+        frit_axes_push(&extents, frit_counter_extent(counters->items[i]));
+    return extents;
+}
+
 bool frit_counters_continue(frit_expr index, frit_expr outer, frit_expr inner) {
     if (frit_expr_is_constant(outer) || frit_expr_is_constant(inner)) return true;
     frit_expr stride = frit_expr_stride(index, inner);
@@ -48,10 +55,9 @@ int frit_nests_shared(frit_nest *const *nests, int count) {
     return loops;
 }
 
-frit_expr frit_packing_pieces(const frit_buffer *buffer) {
-    frit_expr pieces =
-        frit_expr_over_up(buffer->shape.items[buffer->shape.count - 2], buffer->packing.length);
-    return frit_expr_max(pieces, frit_expr_index(pieces->pool, 1));
+frit_expr frit_packing_pieces(frit_packing packing, frit_expr length) {
+    return frit_expr_max(frit_expr_over_up(length, packing.length),
+                         frit_expr_index(length->pool, 1));
 }
 
 /* A mixed-radix number, built from its most significant digit. */
@@ -69,7 +75,7 @@ static void descend_packed(place *where, const frit_buffer *buffer, const frit_e
     frit_packing packing = buffer->packing;
     frit_pool *pool = shape[0]->pool;
     descend(where, frit_expr_over(at[0], packing.runs), frit_expr_over_up(shape[0], packing.runs));
-    descend(where, frit_expr_over(at[1], packing.length), frit_packing_pieces(buffer));
+    descend(where, frit_expr_over(at[1], packing.length), frit_packing_pieces(packing, shape[1]));
     descend(where, frit_expr_over(at[2], packing.width),
             frit_expr_over_up(shape[2], packing.width));
     /* A symbolic depth may turn out to be less than one block. */

@@ -91,7 +91,8 @@ typedef enum frit_nest_kind {
 typedef struct frit_tile {
     int batch_axes, row_axes;
     int rows, vectors, lanes;
-    const frit_buffer *packed; /* what the factor is, or else is widened from */
+    frit_packing packing;
+    const frit_buffer *panels; /* what the factor loads; or NULL if each task packs its own */
 } frit_tile;
 
 typedef struct frit_host_call {
@@ -167,6 +168,8 @@ static inline frit_expr frit_counter_extent(frit_expr counter) {
 /* The number of iterations of some loop counters. */
 frit_expr frit_counters_size(frit_pool *pool, int count, const frit_expr *counters);
 
+frit_axes frit_counters_extents(const frit_axes *counters);
+
 /* Whether one step of `outer` moves an index as far as the whole of `inner` does. */
 bool frit_counters_continue(frit_expr index, frit_expr outer, frit_expr inner);
 
@@ -196,7 +199,7 @@ frit_expr frit_buffer_size(frit_pool *pool, const frit_buffer *buffer);
 /* Rounded up to whole cache lines. */
 frit_expr frit_buffer_bytes(frit_pool *pool, const frit_buffer *buffer);
 
-/* How many depth blocks a packed buffer has for each group of runs. */
-frit_expr frit_packing_pieces(const frit_buffer *buffer);
+/* How many depth blocks there are for each group of runs that are this long. */
+frit_expr frit_packing_pieces(frit_packing packing, frit_expr length);
 
 #endif

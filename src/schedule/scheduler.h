@@ -105,9 +105,9 @@ void frit_add_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *s
 /* join.c: computes the stage inside an earlier nest, if it can. */
 bool frit_join_stage(frit_scheduler *scheduler, const frit_stage *stage);
 
-/* product.c */
+/* contraction.c */
 bool frit_product_is_tiled(const frit_scheduler *scheduler, const frit_node *node);
-void frit_add_product(frit_scheduler *scheduler, const frit_node *node);
+void frit_add_contraction(frit_scheduler *scheduler, const frit_node *node);
 
 /* order.c */
 void frit_add_ordered(frit_scheduler *scheduler, const frit_node *node);
@@ -117,12 +117,6 @@ static inline bool frit_goes_in_order(const frit_node *node) {
     return family == FRIT_FAMILY_SCATTER || family == FRIT_FAMILY_SCAN ||
            family == FRIT_FAMILY_SORT;
 }
-
-/* tiling.c */
-frit_tile frit_choose_tile(const frit_plan *plan, frit_dtype dtype, frit_expr rows,
-                           frit_expr columns);
-frit_packing frit_choose_packing(const frit_plan *plan, frit_dtype dtype, frit_tile tile,
-                                 frit_expr runs, frit_expr length);
 
 /* rows.c */
 void frit_form_steps(frit_scheduler *scheduler);

@@ -1,24 +1,26 @@
 /* The shape of a product's register tile, and the depth of its blocks. */
 #include <math.h>
 
-#include "schedule/scheduler.h"
+#include "schedule/contraction.h"
 
 enum {
     MAX_ROWS = 8, /* each takes an address register */
     MAX_VECTORS = 4,
     MULADDS_PER_CYCLE = 2,
+    LOADS_PER_CYCLE = 2,
     MULADD_LATENCY = 4,
+    SHALLOWER = 8,
 };
 
 /* Cycles for one step along the depth. Loads are not free: those of panels come from further. */
 static double step_cycles(int rows, int vectors) {
     if (rows == 0) return 0;
-    return fmax((double)(rows * vectors) / MULADDS_PER_CYCLE, MULADD_LATENCY) + 0.4 * vectors +
-           0.1 * rows;
+    double issuing = fmax((double)(rows * vectors) / MULADDS_PER_CYCLE,
+                          (double)(rows + vectors) / LOADS_PER_CYCLE);
+    return fmax(issuing, MULADD_LATENCY) + 0.4 * vectors + 0.1 * rows;
 }
 
-static double tile_cycles(const frit_plan *plan, frit_tile tile, frit_expr rows,
-                          frit_expr columns) {
+double frit_tile_cycles(const frit_plan *plan, frit_tile tile, frit_expr rows, frit_expr columns) {
     double width = tile.vectors * tile.lanes, height = frit_plan_estimate(plan, rows);
     double panels = frit_plan_estimate(plan, columns) / width,
            full = step_cycles(tile.rows, tile.vectors);
@@ -39,8 +41,8 @@ frit_tile frit_choose_tile(const frit_plan *plan, frit_dtype dtype, frit_expr ro
     for (tile.vectors = 1; tile.vectors <= MAX_VECTORS; tile.vectors++) {
         int room = (target->vector_registers - tile.vectors - 1 - holds_product) / tile.vectors;
         for (tile.rows = 1; tile.rows <= room && tile.rows <= MAX_ROWS; tile.rows++)
-            if (!best.rows ||
-                tile_cycles(plan, tile, rows, columns) < tile_cycles(plan, best, rows, columns))
+            if (!best.rows || frit_tile_cycles(plan, tile, rows, columns) <
+                                  frit_tile_cycles(plan, best, rows, columns))
                 best = tile;
     }
     return best;
@@ -54,10 +56,12 @@ static int64_t even_part(frit_expr total, int64_t limit) {
 }
 
 /* A block is as deep as lets a tile's rows of the left operand stay in the first-level cache
- * while panels stream past them. */
+ * while panels stream past them. A shallow one is for a factor that is read from its own rows, and
+ * used too little to hide that: the processor follows only so many of them at once. */
 frit_packing frit_choose_packing(const frit_plan *plan, frit_dtype dtype, frit_tile tile,
-                                 frit_expr runs, frit_expr length) {
+                                 frit_expr runs, frit_expr length, bool is_shallow) {
     int64_t depth = plan->settings.target->level1_bytes / 2 / MAX_ROWS / frit_dtypes[dtype].size;
+    if (is_shallow) depth /= SHALLOWER;
     frit_packing packing = {.width = (int64_t)tile.vectors * tile.lanes,
                             .length = even_part(length, depth)};
     packing.runs =
