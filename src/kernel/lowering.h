@@ -33,6 +33,11 @@ static inline bool frit_is_outermost(frit_cursor cursor) {
     return !cursor.kernel->row;
 }
 
+static inline frit_expr frit_load_at(const frit_buffer *buffer, frit_expr address) {
+    return frit_expr_load(buffer->id, buffer->dtype, frit_expr_bool(address->pool, true), 1,
+                          &address);
+}
+
 void frit_assign(frit_cursor cursor, frit_expr place, frit_expr value);
 void frit_assign_all(frit_cursor cursor, frit_assignments assignments);
 

@@ -71,9 +71,7 @@ void frit_pack_block(frit_cursor cursor, frit_product *product) {
         frit_new_scratch(cursor, dtype,
                          frit_expr_index(plan->pool, product->panels.largest * packing.runs *
                                                          packing.length * packing.width));
-    frit_expr address = panel_address(product);
-    frit_expr place = frit_expr_load(product->tile.panels->id, dtype,
-                                     frit_expr_bool(plan->pool, true), 1, &address);
+    frit_expr place = frit_load_at(product->tile.panels, panel_address(product));
     packer state = {.product = product, .run = frit_block_depth(&cursor, product, 0)};
     state.position = frit_block_depth(&cursor, product, 1);
     frit_axes_push_counter(&state.sweep.axes, state.position.counter);

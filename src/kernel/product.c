@@ -15,6 +15,10 @@ static frit_expr index_of(const frit_product *p, int64_t value) {
     return frit_expr_index(p->nest->total->pool, value);
 }
 
+static frit_expr is_last_depth(const frit_product *p) {
+    return frit_expr_and(frit_counter_is_last(p->group), frit_counter_is_last(p->piece));
+}
+
 static bool has_one_depth_block(const frit_product *p) {
     return frit_expr_is_constant(p->group) && frit_expr_is_constant(p->piece);
 }
@@ -31,9 +35,7 @@ static frit_expr sum_address(const frit_product *p, frit_expr row, frit_expr col
 /* ---- The tile ---- */
 
 static frit_expr vector_at(const frit_product *p, const frit_buffer *buffer, frit_expr address) {
-    if (p->tile.lanes == 1)
-        return frit_expr_load(buffer->id, buffer->dtype, frit_expr_bool(address->pool, true), 1,
-                              &address);
+    if (p->tile.lanes == 1) return frit_load_at(buffer, address);
     return frit_expr_load_vector(buffer->id, buffer->dtype, p->tile.lanes,
                                  index_of(p, p->tile.lanes), address);
 }
@@ -66,6 +68,45 @@ static frit_expr left_row(frit_cursor cursor, const frit_product *p, int row) {
     return frit_expr_load(left->tag, left->dtype, left->operands[0], 1, &address);
 }
 
+static int64_t line_of(frit_dtype dtype) {
+    return FRIT_ALIGNMENT / frit_dtypes[dtype].size;
+}
+
+static void prefetch(frit_cursor cursor, frit_expr load) {
+    frit_add_statement(cursor, (frit_statement){.kind = FRIT_PREFETCH, .subject = load});
+}
+
+/* An address from data could not be worked out for the rows and columns past the last. */
+static bool reads_data(frit_expr load) {
+    frit_expr_list inner = {0};
+    frit_expr_collect(load->pool->arena, load->operands[1], FRIT_SCALAR_LOAD, &inner);
+    return inner.count > 0;
+}
+
+/* Whether the epilogue reads or writes a whole tensor here, from beyond the nearest caches. */
+static bool is_streamed(frit_cursor cursor, const frit_product *p, frit_expr load) {
+    return load->op == FRIT_SCALAR_LOAD && frit_expr_uses(load, p->row) &&
+           frit_expr_uses(load, p->column) && frit_is_dense_along(load, p->column, p->tile.lanes) &&
+           !reads_data(load) && cursor.module->buffers.items[load->tag]->storage != FRIT_IN_SCRATCH;
+}
+
+/* What the epilogue needs of memory for a tile is fetched while the tile is computed. */
+static void prefetch_epilogue(frit_cursor cursor, const frit_product *p, int rows) {
+    frit_expr_list ops = frit_sweep_ops(cursor.plan->arena, &p->epilogue);
+    cursor = frit_open_branch(cursor, is_last_depth(p), NULL);
+    frit_expr row = frit_new_counter(&cursor, index_of(p, rows));
+    cursor = frit_open_loops(cursor, 1, &row);
+    row = frit_expr_add(frit_expr_times(p->strip, p->tile.rows), row);
+    for (int i = 0; i < ops.count; i++) {
+        frit_expr load = ops.items[i];
+        if (!is_streamed(cursor, p, load)) continue;
+        for (int64_t column = 0; column < p->tile.packing.width; column += line_of(load->dtype))
+            prefetch(cursor, frit_expr_substitute(
+                                 load, 2, (frit_expr[]){p->row, p->column},
+                                 (frit_expr[]){row, frit_expr_plus(first_column(p, 0), column)}));
+    }
+}
+
 /* Large operands come from memory. While one block of panels is in use, the strips share the task
  * of fetching the next: the next depth, or after the last the first of the next columns. */
 static frit_expr prefetch_start(frit_cursor cursor, const frit_product *p, int64_t *pace) {
@@ -75,7 +116,7 @@ static frit_expr prefetch_start(frit_cursor cursor, const frit_product *p, int64
     frit_expr next = frit_expr_plus(
         frit_expr_add(frit_expr_mul(p->group, frit_counter_extent(p->piece)), p->piece), 1);
     frit_expr ahead = frit_expr_select(
-        frit_expr_and(frit_counter_is_last(p->group), frit_counter_is_last(p->piece)),
+        is_last_depth(p),
         frit_expr_times(frit_expr_sub(p->panels.end, p->panels.begin), p->tile.packing.width),
         frit_expr_mul(next, columns));
     *pace = (p->tile.packing.width + p->strips.largest - 1) / p->strips.largest;
@@ -110,23 +151,23 @@ static void multiply_step(frit_cursor cursor, const frit_product *p, const frit_
     }
 }
 
+/* Two threads on one core share its decoder, and then the loop's own instructions cost a tenth
+ * unless it is unrolled. That is left to the C compiler: written out, gcc spills accumulators. */
 static void multiply_block(frit_cursor cursor, const frit_product *p, const frit_expr *lefts,
                            int rows) {
-    int64_t pace = 0, length = p->tile.packing.length;
-    bool streams = p->tile.panels->storage != FRIT_IN_SCRATCH;
-    frit_expr fetched = streams ? prefetch_start(cursor, p, &pace) : NULL;
+    const frit_buffer *panels = p->tile.panels;
+    int64_t pace = 0;
+    frit_expr fetched =
+        panels->storage != FRIT_IN_SCRATCH ? prefetch_start(cursor, p, &pace) : NULL;
     frit_depth run = frit_block_depth(&cursor, p, 0), position = frit_block_depth(&cursor, p, 1);
-    cursor = frit_open_depth(frit_open_depth(cursor, run), position);
-    int64_t line = FRIT_ALIGNMENT / frit_dtypes[p->tile.panels->dtype].size;
-    for (int64_t offset = 0; offset < pace; offset += line) {
-        frit_expr step = frit_expr_add(frit_expr_times(run.counter, length), position.counter);
+    cursor = frit_open_range(frit_open_depth(cursor, run), position.counter, index_of(p, 0),
+                             position.count, rows == p->tile.rows ? FRIT_TILE_STEPS : 1);
+    frit_expr step =
+        frit_expr_add(frit_expr_times(run.counter, p->tile.packing.length), position.counter);
+    for (int64_t offset = 0; offset < pace; offset += line_of(panels->dtype)) {
         frit_expr address =
             frit_expr_plus(frit_expr_add(fetched, frit_expr_times(step, pace)), offset);
-        frit_add_statement(
-            cursor, (frit_statement){
-                        .kind = FRIT_PREFETCH,
-                        .subject = frit_expr_load(p->tile.panels->id, p->tile.panels->dtype,
-                                                  frit_expr_bool(step->pool, true), 1, &address)});
+        prefetch(cursor, frit_load_at(panels, address));
     }
     multiply_step(cursor, p, lefts, rows, (frit_expr[]){run.at, position.at});
 }
@@ -147,6 +188,7 @@ static void multiply_strip(frit_cursor cursor, const frit_product *p, int rows) 
     cursor = frit_open_range(cursor, p->panel, p->panels.begin, p->panels.end, 1);
     for (int i = 0; i < rows * p->tile.vectors; i++)
         frit_assign(cursor, p->accumulators[i], frit_expr_real(p->accumulators[i], 0));
+    prefetch_epilogue(cursor, p, rows);
     multiply_block(cursor, p, lefts, rows);
     frit_cursor later;
     store_tile(frit_open_branch(
@@ -168,16 +210,12 @@ static void multiply_strips(frit_cursor cursor, const frit_product *p) {
 
 static void finish_strip(frit_cursor cursor, frit_product *p) {
     frit_expr first = frit_expr_times(p->strip, p->tile.rows), height = index_of(p, p->tile.rows);
-    cursor = frit_open_branch(
-        cursor, frit_expr_and(frit_counter_is_last(p->group), frit_counter_is_last(p->piece)),
-        NULL);
+    cursor = frit_open_branch(cursor, is_last_depth(p), NULL);
     frit_expr row = frit_new_counter(&cursor, height);
     cursor = frit_open_range(
         cursor, row, index_of(p, 0),
         frit_expr_min(height, frit_expr_sub(frit_counter_extent(p->row), first)), 1);
-    frit_expr address = sum_address(p, row, p->column);
-    frit_expr sum =
-        frit_expr_load(p->sums->id, p->sums->dtype, frit_expr_bool(row->pool, true), 1, &address);
+    frit_expr sum = frit_load_at(p->sums, sum_address(p, row, p->column));
     frit_sweep *sweep = &p->epilogue;
     frit_sweep_substitute(sweep, 2, (frit_expr[]){p->row, p->nest->total},
                           (frit_expr[]){frit_expr_add(first, row), sum});

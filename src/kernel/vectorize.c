@@ -3,6 +3,8 @@
  * Whatever else moves with the lane through an index is put together lane by lane. */
 #include "kernel/lowering.h"
 
+enum { SMALLEST_SHUFFLED = 4 }; /* bytes: not every target can shuffle narrower lanes */
+
 frit_span frit_scalar_span(frit_pool *pool) {
     frit_expr zero = frit_expr_index(pool, 0);
     return (frit_span){zero, zero, frit_expr_index(pool, 1), 1};
@@ -75,9 +77,39 @@ static frit_expr lane_stride(const widening *state, frit_expr load) {
                : frit_expr_stride(load->operands[1], state->lane);
 }
 
+/* Lanes that lie within two vectors' reach, as the parts of complex numbers and reversed axes do,
+ * are shuffled out of the vectors at the two ends of that reach. NULL if they do not. */
+static frit_expr shuffled_load(const widening *state, frit_expr load) {
+    int lanes = state->span.lanes;
+    if (!frit_expr_is(state->span.count, lanes) || !frit_expr_is(load->operands[0], true) ||
+        frit_dtypes[load->dtype].size < SMALLEST_SHUFFLED)
+        return NULL;
+    frit_expr first = at_lane(state, load->operands[1], 0), scalars[FRIT_MAX_LANES];
+    int64_t offsets[FRIT_MAX_LANES], low = 0, high = 0;
+    for (int lane = 0; lane < lanes; lane++) {
+        frit_expr offset = frit_expr_sub(at_lane(state, load->operands[1], lane), first);
+        if (!frit_expr_is_constant(offset)) return NULL;
+        offsets[lane] = offset->number.integer;
+        low = offsets[lane] < low ? offsets[lane] : low;
+        high = offsets[lane] > high ? offsets[lane] : high;
+    }
+    if (high - low < lanes - 1 || high - low >= 2 * (int64_t)lanes) return NULL;
+    for (int lane = 0; lane < lanes; lane++) {
+        int64_t start = offsets[lane] < low + lanes ? low : high + 1 - lanes;
+        scalars[lane] =
+            frit_expr_lane(frit_expr_load_vector(load->tag, load->dtype, lanes, state->span.count,
+                                                 frit_expr_plus(first, start)),
+                           (int)(offsets[lane] - start));
+    }
+    return frit_expr_vector(scalars, lanes);
+}
+
 static frit_expr widen_load(const widening *state, frit_expr load) {
     frit_expr stride = lane_stride(state, load), guard = load->operands[0];
-    if (!stride || stride->range.min < 0 || stride->range.max > 1) return lane_by_lane(state, load);
+    if (!stride || stride->range.min < 0 || stride->range.max > 1) {
+        frit_expr shuffled = shuffled_load(state, load);
+        return shuffled ? shuffled : lane_by_lane(state, load);
+    }
     /* A broadcast from a symbolic extent has a stride of 0 or 1 that only the run knows. */
     frit_expr moves = frit_expr_eq(stride, frit_expr_index(load->pool, 1));
     return frit_expr_select(moves, dense_load(state, load, frit_expr_and(guard, moves)),
@@ -123,12 +155,11 @@ static void add_vector_store(const widening *state, frit_assignments *out, frit_
     }
 }
 
-/* Whether two whole vectors go to alternate elements, as the parts of complex numbers do.
- * Narrow lanes are left out, since not every target can shuffle them. */
+/* Whether two whole vectors go to alternate elements, as the parts of complex numbers do. */
 static bool interleave(const widening *state, frit_expr first, frit_expr second) {
     int lanes = state->span.lanes;
     if (lanes == 1 || !frit_expr_is(state->span.count, lanes) || first->tag != second->tag ||
-        frit_dtypes[first->dtype].size < 4)
+        frit_dtypes[first->dtype].size < SMALLEST_SHUFFLED)
         return false;
     frit_expr stride = lane_stride(state, first);
     return stride && frit_expr_is(stride, 2) && first->operands[0] == second->operands[0] &&

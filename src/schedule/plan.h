@@ -51,6 +51,8 @@ typedef struct frit_packing {
     int64_t width, runs, length;
 } frit_packing;
 
+enum { FRIT_TILE_STEPS = 4 }; /* along a run, that a tile likes to take at a time */
+
 typedef struct frit_buffer {
     int id; /* the tag of its loads */
     frit_dtype dtype;

@@ -48,11 +48,11 @@ frit_tile frit_choose_tile(const frit_plan *plan, frit_dtype dtype, frit_expr ro
     return best;
 }
 
-/* The smallest part that cuts `total` into as few parts as `limit` does. */
-static int64_t even_part(frit_expr total, int64_t limit) {
+/* The smallest part, of whole units, that cuts `total` into as few parts as `limit` does. */
+static int64_t even_part(frit_expr total, int64_t limit, int64_t unit) {
     if (!frit_expr_is_constant(total)) return limit;
-    int64_t parts = (total->number.integer + limit - 1) / limit;
-    return (total->number.integer + parts - 1) / parts;
+    int64_t whole = total->number.integer, parts = (whole + limit - 1) / limit;
+    return parts == 1 ? whole : (whole + parts * unit - 1) / (parts * unit) * unit;
 }
 
 /* A block is as deep as lets a tile's rows of the left operand stay in the first-level cache
@@ -63,8 +63,8 @@ frit_packing frit_choose_packing(const frit_plan *plan, frit_dtype dtype, frit_t
     int64_t depth = plan->settings.target->level1_bytes / 2 / MAX_ROWS / frit_dtypes[dtype].size;
     if (is_shallow) depth /= SHALLOWER;
     frit_packing packing = {.width = (int64_t)tile.vectors * tile.lanes,
-                            .length = even_part(length, depth)};
+                            .length = even_part(length, depth, FRIT_TILE_STEPS)};
     packing.runs =
-        frit_expr_is(length, packing.length) ? even_part(runs, depth / packing.length) : 1;
+        frit_expr_is(length, packing.length) ? even_part(runs, depth / packing.length, 1) : 1;
     return packing;
 }
