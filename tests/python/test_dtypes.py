@@ -316,6 +316,30 @@ def test_a_chain_of_casts_keeps_its_losses(tmp_path):
         assert_identical(got["lost"], np.float32([0, 0, 0, 0, -1, 1, np.inf]))
 
 
+@pytest.mark.parametrize("name", ["i4", "f8e4m3", "c64"])
+def test_onnx_moves_any_dtype(tmp_path, name):
+    table = np.arange(-7, 8).reshape(3, 5).astype(DTYPES[name])
+    nodes = [
+        helper.make_node("Transpose", ["table"], ["turned"]),
+        helper.make_node("Gather", ["turned", "i"], ["rows"]),
+        helper.make_node("Concat", ["rows", "turned"], ["joined"], axis=0),
+        helper.make_node("Pad", ["joined", "pads"], ["y"]),
+    ]
+    constants = {"table": table, "pads": np.array([0, 1, 0, 0])}
+    graph = helper.make_graph(
+        nodes,
+        "moves",
+        [helper.make_tensor_value_info("i", TensorProto.INT64, ["n"])],
+        [helper.make_empty_tensor_value_info("y")],
+        [numpy_helper.from_array(array, label) for label, array in constants.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 25)])
+    wanted = np.zeros((7, 4), table.dtype)
+    wanted[:, 1:] = table.T[[4, 1, 0, 1, 2, 3, 4]]
+    for got in run_model(tmp_path, model, {"i": np.array([-1, 1])}):
+        assert_identical(got["y"], wanted)
+
+
 def test_initializers_raw_and_listed(tmp_path):
     nodes, tensors, wanted = [], [], {}
     for name in NARROW:

@@ -69,11 +69,11 @@ static frit_value scatter_nd(frit_onnx_node *node) {
 
 /* clang-format off */
 const frit_onnx_operator frit_onnx_gathers[] = {
-    {"Gather",          gather,           FRIT_ANY, 0},
-    {"GatherElements",  gather_elements,  FRIT_ANY, 0},
-    {"GatherND",        gather_nd,        FRIT_ANY, 0},
-    {"ScatterElements", scatter_elements, FRIT_ANY, 0},
-    {"ScatterND",       scatter_nd,       FRIT_ANY, 0},
+    {"Gather",          gather,           FRIT_EVERY, 0},
+    {"GatherElements",  gather_elements,  FRIT_EVERY, 0},
+    {"GatherND",        gather_nd,        FRIT_EVERY, 0},
+    {"ScatterElements", scatter_elements, FRIT_EVERY, 0},
+    {"ScatterND",       scatter_nd,       FRIT_EVERY, 0},
     {0},
 };
 /* clang-format on */
