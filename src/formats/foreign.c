@@ -9,7 +9,7 @@ static bool has_at(frit_bytes file, size_t offset, const char *mark) {
 
 const char *frit_why_unreadable(frit_bytes file) {
     if (!file.length) return "the file is empty";
-    if (has_at(file, 0, "version https://git-lfs"))
+    if (has_at(file, 0, FRIT_LFS_POINTER))
         return "it is a Git LFS pointer; fetch the model with `git lfs pull`";
     if (has_at(file, 0, "PK\3\4"))
         return "it is a zip archive, as PyTorch's checkpoints are; export the model to ONNX";

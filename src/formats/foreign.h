@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 
+#define FRIT_LFS_POINTER "version https://git-lfs" /* how one starts */
+
 /* What a file that could not be read seems to be instead, and the cure if there is one. */
 const char *frit_why_unreadable(frit_bytes file);
 

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "formats/foreign.h"
 
 static const char magic[] = "\x93NUMPY";
 
@@ -195,6 +196,8 @@ static size_t take_little_endian(reader *in, int size) {
 static header read_header(reader *in) {
     if (next_is(in, "PK\3\4"))
         refuse(in, FRIT_ERROR_FORMAT, "it is a zip archive, such as .npz, and not a .npy file");
+    if (next_is(in, FRIT_LFS_POINTER))
+        refuse(in, FRIT_ERROR_FORMAT, "it is a Git LFS pointer; fetch it with `git lfs pull`");
     if (!next_is(in, magic)) refuse(in, FRIT_ERROR_FORMAT, "it is not a .npy file");
     in->at += MAGIC_LENGTH;
     size_t major = take_little_endian(in, 1), minor = take_little_endian(in, 1);

@@ -71,6 +71,7 @@ GOOD = saved(np.zeros(2, np.float32))
 BAD_FILES = {
     "empty": (b"", "not a .npy file"),
     "text": (b"1.0,2.0\n", "not a .npy file"),
+    "lfs": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     "npz": (b"PK\3\4" + bytes(40), ".npz"),
     "cut in the version": (GOOD[:7], "cut short"),
     "cut in the header": (GOOD[:40], "cut short"),
