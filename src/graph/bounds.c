@@ -56,6 +56,7 @@ static frit_interval wrapping_operand(const inquiry *asked, int operand) {
                              asked->distance + 1);
 }
 
+/* An extent never wraps, though its range may be too wide to show that. */
 static frit_interval exact(const inquiry *asked, frit_value value) {
     frit_interval wrapping = wrapping_interval(asked->known, value, asked->distance + 1);
     const frit_node *source =
