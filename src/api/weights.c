@@ -154,5 +154,5 @@ const int64_t *frit_weights_shape(const frit_weights *weights, int index) {
 
 const void *frit_weights_data(const frit_weights *weights, int index) {
     const frit_weight_entry *entry = entry_at(weights, index);
-    return entry ? entry->tensor.data : NULL;
+    return entry ? frit_weight_tensor(entry).data : NULL;
 }

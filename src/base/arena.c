@@ -9,7 +9,6 @@
 enum {
     FIRST_BLOCK = 1 << 12,
     LARGEST_BLOCK = 1 << 20,
-    HUGE_PAGE = 1 << 21,
 };
 
 typedef struct block {
@@ -131,11 +130,11 @@ void *frit_allocate(frit_arena *arena, size_t count, size_t size) {
 /* Large data asks for huge pages: they fault 512 times less often, and spare the TLB. */
 void *frit_allocate_data(frit_arena *arena, size_t bytes) {
     if (bytes > PTRDIFF_MAX / 2) out_of_memory(arena, (double)bytes);
-    size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : FRIT_ALIGNMENT;
+    size_t alignment = bytes >= FRIT_HUGE_PAGE ? FRIT_HUGE_PAGE : FRIT_ALIGNMENT;
     char *room = frit_allocate(arena, bytes + alignment, 1);
     char *data = room + (round_up((uintptr_t)room, alignment) - (uintptr_t)room);
 #ifdef MADV_HUGEPAGE
-    if (alignment == HUGE_PAGE) (void)madvise(data, bytes, MADV_HUGEPAGE);
+    if (alignment == FRIT_HUGE_PAGE) (void)madvise(data, bytes, MADV_HUGEPAGE);
 #endif
     return data;
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 enum { FRIT_ALIGNMENT = 64 }; /* of tensors and workspaces: a cache line */
+enum { FRIT_HUGE_PAGE = 1 << 21 };
 
 typedef struct frit_arena frit_arena;
 

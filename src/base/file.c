@@ -44,3 +44,13 @@ frit_bytes frit_file_map(frit_arena *arena, const char *path) {
     if (mapping->length) frit_arena_defer(arena, unmap, mapping);
     return *mapping;
 }
+
+/* One fault may have brought in all of a huge page. */
+void frit_file_evict(frit_bytes file, frit_bytes part) {
+    if (!part.length) return;
+    size_t offset = (size_t)(part.data - file.data);
+    size_t begin = offset / FRIT_HUGE_PAGE * FRIT_HUGE_PAGE;
+    size_t end = (offset + part.length + FRIT_HUGE_PAGE - 1) / FRIT_HUGE_PAGE * FRIT_HUGE_PAGE;
+    (void)madvise((char *)file.data + begin, (end < file.length ? end : file.length) - begin,
+                  MADV_DONTNEED);
+}

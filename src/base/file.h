@@ -12,6 +12,10 @@ typedef struct frit_bytes {
 /* The contents of a regular file, valid until the arena is freed. */
 frit_bytes frit_file_map(frit_arena *arena, const char *path);
 
+/* Takes the pages of a part of a mapped file, and those near it, out of this process's memory. Any
+ * thread may go on reading them, which brings them back. */
+void frit_file_evict(frit_bytes file, frit_bytes part);
+
 /* Whether a path ends in an extension such as ".frit", in any case. */
 bool frit_has_extension(const char *path, const char *extension);
 

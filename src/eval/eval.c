@@ -104,7 +104,7 @@ static frit_tensor find_weight(frit_error *error, const frit_node *node) {
     if (!entry)
         frit_raise(error, FRIT_ERROR_ARGUMENT, "the weight \"%s\" has no data",
                    node->attributes.name);
-    return entry->tensor;
+    return frit_weight_tensor(entry);
 }
 
 static frit_tensor new_result(frit_arena *arena, const frit_application *application,

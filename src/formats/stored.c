@@ -81,10 +81,13 @@ static bool is_replaceable(const loading *job, const frit_safetensors *file, con
     return value && strcmp(value, "true") == 0;
 }
 
-/* Data stays in the mapping, unless it will be written, is misaligned, or may be an impure bool. */
+/* Data stays in the mapping, unless it will be written or may be an impure bool. */
+static bool stays_mapped(const frit_tensor *tensor, bool replaceable) {
+    return !replaceable && tensor->dtype != FRIT_BOOL;
+}
+
 static void settle_data(const loading *job, frit_tensor *tensor, bool replaceable) {
-    bool aligned = (uintptr_t)tensor->data % (size_t)frit_dtypes[tensor->dtype].size == 0;
-    if (aligned && !replaceable && tensor->dtype != FRIT_BOOL) return;
+    if (stays_mapped(tensor, replaceable)) return;
     size_t bytes = frit_tensor_bytes(tensor);
     uint8_t *copy = memcpy(frit_allocate_data(job->storage, bytes), tensor->data, bytes);
     for (size_t i = 0; tensor->dtype == FRIT_BOOL && i < bytes; i++) copy[i] = copy[i] != 0;
@@ -110,8 +113,13 @@ static void read_tensors(void *data) {
     job->storage = NULL; /* from here on the weights point into it */
     for (int i = 0; i < tensors.count; i++) {
         const frit_named_tensor *stored = &tensors.items[i];
-        frit_weights_insert(job->weights, job->error, stored->name, &stored->tensor)->replaceable =
-            is_replaceable(job, file, stored->name);
+        bool replaceable = is_replaceable(job, file, stored->name);
+        frit_weight_entry *entry =
+            stays_mapped(&stored->tensor, replaceable)
+                ? frit_weights_insert_mapped(job->weights, job->error, stored->name, stored->tensor,
+                                             job->contents, true)
+                : frit_weights_insert(job->weights, job->error, stored->name, &stored->tensor);
+        entry->replaceable = replaceable;
     }
 }
 
@@ -155,7 +163,7 @@ void frit_stored_load_weights(frit_weights *weights, frit_error *error, const ch
 
 static frit_named_tensor store_weight(frit_arena *arena, frit_safetensors *file,
                                       const frit_weight_entry *weight) {
-    frit_tensor tensor = weight->tensor;
+    frit_tensor tensor = frit_weight_tensor(weight);
     if (weight->replaceable && !weight->only_for_writing)
         frit_safetensors_set(file, frit_format(arena, REPLACEABLE_KEY, weight->name), "true");
     if (!frit_safetensors_has_dtype(tensor.dtype)) {

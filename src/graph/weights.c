@@ -68,14 +68,45 @@ frit_weight_entry *frit_weights_insert_copy(frit_weights *weights, frit_error *e
     return entry;
 }
 
+frit_weight_entry *frit_weights_insert_mapped(frit_weights *weights, frit_error *error,
+                                              const char *name, frit_tensor tensor, frit_bytes file,
+                                              bool in_place) {
+    frit_arena *arena = frit_weights_arena(weights, error);
+    frit_weight_source *source = FRIT_NEW(arena, frit_weight_source, 1);
+    *source = (frit_weight_source){.file = file,
+                                   .part = {tensor.data, frit_tensor_bytes(&tensor)},
+                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!in_place || (uintptr_t)tensor.data % (size_t)frit_dtypes[tensor.dtype].size != 0)
+        tensor.data = source->copy = frit_allocate_data(arena, source->part.length);
+    frit_weight_entry *entry = frit_weights_insert(weights, error, name, &tensor);
+    entry->source = source;
+    return entry;
+}
+
+frit_tensor frit_weight_tensor(const frit_weight_entry *entry) {
+    frit_weight_source *source = entry->source;
+    if (!frit_weight_needs_copy(entry)) return entry->tensor;
+    (void)pthread_mutex_lock(&source->lock);
+    if (!source->is_copied) {
+        memcpy(source->copy, source->part.data, source->part.length);
+        frit_file_evict(source->file, source->part);
+        source->is_copied = true;
+    }
+    (void)pthread_mutex_unlock(&source->lock);
+    return entry->tensor;
+}
+
 void frit_weights_thaw(frit_weights *weights, frit_error *error, frit_weight_entry *entry) {
     if (entry->replaceable) return;
     if (entry->in_use)
         frit_raise(error, FRIT_ERROR_ARGUMENT,
                    "weight \"%s\" is frozen in a program; make it replaceable before compiling",
                    entry->name);
-    if (!entry->is_copy)
-        entry->tensor.data = copy_data(frit_weights_arena(weights, error), &entry->tensor);
+    frit_tensor frozen = frit_weight_tensor(entry);
+    if (!entry->is_copy && !frit_weight_needs_copy(entry))
+        entry->tensor.data = copy_data(frit_weights_arena(weights, error), &frozen);
+    if (entry->source) frit_file_evict(entry->source->file, entry->source->part);
+    entry->source = NULL;
     entry->replaceable = true;
 }
 

@@ -2,18 +2,29 @@
 #ifndef FRIT_GRAPH_WEIGHTS_H
 #define FRIT_GRAPH_WEIGHTS_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/file.h"
 #include "base/table.h"
 #include "base/tensor.h"
 
+/* Where a weight lies in a mapped file. */
+typedef struct frit_weight_source {
+    frit_bytes file, part;
+    void *copy; /* NULL if it is read in place; else room that is filled when it is first needed */
+    bool is_copied;
+    pthread_mutex_t lock; /* of that flag and that room */
+} frit_weight_source;
+
 typedef struct frit_weight_entry {
     const char *name;
-    frit_tensor tensor;    /* the data may be a read-only mapping, unless it is replaceable */
-    bool is_copy;          /* the data is known to be no mapping */
-    bool replaceable;      /* read afresh by every run; otherwise frozen, and prepared once */
-    bool only_for_writing; /* replaceable since a program writes it, and not by request */
-    atomic_bool in_use;    /* a program was compiled with it, so `replaceable` is settled */
+    frit_tensor tensor;         /* to read its data, ask frit_weight_tensor() */
+    frit_weight_source *source; /* NULL unless it is frozen and in a file */
+    bool is_copy;               /* the data is known to be no mapping */
+    bool replaceable;           /* read afresh by every run; otherwise frozen, and prepared once */
+    bool only_for_writing;      /* replaceable since a program writes it, and not by request */
+    atomic_bool in_use;         /* a program was compiled with it, so `replaceable` is settled */
 } frit_weight_entry;
 
 struct frit_weights {
@@ -41,6 +52,19 @@ frit_weight_entry *frit_weights_insert(frit_weights *weights, frit_error *error,
 /* The same for a copy of the tensor's data, or for zeros if that is NULL. */
 frit_weight_entry *frit_weights_insert_copy(frit_weights *weights, frit_error *error,
                                             const char *name, frit_tensor tensor);
+
+/* The same for data in a file that is mapped into that arena. It is read there if `in_place` and if
+ * it is aligned, and is otherwise copied when it is needed. */
+frit_weight_entry *frit_weights_insert_mapped(frit_weights *weights, frit_error *error,
+                                              const char *name, frit_tensor tensor, frit_bytes file,
+                                              bool in_place);
+
+/* The weight with its data, which is read-only unless it is replaceable. Any thread may ask. */
+frit_tensor frit_weight_tensor(const frit_weight_entry *entry);
+
+static inline bool frit_weight_needs_copy(const frit_weight_entry *entry) {
+    return entry->source && entry->source->copy;
+}
 
 /* Makes a weight replaceable. Raises if it is frozen in a program. */
 void frit_weights_thaw(frit_weights *weights, frit_error *error, frit_weight_entry *entry);

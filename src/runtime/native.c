@@ -1,10 +1,8 @@
 #include "runtime/native.h"
 
-#include <string.h>
-
 #include "eval/eval.h"
-#include "graph/weights.h"
 #include "runtime/library.h"
+#include "runtime/prepare.h"
 #include "runtime/sizes.h"
 #include "runtime/stopwatch.h"
 
@@ -19,22 +17,6 @@ typedef struct frit_call_site {
     frit_node node;   /* without its operands and results, but for their numbers */
     frit_types types; /* of those */
 } frit_call_site;
-
-static void keep_constants(frit_native *native, frit_arena *arena, const frit_weights *weights,
-                           frit_node_list nodes) {
-    native->constants = FRIT_NEW(arena, void *, nodes.count);
-    for (int i = 0; i < nodes.count; i++) {
-        const frit_node *node = nodes.items[i];
-        if (node->op == FRIT_OP_WEIGHT) {
-            native->constants[i] = frit_weights_find(weights, node->attributes.name)->tensor.data;
-            continue;
-        }
-        frit_tensor literal = frit_type_at_sizes(node->results[0].type, NULL);
-        size_t bytes = frit_tensor_bytes(&literal);
-        native->constants[i] = frit_allocate_data(arena, bytes);
-        if (bytes) memcpy(native->constants[i], node->attributes.values, bytes);
-    }
-}
 
 static void keep_faults(frit_native *native, frit_arena *arena, frit_rewriter *into_pool,
                         frit_node_list nodes) {
@@ -103,17 +85,7 @@ static void call_host(frit_call *call, int64_t number, void *const *buffers) {
     if (!frit_try(job->error, serve, job)) call->fault = -1;
 }
 
-static void enter(const frit_native *native, frit_entry_function *entry, frit_team *team,
-                  frit_error *error) {
-    frit_call *call = &team->call;
-    call->constants = native->constants;
-    call->prepared = native->prepared;
-    call->fault = 0;
-    if (team->stopwatch) {
-        frit_stopwatch_run(team, entry);
-    } else {
-        entry(call);
-    }
+static void raise_fault(const frit_native *native, const frit_call *call, frit_error *error) {
     if (!call->fault) return;
     if (call->fault < 0) frit_raise(error, error->status, "%s", error->message);
 
@@ -130,26 +102,36 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
     service job = {.native = native, .host = host, .error = error, .sizes = team->call.sizes};
     team->call.host = call_host;
     team->call.host_state = &job;
-    enter(native, native->run, team, error);
+    team->call.constants = native->constants;
+    team->call.prepared = native->prepared;
+    team->call.fault = 0;
+    if (team->stopwatch) {
+        frit_stopwatch_run(team, native->run);
+    } else {
+        native->run(&team->call);
+    }
     team->call.host_state = NULL;
+    raise_fault(native, &team->call, error);
 }
 
 /* ---- Loading ---- */
 
 /* Preparing depends on no symbol, so any sizes will do. */
-static void prepare(frit_native *native, frit_entry_function *entry, frit_arena *arena,
-                    int symbol_count, int threads) {
-    frit_arena *work = frit_arena_child(arena);
-    int64_t *sizes = FRIT_NEW(work, int64_t, symbol_count);
-    for (int i = 0; i < symbol_count; i++) sizes[i] = 1;
+static void prepare(frit_native *native, frit_arena *arena, const frit_plan *plan,
+                    const frit_weights *weights, frit_entry_function *entry, int threads) {
+    int64_t *sizes = FRIT_NEW(plan->arena, int64_t, plan->pool->symbols.count);
+    for (int i = 0; i < plan->pool->symbols.count; i++) sizes[i] = 1;
     frit_needs needs = {0};
     native->measure(sizes, &needs);
+    frit_preparation preparation = frit_preparation_of(arena, plan, weights);
+    native->constants = preparation.constants;
     native->prepared = frit_allocate_data(arena, (size_t)needs.prepared);
 
-    frit_team team = {.call.sizes = sizes};
-    frit_team_equip(&team, work, threads, needs.prepare_workspace, needs.prepare_scratch);
-    enter(native, entry, &team, frit_arena_error(arena));
-    frit_arena_free(work);
+    frit_team team = {
+        .call = {.sizes = sizes, .constants = native->constants, .prepared = native->prepared}};
+    frit_team_equip(&team, plan->arena, threads, needs.prepare_workspace, needs.prepare_scratch);
+    frit_preparation_run(&preparation, &team, entry);
+    raise_fault(native, &team.call, frit_arena_error(arena));
 }
 
 frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_graph *graph,
@@ -170,16 +152,15 @@ frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_
         FRIT_ASSERT(frit_arena_error(arena),
                     symbols.items[tag]->hash == pool->symbols.items[tag]->hash);
     frit_rewriter into_pool = frit_rewriter_into(work, pool);
-    keep_constants(native, arena, graph->weights, made.plan->constants);
     keep_faults(native, arena, &into_pool, made.plan->faults);
     keep_calls(native, copy, &into_pool, made.plan->calls);
     void *library = frit_library_load(arena, choices, &made.code);
-    frit_arena_free(work);
 
     frit_entry_function *prepare_entry;
     frit_library_find(arena, library, "frit_entry_measure", &native->measure);
     frit_library_find(arena, library, "frit_entry_prepare", &prepare_entry);
     frit_library_find(arena, library, "frit_entry_run", &native->run);
-    prepare(native, prepare_entry, arena, pool->symbols.count, choices->threads);
+    prepare(native, arena, made.plan, graph->weights, prepare_entry, choices->threads);
+    frit_arena_free(work);
     return native;
 }

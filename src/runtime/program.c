@@ -97,7 +97,10 @@ static void build(void *data) {
 
     if (choices->device == FRIT_DEVICE_CPU)
         program->native = frit_native_create(arena, graph, asked->graph, choices);
-    for (int i = 0; i < used.count; i++) used.items[i]->in_use = true;
+    for (int i = 0; i < used.count; i++) {
+        if (!program->native) frit_weight_tensor(used.items[i]); /* copy it now, if it needs that */
+        used.items[i]->in_use = true;
+    }
     frit_arena_free(work);
 }
 

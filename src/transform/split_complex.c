@@ -94,8 +94,9 @@ static frit_weights *weights_in_pairs(frit_graph *graph) {
             for (int axis = 0; axis < shape.count; axis++)
                 tensor.shape[axis] = shape.items[axis]->number.integer;
         }
-        frit_weights_insert(pairs, graph->error, entry->name, &tensor)->replaceable =
-            entry->replaceable;
+        frit_weight_entry *pair = frit_weights_insert(pairs, graph->error, entry->name, &tensor);
+        pair->replaceable = entry->replaceable;
+        pair->source = entry->source;
     }
     return pairs;
 }

@@ -76,7 +76,7 @@ static frit_bytes map_once(frit_importer *importer, const char *location) {
 }
 
 const void *frit_onnx_external_data(frit_importer *importer, const Frit__Onnx__Tensor *stored,
-                                    size_t bytes) {
+                                    size_t bytes, frit_bytes *mapping) {
     frit_graph *graph = importer->graph;
     const char *location = entry(stored, "location");
     if (!location || !*location)
@@ -86,7 +86,7 @@ const void *frit_onnx_external_data(frit_importer *importer, const Frit__Onnx__T
     if (length != bytes)
         frit_graph_fail(graph, FRIT_ERROR_FORMAT,
                         "its external data has %zu bytes, but its shape needs %zu", length, bytes);
-    frit_bytes file = map_once(importer, location);
+    frit_bytes file = *mapping = map_once(importer, location);
     if (offset > file.length || bytes > file.length - offset)
         frit_graph_fail(
             graph, FRIT_ERROR_FORMAT,

@@ -30,15 +30,23 @@ static int64_t standard_opset(const Frit__Onnx__Model *model) {
 
 void frit_onnx_read_file(frit_importer *importer) {
     frit_error *error = importer->graph->error;
-    frit_arena *mapping = frit_arena_child(importer->scratch);
+    frit_arena *mapping = frit_arena_child(importer->storage),
+               *work = frit_arena_child(importer->scratch);
     frit_bytes file = frit_file_map(mapping, importer->path);
+    frit_bytes message = frit_onnx_lift_data(work, file);
     ProtobufCAllocator allocator = {allocate, leave_to_arena, importer};
     const Frit__Onnx__Model *model =
-        frit__onnx__model__unpack(&allocator, file.length, (const uint8_t *)file.data);
+        frit__onnx__model__unpack(&allocator, message.length, (const uint8_t *)message.data);
     if (!model || !model->graph || !model->n_opsets)
         frit_raise(error, FRIT_ERROR_FORMAT, "%s is not a whole ONNX model: %s", importer->path,
                    frit_why_unreadable(file));
-    frit_arena_free(mapping);
+    frit_arena_free(work);
+    if (message.data == file.data) {
+        frit_arena_free(mapping);
+    } else {
+        importer->file = file;
+        frit_file_evict(file, file);
+    }
     if (!model->graph->n_outputs)
         frit_raise(error, FRIT_ERROR_FORMAT, "%s: the model has no outputs", importer->path);
 

@@ -2,13 +2,15 @@
 #ifndef FRIT_FORMATS_ONNX_IMPORTER_H
 #define FRIT_FORMATS_ONNX_IMPORTER_H
 
+#include "base/file.h"
 #include "formats/onnx/schema.pb-c.h"
 #include "graph/graph.h"
 
 enum {
     FRIT_ONNX_OLDEST_OPSET = 7,
     FRIT_ONNX_NEWEST_OPSET = 29,
-    FRIT_ONNX_KEPT_BYTES = 1 << 12, /* a field this large is parsed into the weights' arena */
+    FRIT_ONNX_KEPT_BYTES =
+        1 << 16, /* data this large stays in its file, or in the weights' arena */
 };
 
 typedef struct frit_importer {
@@ -16,6 +18,7 @@ typedef struct frit_importer {
     frit_arena *scratch; /* freed when the import ends */
     frit_arena *storage; /* the weights' */
     const char *path;
+    frit_bytes file; /* empty unless data was lifted from it */
     const Frit__Onnx__Graph *source;
     int64_t opset;       /* of the standard domain */
     frit_table bindings; /* by the name of a value */
@@ -36,6 +39,11 @@ typedef struct frit_onnx_binding {
 void frit_onnx_read_file(frit_importer *importer);
 
 bool frit_onnx_is_standard(const char *domain);
+
+/* ---- lift.c ---- */
+
+/* The message in a file, less its initializers' large raw data; or `file` itself if it has none. */
+frit_bytes frit_onnx_lift_data(frit_arena *arena, frit_bytes file);
 
 /* ---- names.c ---- */
 
@@ -65,6 +73,10 @@ frit_dtype frit_onnx_dtype(const frit_importer *importer, int64_t element_type);
  */
 frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_tensor tensor);
 
+/* The same for an initializer, whose data is left in its file if it is large. */
+frit_value frit_onnx_initializer(frit_importer *importer, const char *name,
+                                 const Frit__Onnx__Tensor *stored);
+
 /* The data lasts until the import ends, and as long as the weights if it is large. */
 frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *stored);
 
@@ -72,7 +84,7 @@ frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *
 
 /* The mapped bytes of a tensor that is stored in another file. They may be misaligned. */
 const void *frit_onnx_external_data(frit_importer *importer, const Frit__Onnx__Tensor *stored,
-                                    size_t bytes);
+                                    size_t bytes, frit_bytes *mapping);
 
 /* ---- known.c ---- */
 

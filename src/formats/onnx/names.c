@@ -48,8 +48,7 @@ frit_value frit_onnx_value(frit_importer *importer, const char *name) {
     frit_graph *graph = importer->graph;
     const char *user = graph->origin;
     graph->origin = frit_format(graph->arena, "initializer %s", frit_onnx_quote(importer, name));
-    frit_tensor tensor = frit_onnx_tensor(importer, binding->initializer);
-    binding->value = frit_onnx_constant(importer, name, tensor);
+    binding->value = frit_onnx_initializer(importer, name, binding->initializer);
     graph->origin = user;
     return binding->value;
 }

@@ -74,10 +74,11 @@ typedef struct elements {
     frit_dtype dtype;
     const void *data;
     size_t bytes;
+    frit_bytes file; /* empty unless they are mapped from it */
 } elements;
 
 #define LISTED(stored, field, dtype)                                                               \
-    ((elements){dtype, (stored)->field, (stored)->n_##field * sizeof *(stored)->field})
+    ((elements){dtype, (stored)->field, (stored)->n_##field * sizeof *(stored)->field, {0}})
 
 /* The words that a file lists for a tensor: the parts of complex numbers, the bits of narrow
  * floats, and the bytes of packed elements. */
@@ -89,12 +90,25 @@ static frit_tensor as_words(const frit_tensor *tensor) {
         word, 1, {(int64_t)frit_tensor_bytes(tensor) / frit_dtypes[word].size}, NULL};
 }
 
+static elements lifted_elements(const frit_importer *importer, const Frit__Onnx__Tensor *stored,
+                                frit_dtype dtype) {
+    frit_bytes file = importer->file;
+    if (stored->lifted_offset > file.length ||
+        stored->lifted_length > file.length - stored->lifted_offset)
+        frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT, "its data lies outside the file");
+    return (elements){dtype, file.data + stored->lifted_offset, stored->lifted_length, file};
+}
+
 static elements find_elements(frit_importer *importer, const Frit__Onnx__Tensor *stored,
                               const frit_tensor *tensor) {
     size_t bytes = frit_tensor_bytes(tensor);
-    if (stored->is_external)
-        return (elements){tensor->dtype, frit_onnx_external_data(importer, stored, bytes), bytes};
-    if (stored->raw.len) return (elements){tensor->dtype, stored->raw.data, stored->raw.len};
+    if (stored->is_external) {
+        elements found = {.dtype = tensor->dtype, .bytes = bytes};
+        found.data = frit_onnx_external_data(importer, stored, bytes, &found.file);
+        return found;
+    }
+    if (stored->raw.len) return (elements){tensor->dtype, stored->raw.data, stored->raw.len, {0}};
+    if (stored->lifted_length) return lifted_elements(importer, stored, tensor->dtype);
     switch (tensor->dtype) {
     case FRIT_F32: return LISTED(stored, floats, FRIT_F32);
     case FRIT_F64: return LISTED(stored, doubles, FRIT_F64);
@@ -105,17 +119,22 @@ static elements find_elements(frit_importer *importer, const Frit__Onnx__Tensor 
     }
 }
 
-frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *stored) {
-    frit_tensor tensor = describe(importer, stored);
-    frit_tensor words = as_words(&tensor);
+static elements elements_of(frit_importer *importer, const Frit__Onnx__Tensor *stored,
+                            const frit_tensor *tensor) {
+    frit_tensor words = as_words(tensor);
     elements found = find_elements(importer, stored, &words);
-    int64_t count = words.shape[0];
-    size_t size = (size_t)frit_dtypes[found.dtype].size;
-    if (found.bytes != (size_t)count * size)
+    size_t needed = (size_t)words.shape[0] * (size_t)frit_dtypes[found.dtype].size;
+    if (found.bytes != needed)
         frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT,
                         "it holds %zu bytes of data, but %s needs %zu", found.bytes,
-                        frit_tensor_type_text(importer->scratch, &tensor), (size_t)count * size);
+                        frit_tensor_type_text(importer->scratch, tensor), needed);
+    return found;
+}
 
+static frit_tensor with_data(const frit_importer *importer, frit_tensor tensor, elements found) {
+    frit_tensor words = as_words(&tensor);
+    int64_t count = words.shape[0];
+    size_t size = (size_t)frit_dtypes[found.dtype].size;
     /* Any nonzero byte is true in a file, and only 1 is in frit. */
     bool converts = found.dtype != words.dtype || tensor.dtype == FRIT_BOOL;
     if (!converts && count && (uintptr_t)found.data % size == 0) {
@@ -132,6 +151,11 @@ frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *
     return tensor;
 }
 
+frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *stored) {
+    frit_tensor tensor = describe(importer, stored);
+    return with_data(importer, tensor, elements_of(importer, stored, &tensor));
+}
+
 /* An initializer of floats may be a parameter however short it is, as a bias can be. But those of
  * rank 0 are how exporters write plain numbers. */
 static bool is_literal(const frit_importer *importer, const char *name, const frit_tensor *tensor) {
@@ -142,6 +166,14 @@ static bool is_literal(const frit_importer *importer, const char *name, const fr
     return count <= MOST_LITERAL_FLOATS && !may_be_trained;
 }
 
+static frit_value emit_weight(frit_graph *graph, const char *name, const frit_tensor *tensor) {
+    frit_attributes attributes = {
+        .name = name,
+        .dtype = tensor->dtype,
+        .shape = frit_extents_from(graph, (frit_integers){tensor->rank, tensor->shape})};
+    return frit_emit(graph, FRIT_OP_WEIGHT, 0, NULL, &attributes);
+}
+
 frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_tensor tensor) {
     frit_graph *graph = importer->graph;
     if (is_literal(importer, name, &tensor)) return frit_op_literal(graph, &tensor);
@@ -150,9 +182,23 @@ frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_te
     if (bytes < FRIT_ONNX_KEPT_BYTES)
         tensor.data = memcpy(frit_allocate_data(importer->storage, bytes), tensor.data, bytes);
     frit_weights_insert(graph->weights, graph->error, name, &tensor);
-    frit_attributes attributes = {
-        .name = name,
-        .dtype = tensor.dtype,
-        .shape = frit_extents_from(graph, (frit_integers){tensor.rank, tensor.shape})};
-    return frit_emit(graph, FRIT_OP_WEIGHT, 0, NULL, &attributes);
+    return emit_weight(graph, name, &tensor);
+}
+
+/* Data in the model's own file is never read in place. Most of it is misaligned, and so a program
+ * has no need of that file once it is compiled. */
+frit_value frit_onnx_initializer(frit_importer *importer, const char *name,
+                                 const Frit__Onnx__Tensor *stored) {
+    frit_graph *graph = importer->graph;
+    frit_tensor tensor = describe(importer, stored);
+    elements found = elements_of(importer, stored, &tensor);
+    if (found.file.length && found.bytes >= FRIT_ONNX_KEPT_BYTES && tensor.dtype != FRIT_BOOL) {
+        tensor.data = (void *)found.data;
+        frit_weights_insert_mapped(graph->weights, graph->error, name, tensor, found.file,
+                                   stored->is_external);
+        return emit_weight(graph, name, &tensor);
+    }
+    frit_value value = frit_onnx_constant(importer, name, with_data(importer, tensor, found));
+    if (found.file.length) frit_file_evict(found.file, (frit_bytes){found.data, found.bytes});
+    return value;
 }
