@@ -24,21 +24,26 @@ uint64_t frit_hash_word(uint64_t seed, uint64_t word) {
 }
 
 /* The slot that holds the key, or the empty one where it belongs. */
-static frit_slot *probe(const frit_table *table, uint64_t hash, frit_equality *equal,
-                        const void *key) {
+static inline frit_slot *probe(const frit_table *table, uint64_t hash, frit_equality *equal,
+                               const void *key) {
     for (size_t at = hash;; at++) {
         frit_slot *slot = &table->slots[at & (table->capacity - 1)];
         if (!slot->item || (slot->hash == hash && equal(slot->key, key))) return slot;
     }
 }
 
-static void grow(frit_table *table, frit_equality *equal) {
+static bool never(const void *stored, const void *key) {
+    (void)stored, (void)key;
+    return false;
+}
+
+static void grow(frit_table *table) {
     frit_table larger = *table;
     larger.capacity = table->capacity ? 2 * table->capacity : 16;
     larger.slots = FRIT_NEW(table->arena, frit_slot, larger.capacity);
     for (size_t i = 0; i < table->capacity; i++) {
         frit_slot slot = table->slots[i];
-        if (slot.item) *probe(&larger, slot.hash, equal, slot.key) = slot;
+        if (slot.item) *probe(&larger, slot.hash, never, slot.key) = slot;
     }
     *table = larger;
 }
@@ -48,12 +53,17 @@ void *frit_table_find(const frit_table *table, uint64_t hash, frit_equality *equ
     return table->count ? (void *)probe(table, hash, equal, key)->item : NULL;
 }
 
-void frit_table_put(frit_table *table, uint64_t hash, frit_equality *equal, const void *key,
-                    const void *item) {
-    if (2 * table->count >= table->capacity) grow(table, equal);
+static inline void put(frit_table *table, uint64_t hash, frit_equality *equal, const void *key,
+                       const void *item) {
+    if (2 * table->count >= table->capacity) grow(table);
     frit_slot *slot = probe(table, hash, equal, key);
     table->count += !slot->item;
     *slot = (frit_slot){hash, key, item};
+}
+
+void frit_table_put(frit_table *table, uint64_t hash, frit_equality *equal, const void *key,
+                    const void *item) {
+    put(table, hash, equal, key, item);
 }
 
 static bool same_name(const void *stored, const void *name) {
@@ -72,10 +82,16 @@ static bool same_pointer(const void *stored, const void *pointer) {
     return stored == pointer;
 }
 
+/* Every walk over expressions hashes their addresses, so this is one multiplication. */
+static uint64_t hash_pointer(const void *pointer) {
+    return (uint64_t)(uintptr_t)pointer * 0x9e3779b97f4a7c15 >> 32;
+}
+
 void *frit_table_find_pointer(const frit_table *table, const void *pointer) {
-    return frit_table_find(table, frit_hash_word(0, (uintptr_t)pointer), same_pointer, pointer);
+    if (!table->count) return NULL;
+    return (void *)probe(table, hash_pointer(pointer), same_pointer, pointer)->item;
 }
 
 void frit_table_put_pointer(frit_table *table, const void *pointer, const void *item) {
-    frit_table_put(table, frit_hash_word(0, (uintptr_t)pointer), same_pointer, pointer, item);
+    put(table, hash_pointer(pointer), same_pointer, pointer, item);
 }

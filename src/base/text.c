@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { SHORT_PIECE = 4096 };
+
 /* Makes room for `extra` bytes and a terminator, and returns where they go. */
 static char *reserve(frit_text *text, size_t extra) {
     if (text->length + extra >= text->capacity) {
@@ -16,13 +18,19 @@ static char *reserve(frit_text *text, size_t extra) {
     return text->bytes + text->length;
 }
 
+/* Most pieces are short, and are formatted only once. */
 void frit_text_print_list(frit_text *text, const char *format, va_list arguments) {
+    char piece[SHORT_PIECE];
     va_list again;
     va_copy(again, arguments);
-    int needed = vsnprintf(NULL, 0, format, again);
+    int needed = vsnprintf(piece, sizeof piece, format, again);
     va_end(again);
     if (needed < 0)
         frit_raise(frit_arena_error(text->arena), FRIT_ERROR_MEMORY, "text is too long");
+    if (needed < SHORT_PIECE) {
+        frit_text_append(text, piece, (size_t)needed);
+        return;
+    }
     (void)vsnprintf(reserve(text, (size_t)needed), (size_t)needed + 1, format, arguments);
     text->length += (size_t)needed;
 }

@@ -62,10 +62,13 @@ typedef struct frit_expression {
 
 typedef FRIT_LIST(frit_expr) frit_expr_list;
 
+enum { FRIT_RECENT_INDICES = 251 };
+
 struct frit_pool {
     frit_arena *arena;
     frit_table interned;
-    frit_expr_list symbols; /* by tag */
+    frit_expr_list symbols;                        /* by tag */
+    frit_expr recent_indices[FRIT_RECENT_INDICES]; /* constants, by their remainders */
 };
 
 frit_pool *frit_pool_new(frit_arena *arena);

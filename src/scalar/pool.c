@@ -89,7 +89,10 @@ frit_expr frit_expr_constant(frit_pool *pool, frit_dtype dtype, frit_number numb
 }
 
 frit_expr frit_expr_index(frit_pool *pool, int64_t value) {
-    return frit_expr_constant(pool, FRIT_INDEX, (frit_number){.integer = value});
+    frit_expr *recent = &pool->recent_indices[(uint64_t)value % FRIT_RECENT_INDICES];
+    if (!*recent || (*recent)->number.integer != value)
+        *recent = frit_expr_constant(pool, FRIT_INDEX, (frit_number){.integer = value});
+    return *recent;
 }
 
 frit_expr frit_expr_bool(frit_pool *pool, bool value) {
