@@ -20,6 +20,16 @@ frit_parts frit_parts_product(const frit_node *node, const frit_value *operands)
 
 frit_parts frit_parts_multiply(frit_parts z, frit_parts w);
 
+/* What a `dot` makes of z and w. */
+frit_parts frit_parts_dot(const frit_node *node, frit_parts z, frit_parts w);
+
+/* `shape` with a last axis of this extent. At the limit of rank, the first two axes become one. */
+frit_extents frit_shape_of_pairs(frit_graph *graph, frit_extents shape, int64_t extent);
+
+frit_parts frit_parts_of_pairs(frit_value pairs, frit_extents shape);
+frit_value frit_pairs_of_parts(frit_parts z);
+frit_value frit_pairs_behind(frit_parts z); /* NULL unless the parts were taken from pairs */
+
 /* While a graph is being split, each complex value in the new one is a `complex` of its parts. */
 static inline frit_parts parts_of(frit_value z) {
     return (frit_parts){z->node->operands[0], z->node->operands[1]};

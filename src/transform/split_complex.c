@@ -18,41 +18,13 @@ static frit_value joined(frit_parts z, frit_extents shape) {
     return frit_emit(graph, FRIT_OP_COMPLEX, 2, parts, NULL);
 }
 
-/* ---- Pairs in memory ---- */
-
-/* `shape` with a last axis of this extent. At the limit of rank, the first two axes become one. */
-static frit_extents with_last_axis(frit_graph *graph, frit_extents shape, int64_t extent) {
-    int merged = shape.count == FRIT_MAX_RANK, rank = shape.count + 1 - merged;
-    frit_expr *items = FRIT_NEW(graph->arena, frit_expr, rank);
-    for (int axis = 0; axis < rank - 1; axis++) items[axis] = shape.items[axis + merged];
-    if (merged) items[0] = frit_expr_mul(shape.items[0], shape.items[1]);
-    items[rank - 1] = frit_expr_index(graph->pool, extent);
-    return (frit_extents){rank, items};
-}
-
-static frit_value part_of_pairs(frit_value pairs, int which, frit_extents shape) {
-    frit_graph *graph = graph_of(pairs);
-    frit_value column =
-        frit_op_slice_axis(graph, pairs, pairs->type.rank - 1, frit_expr_index(graph->pool, which),
-                           frit_expr_index(graph->pool, 1), 1);
-    return frit_op_reshape(graph, column, shape);
-}
-
-static frit_value interleaved(frit_value z) {
-    frit_graph *graph = graph_of(z);
-    frit_extents column = with_last_axis(graph, frit_shape_of(z), 1);
-    frit_value columns[] = {frit_op_reshape(graph, parts_of(z).re, column),
-                            frit_op_reshape(graph, parts_of(z).im, column)};
-    return frit_op_concat(graph, 2, columns, -1);
-}
+/* ---- Sources ---- */
 
 static frit_parts split_port(frit_graph *into, const frit_node *node) {
     frit_attributes pairs = node->attributes;
     pairs.dtype = frit_dtype_part(pairs.dtype);
-    pairs.shape = with_last_axis(into, pairs.shape, 2);
-    frit_value port = frit_emit(into, node->op, 0, NULL, &pairs);
-    frit_value re = part_of_pairs(port, 0, node->attributes.shape);
-    return (frit_parts){re, part_of_pairs(port, 1, node->attributes.shape)};
+    pairs.shape = frit_shape_of_pairs(into, pairs.shape, 2);
+    return frit_parts_of_pairs(frit_emit(into, node->op, 0, NULL, &pairs), node->attributes.shape);
 }
 
 static frit_value part_of_literal(frit_graph *into, const frit_node *node, int which) {
@@ -88,7 +60,7 @@ static frit_weights *weights_in_pairs(frit_graph *graph) {
         if (frit_dtype_is(tensor.dtype, FRIT_KIND_COMPLEX)) {
             frit_extents shape =
                 frit_extents_from(graph, (frit_integers){tensor.rank, tensor.shape});
-            shape = with_last_axis(graph, shape, 2);
+            shape = frit_shape_of_pairs(graph, shape, 2);
             tensor.dtype = frit_dtype_part(tensor.dtype);
             tensor.rank = shape.count;
             for (int axis = 0; axis < shape.count; axis++)
@@ -117,13 +89,17 @@ static frit_parts split_linear(frit_graph *into, const frit_node *node,
     return (frit_parts){results[0], results[1]};
 }
 
-static frit_value contracted(const frit_node *dot, frit_value x, frit_value y) {
-    return frit_emit(graph_of(x), FRIT_OP_DOT, 2, (frit_value[]){x, y}, &dot->attributes);
-}
-
-static frit_parts split_dot(const frit_node *node, frit_parts z, frit_parts w) {
-    return (frit_parts){sub(contracted(node, z.re, w.re), contracted(node, z.im, w.im)),
-                        add(contracted(node, z.re, w.im), contracted(node, z.im, w.re))};
+/* Pairs stay together through the views that a product's operands and result mostly have. */
+static frit_parts split_view(frit_graph *into, const frit_node *node, const frit_value *operands) {
+    frit_value pairs = frit_pairs_behind(parts_of(operands[0]));
+    frit_extents shape = frit_shape_of(node->results);
+    if (pairs && node->op == FRIT_OP_RESHAPE)
+        return frit_parts_of_pairs(
+            frit_op_reshape(into, pairs, frit_shape_of_pairs(into, shape, 2)), shape);
+    if (!pairs || node->op != FRIT_OP_TRANSPOSE) return split_linear(into, node, operands);
+    frit_integers axes = frit_integers_join(into, node->attributes.axes,
+                                            frit_axes_range(into, shape.count, shape.count + 1));
+    return frit_parts_of_pairs(frit_op_transpose(into, pairs, axes), shape);
 }
 
 static frit_parts converted_to_complex(frit_value x, frit_dtype dtype) {
@@ -146,7 +122,9 @@ static frit_parts complex_result(frit_graph *into, const frit_node *node,
     if (multiplies_terms(node)) return frit_parts_product(node, operands);
     switch (frit_node_family(node)) {
     case FRIT_FAMILY_SOURCE: return split_source(into, node);
-    case FRIT_FAMILY_CONTRACT: return split_dot(node, parts_of(operands[0]), parts_of(operands[1]));
+    case FRIT_FAMILY_VIEW: return split_view(into, node, operands);
+    case FRIT_FAMILY_CONTRACT:
+        return frit_parts_dot(node, parts_of(operands[0]), parts_of(operands[1]));
     case FRIT_FAMILY_POINTWISE:
         return frit_parts_pointwise(node->op, parts_of(operands[0]),
                                     parts_of(operands[node->operand_count - 1]));
@@ -186,7 +164,7 @@ static frit_extents results_in_pairs(frit_graph *into, const frit_node *node) {
     for (int i = 0; i < node->result_count; i++) {
         frit_value result = &node->results[i];
         frit_extents shape = frit_shape_of(result);
-        if (frit_is_complex(result)) shape = with_last_axis(into, shape, 2);
+        if (frit_is_complex(result)) shape = frit_shape_of_pairs(into, shape, 2);
         frit_types_append(
             into->arena, into->pool, &list,
             (frit_type){frit_dtype_part(result->type.dtype), shape.count, shape.items});
@@ -200,7 +178,7 @@ static void pass_pairs(frit_graph *into, const frit_node *node, const frit_value
     for (int i = 0; i < node->operand_count; i++) {
         frit_value before = node->operands[i];
         passed[i] = before->node->op == FRIT_OP_INPUT ? pairs_of_input(into, before)
-                    : frit_is_complex(before)         ? interleaved(operands[i])
+                    : frit_is_complex(before)         ? frit_pairs_of_parts(parts_of(operands[i]))
                                                       : operands[i];
     }
     frit_attributes attributes = node->attributes;
@@ -213,8 +191,7 @@ static void pass_pairs(frit_graph *into, const frit_node *node, const frit_value
         frit_extents shape = frit_shape_of(&node->results[i]);
         results[i] = &call->results[i];
         if (!frit_is_complex(&node->results[i])) continue;
-        frit_value re = part_of_pairs(results[i], 0, shape);
-        results[i] = joined((frit_parts){re, part_of_pairs(results[i], 1, shape)}, shape);
+        results[i] = joined(frit_parts_of_pairs(results[i], shape), shape);
     }
 }
 
@@ -278,7 +255,7 @@ frit_graph *frit_split_complex(frit_graph *graph) {
     frit_graph *split = frit_graph_rebuild(graph, split_node, &state);
     for (int i = 0; i < split->outputs.count; i++) {
         frit_value *output = &split->outputs.items[i].value;
-        if (frit_is_complex(*output)) *output = interleaved(*output);
+        if (frit_is_complex(*output)) *output = frit_pairs_of_parts(parts_of(*output));
     }
     keep_faults(split, state.fallible);
     return frit_decompose(split); /* which also leaves the `complex` nodes behind */
