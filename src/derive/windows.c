@@ -103,17 +103,16 @@ static frit_value transposed_cotangent(frit_primal *p, int operand, const frit_v
 
 /* ---- Pooling ---- */
 
-/* Each window follows its first largest element, or its first NaN. Padding is never that one. */
+/* Each window follows its first largest element, or its first NaN. The padding is chosen so that
+ * it is neither. */
 static frit_value max_pool(frit_primal *p, int operand, frit_value t, int result) {
     frit_graph *graph = p->graph;
     const frit_attributes *a = p->attributes;
     frit_value x = p->in[operand], y = p->out[result];
-    frit_value windows = frit_op_pool_windows(graph, x, like(x, -INFINITY), a);
+    frit_value windows = frit_op_pool_windows(graph, x, like(x, NAN), a);
     frit_integers taps = frit_axes_range(graph, y->type.rank, windows->type.rank);
     frit_value holds = BOTH(OR, BOTH(EQUAL, windows, frit_op_unreduce(graph, y, windows, taps)),
-                            frit_op_is_nan(graph, windows));
-    frit_value everywhere = frit_op_broadcast_to(graph, like(holds, true), frit_shape_of(x));
-    holds = BOTH(AND, holds, frit_op_pool_windows(graph, everywhere, like(holds, false), a));
+                            frit_op_is_nan(graph, frit_op_pool_windows(graph, x, like(x, 0), a)));
 
     frit_expr count = frit_expr_product(graph->pool, a->window.count, a->window.items);
     frit_value tap =
