@@ -4,7 +4,7 @@
 #include "ops/named.h"
 #include "rules.h"
 
-enum { MOST_STEPS = 9 };
+enum { MOST_STEPS = 9, DIFFERENTIATED = 40 /* percent of the graphs */ };
 
 static void draw_character(drawing *d) {
     static const int64_t budgets[] = {60, 200, 600, 600, 2000, 2000, 8000, 8000, 40000, 150000};
@@ -87,6 +87,8 @@ bool batch_add(batch *into, int seed, int cut) {
         take_step(&d, step == numbered ? find_rule(graph->error, seed % frit_named_op_count())
                                        : draw_rule(&d));
     }
+    if (chance(&rolls, DIFFERENTIATED) && (cut == UNCUT || cut >= d.values.count))
+        draw_derivatives(&d);
     tell_symbols(&d);
     add_outputs(&d, cut);
     return cut < d.values.count;
