@@ -38,21 +38,14 @@ static const frit_type *largest_outputs(const frit_graph *graph) {
     return types;
 }
 
-static frit_port_list inputs_and_written_weights(const frit_graph *graph) {
-    frit_port_list ports = {0};
-    for (int i = 0; i < graph->inputs.count; i++)
-        FRIT_PUSH(graph->arena, &ports, graph->inputs.items[i]);
-    frit_value_list written = frit_written_weights(graph, graph->arena);
-    for (int i = 0; i < written.count; i++)
-        FRIT_PUSH(graph->arena, &ports,
-                  (frit_port){written.items[i]->node->attributes.name, written.items[i]});
-    return ports;
-}
-
-static void thaw_written_weights(frit_program *program) {
+static void take_inputs(frit_program *program) {
     const frit_graph *graph = program->graph;
-    for (int i = graph->inputs.count; i < program->inputs.count; i++) {
-        frit_weight_entry *entry = frit_weights_find(graph->weights, program->inputs.items[i].name);
+    for (int i = 0; i < graph->inputs.count; i++)
+        FRIT_PUSH(graph->arena, &program->inputs, graph->inputs.items[i]);
+    frit_value_list written = frit_written_weights(graph, graph->arena);
+    for (int i = 0; i < written.count; i++) {
+        frit_weight_entry *entry = find_weight(graph->arena, written.items[i]->node);
+        FRIT_PUSH(graph->arena, &program->inputs, (frit_port){entry->name, written.items[i]});
         if (entry->replaceable) continue;
         frit_weights_thaw(graph->weights, &program->error, entry);
         entry->only_for_writing = true;
@@ -92,8 +85,7 @@ static void build(void *data) {
     for (int i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == FRIT_OP_WEIGHT)
             FRIT_PUSH(work, &used, find_weight(work, nodes.items[i]));
-    program->inputs = inputs_and_written_weights(graph);
-    thaw_written_weights(program);
+    take_inputs(program);
 
     if (choices->device == FRIT_DEVICE_CPU)
         program->native = frit_native_create(arena, graph, asked->graph, choices);

@@ -83,6 +83,12 @@ CASES = {
         + BACK
         + "%second = copy %dx, %x\n",
     ),
+    "a custom rule, in f16 and with complex values": (
+        8 * 32 * 2,
+        PRODUCT + "%h = convert %z dtype=f16\n%f = convert %h dtype=f32\n%c = complex %f, %f\n"
+        "%e = exp %c\n%i = imag %e\n%y = tanh %i\n%got = get_grad %y\n%put = mul %got, %i\n"
+        "put_grad %z, %put\n" + BACK,
+    ),
     "two cotangents, a zero gradient and taken names": (
         1024,
         PRODUCT + "%cotangent1 = input f32[3]\n%y = sin %z\n%e = exp %z\n"

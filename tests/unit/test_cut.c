@@ -1,4 +1,4 @@
-/* Minimum cuts, against trying every cut. */
+/* Minimum cuts, against trying every cut; and a program cut in two. */
 #include <math.h>
 
 #include "support/api.h"
@@ -69,7 +69,7 @@ static void long_chains_are_cut(void **state) {
             frit_flow_connect(flow, i, i + 1, INFINITY);
             frit_flow_connect(flow, joins ? FRIT_CUT_SOURCE : i, joins ? i : FRIT_CUT_SINK, 1);
         }
-        frit_flow_connect(flow, FRIT_CUT_SOURCE, FIRST, joins ? 0 : LENGTH / 2 + 0.5);
+        frit_flow_connect(flow, FRIT_CUT_SOURCE, FIRST, joins ? 0 : LENGTH / 2.0 + 0.5);
         frit_flow_connect(flow, LAST, FRIT_CUT_SINK, LENGTH);
         const bool *is_beyond = frit_flow_cut(flow);
         assert_true(is_beyond[FIRST] && is_beyond[LAST]);
@@ -77,10 +77,39 @@ static void long_chains_are_cut(void **state) {
     }
 }
 
+static void assert_program(frit_graph *graph, const char *body) {
+    frit_graph *expected = graph_for(body);
+    if (!frit_graph_equal(graph, expected)) fail_msg("%s", frit_show(graph, NULL, "graph"));
+    frit_graph_free(graph);
+    frit_graph_free(expected);
+}
+
+static void effects_keep_their_order_across_the_halves(void **state) {
+    (void)state;
+    frit_graph *joint = graph_for("%x = input f32[n,m]\n%y = reduce_sum %x axes=[1]\n"
+                                  "print %x message=first\n%g = exogenous_like %y\n"
+                                  "print %g message=second\nprint %y message=third\n"
+                                  "%m = extent value=m\noutput %m\n");
+    frit_graph *forward = frit_graph_forward_half(joint),
+               *backward = frit_graph_backward_half(joint);
+    frit_graph_free(joint);
+    assert_program(forward, "%x = input f32[n,m]\nprint %x message=first\n"
+                            "%saved0 = reduce_sum %x axes=[1]\noutput %saved0\n"
+                            "%saved1 = zeros shape=[m,0] dtype=bool\noutput %saved1\n");
+    assert_program(backward, "%cotangent0 = input f32[n]\n%saved0 = input f32[n]\n"
+                             "%saved1 = input bool[m,0]\n"
+                             "print %cotangent0 message=second\nprint %saved0 message=third\n"
+                             "%m = extent value=m\noutput %m\n");
+    forward = frit_graph_forward_half(NULL);
+    assert_string_equal(frit_graph_error(forward), "the joint program is NULL");
+    frit_graph_free(forward);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_networks_are_cut_at_least_cost_and_nearest_the_sink),
         cmocka_unit_test(long_chains_are_cut),
+        cmocka_unit_test(effects_keep_their_order_across_the_halves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
