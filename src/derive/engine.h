@@ -1,6 +1,7 @@
 /* What the parts of the engine share.
  *
- *     paths.c    finds the steps that lie between some inputs and some outputs
+ *     order.c    lists the steps before some outputs
+ *     paths.c    keeps those that lie between some inputs and some outputs
  *     sweeps.c   carries tangents forward along them, or cotangents back
  *     steps.c    takes one step: by the op's rule, by transposing that, or through its region
  *     custom.c   the rules that users write
@@ -42,13 +43,6 @@ static inline bool frit_can_vary(frit_value value) {
     return frit_dtype_is(value->type.dtype, FRIT_FRACTIONS);
 }
 
-const char *frit_node_text(frit_arena *arena, const frit_node *node); /* "exp at model.frit:4" */
-
-/* Raises "cannot differentiate OP at ORIGIN: PROBLEM" for a node that was walked. */
-_Noreturn void frit_refuse_node(const frit_scope *scope, const frit_node *node,
-                                const char *problem);
-_Noreturn void frit_refuse_nonlinear(const frit_scope *scope);
-
 /* ---- Paths ---- */
 
 /* An op, from its operands to its results; or a `put_grad`, from its x to the values whose
@@ -64,8 +58,22 @@ typedef struct frit_path {
     frit_table values;          /* all that vary with an input and matter to an output */
 } frit_path;
 
+/* All steps before the outputs, in an order that depends on nothing else. It has no `values`. */
+frit_path frit_steps_before(const frit_scope *scope, frit_values outputs);
+
 /* Raises if a step has no derivative. */
 frit_path frit_path_between(const frit_scope *scope, frit_values inputs, frit_values outputs);
+
+/* ---- Refusals ---- */
+
+const char *frit_node_text(frit_arena *arena, const frit_node *node); /* "exp at model.frit:4" */
+
+/* These raise "cannot differentiate OP at ORIGIN: PROBLEM". */
+_Noreturn void frit_refuse_node(const frit_scope *scope, const frit_node *node,
+                                const char *problem);
+_Noreturn void frit_refuse_nonlinear(const frit_scope *scope);
+void frit_check_step(const frit_scope *scope, const frit_step *step);
+void frit_check_weights(const frit_scope *scope, const frit_path *all, frit_values inputs);
 
 /* ---- Sweeps. Lists may hold NULLs, which stand for no value. ---- */
 

@@ -304,6 +304,7 @@ REFUSED = {
     X + "%n = input i32[]; %r = grad %x, %n": "grad: a variable is i32[], from input at t:3",
     X + "%y = input i32[]; " + JVP: "jvp: an output is i32[], from input at t:3",
     X + "%n = literal f32[] 2; %r = grad %x, %n": "all equal literals are one value",
+    X + "%n = zeros shape=[2] dtype=f32; %r = grad %x, %n": "all equal literals are one value",
     "%x = input f32[2]; %y = exp %x; " + GRAD: "grad: the loss is f32[2], from exp at t:3",
     "%x = input c64[]; %y = exp %x; " + GRAD: "from exp at t:3; it must be a real float",
     X + "%c = input f64[]; %r = vjp %x, %c, %x": "t:4: vjp: a cotangent must be f32, unlike f64[]",
