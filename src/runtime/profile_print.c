@@ -199,7 +199,7 @@ static json_t *events_of(frit_arena *arena, const frit_profile *profile) {
         append(arena, events,
                event_of(name, STEPS_TRACK, step->lap.whole, origin, details_of(arena, step, i)));
         for (int thread = 0; thread < profile->threads; thread++)
-            if (step->lap.threads[thread].begin)
+            if (step->lap.threads[thread].begin != 0)
                 append(arena, events,
                        event_of(name, STEPS_TRACK + 1 + thread, step->lap.threads[thread], origin,
                                 NULL));

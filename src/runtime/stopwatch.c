@@ -37,7 +37,7 @@ static void time_tasks(frit_call *call, void *const *buffers, char *scratch, int
     const proxy *step = buffers[0];
     frit_interval *busy =
         &step->team->stopwatch->shifts[frit_team_thread(step->team, scratch)].busy;
-    if (!busy->begin) busy->begin = frit_seconds();
+    if (busy->begin == 0) busy->begin = frit_seconds();
     step->kernel(call, step->buffers, scratch, first, last);
     busy->end = frit_seconds();
 }
