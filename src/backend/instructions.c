@@ -37,7 +37,10 @@ static const instruction avx2[] = {
     {"round_even", "return __builtin_ia32_round@256(a, 8);"},
     {"any_nan", "return __builtin_ia32_movmsk@256(($T)(a != a));"},
     {"load_some", AVX2_MASK "return __builtin_ia32_maskload@256((const void *)p, m);"},
-    {"store_some", AVX2_MASK "__builtin_ia32_maskstore@256((void *)p, m, a);"},
+    /* AMD's masked store takes over ten cycles. */
+    {"store_some",
+     AVX2_MASK "if (__builtin_constant_p(n)) __builtin_memcpy(p, &a, n * sizeof *p);\n    "
+               "else __builtin_ia32_maskstore@256((void *)p, m, a);"},
     {NULL, NULL},
 };
 

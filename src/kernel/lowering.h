@@ -95,7 +95,9 @@ frit_span frit_whole_span(frit_expr counter, frit_expr vector, int lanes);
 frit_span frit_tail_span(frit_expr counter, int lanes); /* what the whole vectors leave over */
 frit_expr frit_span_exists(frit_span span);
 
-/* Whether a load's address is the same or grows by 1 from each value of a counter to the next. */
+/* How a load's address grows from lane to lane along a counter, or -1 if not evenly; and whether
+ * that is 0 or 1. */
+frit_expr frit_step_between_lanes(frit_expr load, frit_expr counter, int lanes);
 bool frit_is_dense_along(frit_expr load, frit_expr counter, int lanes);
 
 /* Lanes past the span's count hold any value. */

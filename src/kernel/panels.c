@@ -2,6 +2,8 @@
  * any expression: a permuted tensor, arithmetic on several, or narrow weights being widened. */
 #include "kernel/product.h"
 
+enum { MOST_STRIPS_IN_PLACE = 2 };
+
 typedef struct packer {
     const frit_product *product;
     frit_sweep sweep;
@@ -63,7 +65,7 @@ static void pack_by_columns(frit_cursor cursor, const packer *state, int64_t vec
         pack_down(frit_open_branch(cursor, has_tail, NULL), state, tail);
 }
 
-void frit_pack_block(frit_cursor cursor, frit_product *product) {
+static void pack_block(frit_cursor cursor, frit_product *product) {
     const frit_plan *plan = cursor.plan;
     frit_packing packing = product->tile.packing;
     frit_dtype dtype = product->right->dtype;
@@ -86,4 +88,23 @@ void frit_pack_block(frit_cursor cursor, frit_product *product) {
         pack_by_columns(cursor, &state, vectors);
     }
     product->right = place;
+}
+
+/* Panels that would be used only once or twice are read where they lie, if they are whole there. */
+static bool serves_in_place(const frit_product *product) {
+    frit_expr right = product->right;
+    return right->op == FRIT_SCALAR_LOAD && frit_expr_is(right->operands[0], true) &&
+           product->strips.largest <= MOST_STRIPS_IN_PLACE &&
+           frit_expr_is(frit_expr_modulo(product->column->extent, product->tile.packing.width),
+                        0) &&
+           frit_expr_is(frit_step_between_lanes(right, product->column, product->tile.lanes), 1);
+}
+
+void frit_provide_panels(frit_cursor cursor, frit_product *product) {
+    if (serves_in_place(product)) {
+        product->tile.panels = cursor.module->buffers.items[product->right->tag];
+        return;
+    }
+    if (product->right->op == FRIT_SCALAR_LOAD) product->source = product->right;
+    pack_block(cursor, product);
 }

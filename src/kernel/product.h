@@ -15,7 +15,8 @@ typedef struct frit_partition {
 typedef struct frit_product {
     const frit_nest *nest;
     frit_tile tile;
-    const frit_buffer *sums;
+    const frit_buffer *sums; /* NULL if each tile is finished from its registers */
+    frit_expr source; /* the load that each task packs panels from, if it is worth prefetching */
     frit_expr row, column; /* all the row axes as one counter, and all the column axes */
     frit_expr left, right; /* in terms of those and the nest's run and position */
     frit_sweep epilogue;
@@ -35,6 +36,38 @@ static inline frit_expr frit_counter_is_last(frit_expr counter) {
     return frit_expr_eq(frit_expr_plus(counter, 1), frit_counter_extent(counter));
 }
 
+static inline frit_expr frit_is_last_depth(const frit_product *product) {
+    return frit_expr_and(frit_counter_is_last(product->group),
+                         frit_counter_is_last(product->piece));
+}
+
+/* Of one vector of the current panel. */
+static inline frit_expr frit_first_column(const frit_product *product, int vector) {
+    return frit_expr_plus(frit_expr_times(product->panel, product->tile.packing.width),
+                          (int64_t)vector * product->tile.lanes);
+}
+
+/* tile.c */
+frit_expr frit_tile_vector(const frit_product *product, const frit_buffer *buffer,
+                           frit_expr address);
+
+/* Where the right factor is, for a run, a position in it and a column. */
+frit_expr frit_panel_address(const frit_product *product, const frit_expr *depth, frit_expr column);
+
+/* Opens the loop over the block's panels, and in it sums the current strip's tile over the block's
+ * depth, into the accumulators. */
+frit_cursor frit_multiply_panels(frit_cursor cursor, const frit_product *product, int rows);
+
+/* prefetch.c: what is fetched before each tile, and at each of its steps. */
+typedef struct frit_stream {
+    frit_expr start; /* an address in the panels */
+    int64_t pace;    /* elements for each step; 0 for none */
+} frit_stream;
+
+frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *product, int rows);
+void frit_prefetch_for_step(frit_cursor cursor, const frit_product *product, frit_stream stream,
+                            frit_expr step);
+
 /* blocks.c */
 void frit_choose_blocks(frit_cursor *cursor, frit_product *product, int fixed);
 frit_depth frit_block_depth(frit_cursor *cursor, const frit_product *product, int axis);
@@ -47,7 +80,7 @@ int64_t frit_aim_along_columns(const frit_plan *plan, const frit_product *produc
 /* Runs a sweep over the current block's columns. */
 void frit_sweep_columns(frit_cursor cursor, const frit_product *product, frit_sweep *sweep);
 
-/* panels.c: computes the right factor's current block in scratch, and has the tiles read that. */
-void frit_pack_block(frit_cursor cursor, frit_product *product);
+/* panels.c: gives the tiles panels of a right factor that was not packed ahead. */
+void frit_provide_panels(frit_cursor cursor, frit_product *product);
 
 #endif

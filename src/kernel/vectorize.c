@@ -40,13 +40,18 @@ static frit_expr in_terms_of_lane(const widening *state, frit_expr a) {
     return frit_expr_substitute(a, 1, &state->span.counter, &position);
 }
 
-bool frit_is_dense_along(frit_expr load, frit_expr counter, int lanes) {
-    if (lanes == 1) return true;
+frit_expr frit_step_between_lanes(frit_expr load, frit_expr counter, int lanes) {
+    if (lanes == 1) return frit_expr_index(load->pool, 1);
     frit_expr vector = frit_expr_variable(
         counter->tag, frit_expr_plus(frit_expr_over_up(counter->extent, lanes), 1));
     widening state = widening_for(frit_whole_span(counter, vector, lanes));
     frit_expr stride = frit_expr_stride(in_terms_of_lane(&state, load->operands[1]), state.lane);
-    return stride && stride->range.min >= 0 && stride->range.max <= 1;
+    return stride ? stride : frit_expr_index(load->pool, -1);
+}
+
+bool frit_is_dense_along(frit_expr load, frit_expr counter, int lanes) {
+    frit_range step = frit_step_between_lanes(load, counter, lanes)->range;
+    return step.min >= 0 && step.max <= 1;
 }
 
 /* Lanes past the count repeat the last one, and so stay inside every buffer. */

@@ -103,12 +103,14 @@ static bool is_slow_in_place(const frit_plan *plan, const frit_contraction *cont
     int first = first_axis_of_run(plan, contraction);
     double length = frit_plan_estimate(
         plan, frit_counters_size(plan->pool, summed->count - first, summed->items + first));
-    if (first > 0 && length < SHORTEST_RUN) return true;
-    int64_t step =
-        (int64_t)frit_load_step(plan, left, last_of(summed)) * frit_dtypes[left->dtype].size;
+    bool is_short = first > 0 && length < SHORTEST_RUN;
+    if (is_short && first > 1) return true;
+    frit_expr moving = is_short ? summed->items[0] : last_of(summed);
+    int64_t step = (int64_t)frit_load_step(plan, left, moving) * frit_dtypes[left->dtype].size;
     if (step < FRIT_ALIGNMENT) return false;
     double spacing = fmin(fmax((double)(step & -step), FRIT_ALIGNMENT), PAGE_BYTES);
-    return typical_size(plan, summed) * spacing > (double)plan->settings.target->level1_bytes / 2;
+    return typical_size(plan, summed) / (is_short ? length : 1) * spacing >
+           (double)plan->settings.target->level1_bytes / 2;
 }
 
 /* A copy of sliding windows would be many times their source, so they always stay in place. */

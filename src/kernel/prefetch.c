@@ -1,0 +1,126 @@
+/* While a tile computes, memory is idle. So it fetches what its epilogue and the next block need.
+ * These addresses may lie outside their buffers. */
+#include "kernel/product.h"
+
+enum { MOST_LINES = 32 }; /* at once: more would stall the tile */
+
+static int64_t line_of(frit_dtype dtype) {
+    return FRIT_ALIGNMENT / frit_dtypes[dtype].size;
+}
+
+static void prefetch(frit_cursor cursor, frit_expr load) {
+    frit_add_statement(cursor, (frit_statement){.kind = FRIT_PREFETCH, .subject = load});
+}
+
+/* An address from data could not be worked out for the rows and columns past the last. */
+static bool reads_data(frit_expr load) {
+    frit_expr_list inner = {0};
+    frit_expr_collect(load->pool->arena, load->operands[1], FRIT_SCALAR_LOAD, &inner);
+    return inner.count > 0;
+}
+
+/* Whether a load goes through a tensor that the nearest caches do not hold. */
+static bool is_streamed(frit_cursor cursor, frit_expr load) {
+    if (load->op != FRIT_SCALAR_LOAD || reads_data(load)) return false;
+    const frit_plan *plan = cursor.plan;
+    const frit_buffer *buffer = cursor.module->buffers.items[load->tag];
+    frit_expr bytes = frit_buffer_bytes(plan->pool, buffer);
+    return buffer->storage != FRIT_IN_SCRATCH &&
+           (buffer->frozen || bytes->range.max > plan->settings.target->level2_bytes / 4);
+}
+
+/* A tile that is finished at once gives too little notice, so it fetches for the one below it. */
+static void fetch_for_epilogue(frit_cursor cursor, const frit_product *p, int rows) {
+    frit_expr_list ops = frit_sweep_ops(cursor.plan->arena, &p->epilogue);
+    cursor = frit_open_branch(cursor, frit_is_last_depth(p), NULL);
+    for (int i = 0; i < ops.count; i++) {
+        frit_expr load = ops.items[i];
+        if (!is_streamed(cursor, load) || !frit_expr_uses(load, p->row) ||
+            !frit_expr_uses(load, p->column) ||
+            !frit_is_dense_along(load, p->column, p->tile.lanes))
+            continue;
+
+        frit_cursor each = cursor;
+        frit_expr row = frit_new_counter(&each, frit_expr_index(cursor.plan->pool, rows));
+        each = frit_open_range(each, row, frit_expr_index(cursor.plan->pool, 0),
+                               frit_expr_index(cursor.plan->pool, rows), rows);
+        row = frit_expr_add(frit_expr_times(frit_expr_plus(p->strip, !p->sums), p->tile.rows), row);
+        for (int64_t column = 0; column < p->tile.packing.width; column += line_of(load->dtype))
+            prefetch(each,
+                     frit_expr_substitute(
+                         load, 2, (frit_expr[]){p->row, p->column},
+                         (frit_expr[]){row, frit_expr_plus(frit_first_column(p, 0), column)}));
+    }
+}
+
+/* The block after this one is the next depth, or after the last the first of the next columns. */
+static frit_expr columns_to_next_block(const frit_product *p) {
+    return frit_expr_times(frit_expr_sub(p->panels.end, p->panels.begin), p->tile.packing.width);
+}
+
+/* The strips share out the lines that this panel of the next block will be packed from. */
+static void fetch_source(frit_cursor cursor, const frit_product *p) {
+    frit_packing packing = p->tile.packing;
+    bool lies_across = frit_is_dense_along(p->source, p->column, p->tile.lanes);
+    int64_t line = line_of(p->source->dtype),
+            in_row = ((lies_across ? packing.width : packing.length) + line - 1) / line,
+            lines = in_row * (lies_across ? packing.length : packing.width),
+            share = (lines + p->strips.largest - 1) / p->strips.largest;
+    if (packing.runs > 1 || share > MOST_LINES || !is_streamed(cursor, p->source)) return;
+    frit_expr zero = frit_expr_index(cursor.plan->pool, 0),
+              counter = frit_new_counter(&cursor, frit_expr_index(cursor.plan->pool, share));
+    cursor = frit_open_range(cursor, counter, zero, frit_expr_index(cursor.plan->pool, share), 1);
+    frit_expr which =
+        frit_expr_add(frit_expr_times(frit_expr_sub(p->strip, p->strips.begin), share), counter);
+    frit_expr places[] = {frit_expr_over(which, in_row),
+                          frit_expr_times(frit_expr_modulo(which, in_row), line)};
+    frit_expr position =
+        frit_expr_select(frit_counter_is_last(p->piece), zero,
+                         frit_expr_times(frit_expr_plus(p->piece, 1), packing.length));
+    frit_expr column =
+        frit_expr_add(frit_first_column(p, 0),
+                      frit_expr_select(frit_is_last_depth(p), columns_to_next_block(p), zero));
+    const frit_expr *reduced = p->nest->reduced.items;
+    prefetch(cursor, frit_expr_substitute(
+                         p->source, 3, (frit_expr[]){reduced[0], reduced[1], p->column},
+                         (frit_expr[]){p->group, frit_expr_add(position, places[!lies_across]),
+                                       frit_expr_add(column, places[lies_across])}));
+}
+
+/* Likewise for panels that were packed ahead. Those are consecutive, so it can be done steadily. */
+static frit_stream stream_of_panels(frit_cursor cursor, const frit_product *p) {
+    frit_packing packing = p->tile.packing;
+    frit_expr origin[] = {frit_expr_index(cursor.plan->pool, 0),
+                          frit_expr_index(cursor.plan->pool, 0)};
+    frit_expr next = frit_expr_plus(
+        frit_expr_add(frit_expr_mul(p->group, frit_counter_extent(p->piece)), p->piece), 1);
+    frit_expr ahead =
+        frit_expr_select(frit_is_last_depth(p), columns_to_next_block(p),
+                         frit_expr_mul(next, frit_expr_times(p->panels.units, packing.width)));
+    frit_stream stream = {frit_new_register(cursor, FRIT_INDEX, 1),
+                          (packing.width + p->strips.largest - 1) / p->strips.largest};
+    frit_expr share = frit_expr_times(frit_expr_sub(p->strip, p->strips.begin), stream.pace);
+    frit_assign(
+        cursor, stream.start,
+        frit_expr_add(frit_panel_address(p, origin, frit_first_column(p, 0)),
+                      frit_expr_times(frit_expr_add(ahead, share), packing.runs * packing.length)));
+    return stream;
+}
+
+frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, int rows) {
+    fetch_for_epilogue(cursor, p, rows);
+    if (p->source) fetch_source(cursor, p);
+    bool has_next = !frit_expr_is(frit_is_last_depth(p), true) ||
+                    !frit_expr_is_constant(p->panels.block) || p->tile.batch_axes;
+    return p->nest->tile.panels && has_next && is_streamed(cursor, p->right)
+               ? stream_of_panels(cursor, p)
+               : (frit_stream){0};
+}
+
+void frit_prefetch_for_step(frit_cursor cursor, const frit_product *p, frit_stream stream,
+                            frit_expr step) {
+    for (int64_t offset = 0; offset < stream.pace; offset += line_of(p->tile.panels->dtype)) {
+        frit_expr address = frit_expr_add(stream.start, frit_expr_times(step, stream.pace));
+        prefetch(cursor, frit_load_at(p->tile.panels, frit_expr_plus(address, offset)));
+    }
+}
