@@ -44,10 +44,11 @@ void frit_refuse_nonlinear(const frit_scope *scope) {
 
 static void refuse_weights_within(const frit_scope *scope, const frit_node *node,
                                   const frit_table *names) {
+    if (!node->region || !node->region->has_weights) return;
     frit_node_list order = frit_graph_order(node->region, scope->scratch);
     for (int at = 0; at < order.count; at++) {
         const frit_node *inner = order.items[at];
-        if (inner->region) refuse_weights_within(scope, inner, names);
+        refuse_weights_within(scope, inner, names);
         if (inner->op == FRIT_OP_WEIGHT && frit_table_find_name(names, inner->attributes.name))
             frit_refuse_node(scope, node,
                              "its region reads a weight that varies; make that an operand");
@@ -61,6 +62,5 @@ void frit_check_weights(const frit_scope *scope, const frit_path *all, frit_valu
         if (inputs.items[i] && inputs.items[i]->node->op == FRIT_OP_WEIGHT)
             frit_table_put_name(&names, inputs.items[i]->node->attributes.name, inputs.items[i]);
     for (int at = 0; at < all->steps.count && names.count; at++)
-        if (all->steps.items[at].node->region)
-            refuse_weights_within(scope, all->steps.items[at].node, &names);
+        refuse_weights_within(scope, all->steps.items[at].node, &names);
 }

@@ -109,6 +109,7 @@ static const frit_node *keep(const frit_node *draft) {
     if (frit_node_is_ordered(node)) FRIT_PUSH(arena, &graph->effects, node);
     if (node->op == FRIT_OP_EXTERNAL) frit_external_note_use(node);
     if (node->op == FRIT_OP_READ_EXTENT) FRIT_PUSH(arena, &graph->readings, node);
+    if (node->op == FRIT_OP_WEIGHT) graph->has_weights = true;
     if (node->op == FRIT_OP_PUT_GRAD) FRIT_PUSH(arena, &graph->puts, node);
     if (node->op == FRIT_OP_INPUT)
         FRIT_PUSH(arena, &graph->inputs, (frit_port){node->attributes.name, node->results});
@@ -117,6 +118,7 @@ static const frit_node *keep(const frit_node *draft) {
 
 static void adopt_region(frit_graph *graph, const frit_graph *region) {
     if (graph->nesting <= region->nesting) graph->nesting = region->nesting + 1;
+    graph->has_weights |= region->has_weights;
     for (int i = 0; i < region->requirements.count; i++)
         frit_graph_keep_requirement(graph, region->requirements.items[i]);
 }

@@ -71,7 +71,8 @@ struct frit_graph {
     frit_node_list puts;                      /* and those that are custom rules */
     FRIT_LIST(frit_requirement) requirements; /* its regions' too */
     int node_count, value_count;
-    int nesting; /* 0 without regions, and otherwise one more than the deepest has */
+    int nesting;      /* 0 without regions, and otherwise one more than the deepest has */
+    bool has_weights; /* a `weight` was emitted in it, or in one of its regions */
     frit_table interned, required;
 };
 
