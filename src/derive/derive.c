@@ -36,8 +36,7 @@ static _Noreturn void refuse(const char *op, frit_value value, const char *role,
                     frit_node_text(graph->arena, value->node), problem);
 }
 
-/* Also as an op would promote and broadcast it. */
-static bool is_literal(frit_value x) {
+bool frit_is_literal(frit_value x) {
     while (x->node->op == FRIT_OP_BROADCAST || x->node->op == FRIT_OP_CONVERT)
         x = x->node->operands[0];
     return x->node->op == FRIT_OP_LITERAL;
@@ -51,7 +50,7 @@ static void check_ends(const char *op, frit_values outputs, frit_values inputs) 
     for (int i = 0; i < inputs.count; i++) {
         frit_value x = inputs.items[i];
         if (!frit_can_vary(x)) refuse(op, x, "a variable", only);
-        if (is_literal(x))
+        if (frit_is_literal(x))
             refuse(op, x, "a variable",
                    "all equal literals are one value, so use an input, or a `clone` of it");
     }

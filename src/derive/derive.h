@@ -24,6 +24,9 @@ frit_value_list frit_derive_vjp(frit_graph *graph, frit_values outputs,
 /* The same for a real loss of rank 0, whose cotangent is 1. */
 frit_value_list frit_derive_grad(frit_graph *graph, frit_value loss, frit_values inputs);
 
+/* Whether x is a literal, perhaps converted or broadcast. Such a value cannot be an input here. */
+bool frit_is_literal(frit_value x);
+
 frit_value frit_op_stop_gradient(frit_graph *graph, frit_value x);
 
 /* The graph without its custom rules, which no run needs. */

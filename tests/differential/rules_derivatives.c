@@ -36,7 +36,7 @@ static frit_value draw_ancestor(drawing *d, frit_value y) {
 }
 
 static bool suits(const drawing *d, frit_value x) {
-    return is_float(x) && x->node->op != FRIT_OP_LITERAL && x->type.rank <= MOST_AXES &&
+    return is_float(x) && !frit_is_literal(x) && x->type.rank <= MOST_AXES &&
            volume(d, frit_shape_of(x)) <= 4 * d->budget;
 }
 
