@@ -6,6 +6,7 @@
 
 #include "derive/rules.h"
 #include "ops/axes.h"
+#include "ops/creation.h"
 #include "ops/formula.h"
 #include "ops/norms.h"
 #include "ops/places.h"
@@ -64,8 +65,8 @@ static frit_value cross_entropy(frit_primal *p, int operand, frit_value t, int r
     frit_graph *graph = p->graph;
     frit_value logits = p->in[operand];
     frit_integers axis = {1, &p->attributes->axis};
-    frit_extents count = frit_extents_at(graph, logits, axis);
-    frit_value classes = WITH(ADD, frit_op_iota(graph, count, 0), 1);
+    frit_value classes =
+        WITH(ADD, frit_op_count_narrowly(graph, logits->type.shape[*axis.items]), 1);
     frit_bounds bounds = frit_bounds_named(graph, "cross_entropy", p->attributes->bounds);
     frit_value label = frit_op_unreduce(
         graph, frit_op_take_bounded(graph, classes, p->in[1], 0, bounds), logits, axis);

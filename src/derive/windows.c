@@ -8,6 +8,7 @@
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/complex.h"
+#include "ops/creation.h"
 #include "ops/formula.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
@@ -115,9 +116,7 @@ static frit_value max_pool(frit_primal *p, int operand, frit_value t, int result
                             frit_op_is_nan(graph, frit_op_pool_windows(graph, x, like(x, 0), a)));
 
     frit_expr count = frit_expr_product(graph->pool, a->window.count, a->window.items);
-    frit_value tap =
-        frit_op_reshape(graph, frit_op_iota(graph, (frit_extents){1, &count}, 0), a->window);
-    if (count->range.max < INT32_MAX) tap = as_dtype(tap, FRIT_I32);
+    frit_value tap = frit_op_reshape(graph, frit_op_count_narrowly(graph, count), a->window);
     frit_value none = frit_op_scalar(graph, tap->type.dtype, frit_number_highest(tap->type.dtype));
     frit_value first =
         frit_op_reduce(graph, FRIT_OP_REDUCE_MIN, choose(holds, tap, none), taps, false);

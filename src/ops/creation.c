@@ -22,6 +22,11 @@ frit_value frit_op_count_along(frit_graph *graph, frit_expr extent, int axis, in
     return frit_op_iota(graph, (frit_extents){rank, shape}, axis);
 }
 
+frit_value frit_op_count_narrowly(frit_graph *graph, frit_expr extent) {
+    return frit_op_convert(graph, frit_op_count_along(graph, extent, 0, 1),
+                           extent->range.max < INT32_MAX ? FRIT_I32 : FRIT_I64);
+}
+
 static frit_value filled(const call *c, frit_value fill) {
     frit_op_require_sizes(c->graph, c->op->name, "shape", c->a.shape);
     return frit_op_fit(c->graph, c->op->name, "the fill", fill, c->a.shape);

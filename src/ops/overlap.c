@@ -51,6 +51,11 @@ static frit_value scattered(frit_graph *graph, frit_value windows, frit_overlap 
 
 frit_value frit_op_overlap_add(frit_graph *graph, frit_value windows, frit_overlap how) {
     frit_expr taps = windows->type.shape[how.tap_axis], zero = frit_expr_index(graph->pool, 0);
+    /* A lone window may be given any step. One of its own width makes it a single term. */
+    if (frit_expr_is(windows->type.shape[how.axis], 1))
+        how.step = how.dilation == 1 && frit_expr_is_constant(taps) && taps != zero
+                       ? taps->number.integer
+                       : 1;
     frit_expr reach = frit_expr_max(frit_expr_times(frit_expr_plus(taps, -1), how.dilation), zero);
     frit_expr rows = frit_expr_add(windows->type.shape[how.axis], frit_expr_over(reach, how.step));
 

@@ -108,10 +108,13 @@ static void var_mean(const frit_composition *c) {
     yield_reduced(c, mean_of(c));
 }
 
-/* A variance of 0 is put in afresh. It then has no slope, where its root's would be infinite. */
+frit_value frit_op_root_of_squares(frit_value sum) {
+    frit_value is_zero = WITH(EQUAL, sum, 0);
+    return override(OF(SQRT, override(sum, is_zero, 1)), is_zero, 0);
+}
+
 static void std(const frit_composition *c) {
-    frit_value variance = variance_of(c), is_zero = WITH(EQUAL, variance, 0);
-    yield_reduced(c, override(OF(SQRT, override(variance, is_zero, 1)), is_zero, 0));
+    yield_reduced(c, frit_op_root_of_squares(variance_of(c)));
 }
 
 static frit_value spread(call *c) {

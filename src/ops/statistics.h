@@ -9,4 +9,7 @@
 frit_value frit_op_position_of_extreme(frit_graph *graph, const char *op, frit_primitive reduction,
                                        frit_value x, int64_t axis, bool last);
 
+/* The square root of a sum of squares. At 0 it has no slope, where `sqrt` would give NaN. */
+frit_value frit_op_root_of_squares(frit_value sum);
+
 #endif

@@ -132,6 +132,7 @@ static frit_value expand(expansion *job, frit_expr a) {
     if (a->op == FRIT_SCALAR_SYMBOL)
         REFUSE(graph, "the variable %s has no operand", frit_expr_text(graph->arena, a));
     if (frit_expr_is_constant(a)) return frit_op_scalar(graph, carrier_of(a->dtype), a->number);
+    FRIT_ASSERT(graph->error, a->count > 0);
     frit_value x[3] = {0};
     for (int i = 0; i < a->count; i++) x[i] = expand(job, a->operands[i]);
     value = carried(graph, write_node(graph, a, x), a->dtype);

@@ -104,6 +104,8 @@ MOVEMENTS = [
     case("unfold", SIGNAL, axes=[2], window=[3]),
     case("unfold", SIGNAL, axes=[2], window=[2], steps=[3]),
     case("unfold", IMAGE, axes=[2, 3], window=[3, 2], steps=[2, 1], dilations=[1, 3]),
+    *(case("unfold", SIGNAL, axes=[2], window=[4], steps=[2**40], dilations=[d]) for d in [1, 2]),
+    case("unfold", free("n", 20), axes=[1], window=[18]),
     case("unfold", free("n", 4), axes=[0], window=[1], steps=[2]),
     case("unfold", SIGNAL, axes=[2], window=["min(n + 1, 4)"], steps=[2], dilations=[2]),
     case("pad", X, free(), low=[1, -1], high=[0, 2]),

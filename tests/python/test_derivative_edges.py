@@ -1,11 +1,16 @@
 """Derivatives where differences cannot tell: at ties, bounds, zeros and infinities, to high order,
-and where a careless formula loses its digits. The values are worked by hand, or are SciPy's."""
+and where a careless formula loses its digits or its speed. The values are worked by hand, or are
+SciPy's and mpmath's."""
 
+import re
 from dataclasses import dataclass
 
 import mpmath
 import numpy as np
+import pytest
 from batches import dtype_text, on_each_device
+from command import call
+from onnx_models import Model
 from scipy import special
 
 import frit
@@ -123,6 +128,7 @@ ZEROS_AND_INFINITIES = [
          [[[0.5, -0.5, 0], [0, 0, 0]]]),
     *(Edge(op, [[-INF, -1e300, 0, 1e300, INF]], [[0, 0, 0.5, 1, 1]])
       for op in ["gelu", "gelu_tanh"]),
+    Edge("zeta", [[2], [-0.5]], [[NAN]]),
     Edge("erfinv", [[0, 1]], [[np.pi**0.5 / 2, INF]]),
 ]
 # fmt: on
@@ -197,3 +203,80 @@ def test_gradients_keep_their_digits_far_from_zero(tmp_path, device):
     }
     for name, each in wanted.items():
         np.testing.assert_allclose(got[name], each, rtol=2e-6, atol=3e-7, err_msg=name)
+
+
+def gradient(folder, text, x):
+    """Of the sum of %y, by the f64 input %x."""
+    lines = ["frit 1", f"%x = input f64[{len(x)}]", text, "%loss = sum %y", "%g = grad %loss, %x"]
+    (folder / "p.frit").write_text("\n".join([*lines, "output %g", "output %y"]))
+    return frit.load(folder / "p.frit", device="reference").run({"x": np.array(x, float)})
+
+
+@pytest.mark.parametrize("p, scale", [(0.75, 4), (1, 0)])
+def test_dropout_passes_the_gradient_of_what_it_keeps(tmp_path, p, scale):
+    text = f"%s = literal u64[2] [1, 0]\n%p = literal f32[] {p}\n%y, %next = dropout %s, %x, %p"
+    got = gradient(tmp_path, text, [3] * 64)
+    np.testing.assert_array_equal(got["g"], got["y"] / 3)
+    assert set(got["g"]) == {0, scale}
+
+
+def test_codes_are_constant_and_their_scales_are_not(tmp_path):
+    text = """%weights = literal f64[2] [3.1, -20]
+        %codes = quantize %weights, %x dtype=i4
+        %y = dequantize %codes, %x"""
+    assert gradient(tmp_path, text, [0.5, 2])["g"].tolist() == [6, -8]
+
+
+def test_a_composite_that_only_calls_itself_a_formula(tmp_path):
+    text = """%y = composite %x name=formula {
+        %a = input f64[3]
+        %b = cumulative_sum %a
+        output %b
+    }"""
+    assert gradient(tmp_path, text, [1, 2, 3])["g"].tolist() == [3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "op, x, wanted",
+    [
+        ("Softplus", [-1000, 0, 1000], [0, 0.5, 1]),
+        ("Elu", [-1000, 0, 1000], [0, 1, 1]),
+        ("ReduceL2", [0, 0], [0, 0]),
+        ("ReduceLogSumExp", [7, 7, -INF], [0.5, 0.5, 0]),
+    ],
+)
+def test_operators_of_onnx(tmp_path, op, x, wanted):
+    model = Model()
+    model.case(op, model.given(x, np.float64))
+    model.load(tmp_path)
+    _, source, *body, output = call("show", tmp_path / "model.onnx").stdout.strip().splitlines()
+    body = re.sub(r"%0\b", "%x", "\n".join(body))
+    got = gradient(tmp_path, f"{body}\n%y = clone {output.split()[-1]}", x)
+    assert source.startswith("%0 = input") and got["g"].tolist() == wanted
+
+
+ROWS, IMAGES = "f32[n,256]", "f32[n,16,12,12]"
+
+
+@pytest.mark.parametrize(
+    "shape, op, others, kernels",
+    [
+        *((ROWS, op, [], 1) for op in ["softmax", "log_softmax", "logsumexp axis=1", "gelu"]),
+        *((ROWS, op, ["f32[256]"], 1) for op in ["layer_norm", "rms_norm"]),
+        (ROWS, "cross_entropy bounds=drop", ["i64[n]"], 4),
+        (IMAGES, "conv low=[1,1] high=[1,1]", ["f32[8,16,3,3]"], 7),
+        (IMAGES, "conv steps=[2,2]", ["f32[8,16,3,3]"], 6),
+        (IMAGES, "conv_transpose steps=[2,2]", ["f32[16,8,3,3]"], 7),
+        *((IMAGES, f"{op} window=[3,3] steps=[2,2]", [], 1) for op in ["max_pool", "average_pool"]),
+    ],
+)
+def test_a_gradient_takes_few_kernels_and_no_scatter(tmp_path, shape, op, others, kernels):
+    """The op itself is among them, and so are packing and changes of layout."""
+    lines = [f"%x{i} = input {each}" for i, each in enumerate([shape, *others])]
+    name, _, attributes = op.partition(" ")
+    lines.append(f"%y = {name} {', '.join(f'%x{i}' for i in range(len(lines)))} {attributes}")
+    lines += ["%g = vjp %y, %y, %x0", "output %g"]
+    (tmp_path / "p.frit").write_text("\n".join(["frit 1", *lines]))
+    assert "= scatter" not in call("show", tmp_path / "p.frit", "--stage", "simplified").stdout
+    plan = call("show", tmp_path / "p.frit", "--stage", "plan").stdout
+    assert 1 <= plan.count("run step") <= kernels

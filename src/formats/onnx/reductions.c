@@ -7,6 +7,7 @@
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
+#include "ops/norms.h"
 #include "ops/pointwise.h"
 #include "ops/scans.h"
 #include "ops/shapes.h"
@@ -65,7 +66,7 @@ static frit_value l1(frit_onnx_node *node) {
 
 static frit_value l2(frit_onnx_node *node) {
     reduction r = read_reduction(node);
-    return finish(r, frit_op_unary(r.graph, FRIT_OP_SQRT, sum(r, frit_op_mul(r.graph, r.x, r.x))));
+    return finish(r, frit_op_root_of_squares(sum(r, frit_op_mul(r.graph, r.x, r.x))));
 }
 
 static frit_value log_sum(frit_onnx_node *node) {
@@ -73,16 +74,9 @@ static frit_value log_sum(frit_onnx_node *node) {
     return finish(r, frit_op_unary(r.graph, FRIT_OP_LOG, sum(r, r.x)));
 }
 
-/* Shifts by the maximum against overflow, unless it is infinite and would make NaNs. */
 static frit_value log_sum_exp(frit_onnx_node *node) {
     reduction r = read_reduction(node);
-    frit_graph *graph = r.graph;
-    frit_value top = over_axes(r, FRIT_OP_REDUCE_MAX, r.x);
-    frit_value shift =
-        frit_op_where(graph, frit_op_is_inf(graph, top), frit_op_scalar_like(graph, top, 0), top);
-    frit_value shifted = frit_op_sub(graph, r.x, frit_op_unreduce(graph, shift, r.x, r.axes));
-    frit_value total = sum(r, frit_op_unary(graph, FRIT_OP_EXP, shifted));
-    return finish(r, frit_op_add(graph, frit_op_unary(graph, FRIT_OP_LOG, total), shift));
+    return finish(r, frit_op_logsumexp(r.graph, r.x, r.axes, false));
 }
 
 static frit_value position_of_extreme(frit_onnx_node *node) {
