@@ -248,7 +248,8 @@ POINTWISE = [
     exact("rem_floor %x, %y", np.remainder, FLOATS),
     exact("pow %x, %y", in_python(power), INTEGERS),
     near("pow %x, %y", np.power, FLOATS),
-    near("pow %t, %v", np.power, COMPLEX),
+    near("pow %t, %v", np.power, {"c64"}),
+    near("pow %t, %v", np.power, {"c128"}, 4 * 10),  # times |v log t|, as docs/complex.md says
     exact("maximum %x, %y", larger, REALS),
     exact("minimum %x, %y", smaller, REALS),
     exact("clamp %x, %y, %z", lambda x, y, z: smaller(larger(x, y), z), REALS),
