@@ -6,6 +6,8 @@
 
 enum { MOST_STEPS = 9, DIFFERENTIATED = 40 /* percent of the graphs */ };
 
+enum { MOST_COMPLEX = 8000 }; /* elements; a complex function is some hundred real ops to bound */
+
 static void draw_character(drawing *d) {
     static const int64_t budgets[] = {60, 200, 600, 600, 2000, 2000, 8000, 8000, 40000, 150000};
     static const data_style styles[] = {DATA_PLAIN, DATA_PLAIN, DATA_WHOLE, DATA_EXTREME};
@@ -15,7 +17,10 @@ static void draw_character(drawing *d) {
     d->dtype = chance(d->dice, 75) ? FRIT_F32 : FRIT_F64;
     if (chance(d->dice, 12)) d->dtype = chance(d->dice, 50) ? FRIT_F16 : FRIT_BF16;
     if (chance(d->dice, 25)) d->dtype = (frit_dtype)between(d->dice, FRIT_BOOL, FRIT_U64);
-    if (!frit_dtype_is(d->dtype, FRIT_FLOATS) && chance(d->dice, 50)) d->style = DATA_EXTREME;
+    if (chance(d->dice, 15)) d->dtype = chance(d->dice, 60) ? FRIT_C64 : FRIT_C128;
+    if (frit_dtype_is(d->dtype, FRIT_KIND_COMPLEX) && d->budget > MOST_COMPLEX)
+        d->budget = MOST_COMPLEX;
+    if (frit_dtype_is(d->dtype, FRIT_BITS) && chance(d->dice, 50)) d->style = DATA_EXTREME;
 }
 
 /* Ops that do not take the graph's dtype are drawn less. */
@@ -68,6 +73,25 @@ static void add_outputs(drawing *d, int cut) {
     }
 }
 
+/* Products deeper than a cache block are too rare to leave to chance. */
+enum { DEEP_EVERY = 36 }; /* seeds */
+
+static void start_with_a_deep_product(drawing *d) {
+    d->budget = 150000;
+    d->symbolic = false;
+    take_step(d, (rule){"matmul", draw_matmul, FRIT_NUMBERS, 0});
+}
+
+/* A later step may have taken a value only for its shape, or for a result that was left out. */
+static void keep_alive(drawing *d, frit_value value) {
+    frit_arena *scratch = frit_arena_child(d->arena);
+    frit_node_list order = frit_graph_order(d->graph, scratch);
+    bool is_live = false;
+    for (int at = 0; at < order.count; at++) is_live |= order.items[at] == value->node;
+    frit_arena_free(scratch);
+    if (!is_live) frit_graph_add_output(d->graph, new_name(d, "output"), value);
+}
+
 /* One step of each graph is the op that its seed numbers, so that consecutive seeds leave none out.
  */
 bool batch_add(batch *into, int seed, int cut) {
@@ -80,16 +104,22 @@ bool batch_add(batch *into, int seed, int cut) {
                  .seed = seed,
                  .first_input = graph->inputs.count};
     draw_character(&d);
+    if (seed % DEEP_EVERY == 0 && frit_dtype_is(d.dtype, FRIT_NUMBERS))
+        start_with_a_deep_product(&d);
     int steps = between(&rolls, 1, MOST_STEPS);
     int numbered = between(&rolls, 0, steps - 1);
+    frit_value its_value = NULL;
     for (int step = 0; step < steps || d.values.count == 0; step++) {
         if (cut != UNCUT && cut < d.values.count) break;
         take_step(&d, step == numbered ? find_rule(graph->error, seed % frit_named_op_count())
                                        : draw_rule(&d));
+        if (step == numbered && d.values.count > 0)
+            its_value = d.values.items[d.values.count - 1].value;
     }
     if (chance(&rolls, DIFFERENTIATED) && (cut == UNCUT || cut >= d.values.count))
         draw_derivatives(&d);
     tell_symbols(&d);
     add_outputs(&d, cut);
+    if (cut == UNCUT && its_value) keep_alive(&d, its_value);
     return cut < d.values.count;
 }

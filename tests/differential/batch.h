@@ -11,7 +11,7 @@ enum {
     UNCUT = -1,
 };
 
-enum { LAST_DRAWN_DTYPE = FRIT_BF16 }; /* the later ones have tests of their own */
+enum { LAST_DRAWN_DTYPE = FRIT_C128 }; /* the later ones have tests of their own */
 
 typedef struct leaf {
     frit_value value;

@@ -28,7 +28,7 @@ static bool is_same(double a, double b) {
 }
 
 bound bound_exactly(double value) {
-    return (bound){value, value, false};
+    return (bound){.low = value, .high = value};
 }
 
 bool bound_is_exact(bound b) {
@@ -43,7 +43,7 @@ bool bound_allows(bound b, double value) {
 
 static bound between(double low, double high) {
     bool finite = isfinite(low) && isfinite(high);
-    return finite || is_same(low, high) ? (bound){low, high, false} : unknown_bound;
+    return finite || is_same(low, high) ? (bound){.low = low, .high = high} : unknown_bound;
 }
 
 static bound including(bound b, double value) {
@@ -185,6 +185,17 @@ bound bound_arithmetic(frit_primitive op, frit_dtype dtype, bound x, bound y, bo
     if ((frit_ops[op].traits & FRIT_INEXACT) && !is_special(x) && !is_special(y))
         return with_error(op, dtype, result);
     return result;
+}
+
+bound bound_either(bound x, bound y) {
+    if (x.unknown || y.unknown) return unknown_bound;
+    x = including(x, y.low);
+    return including(x, y.high);
+}
+
+bound bound_bits(bound x) {
+    if (x.unknown || isnan(x.low)) return unknown_bound;
+    return (bound){.unknown = !bound_is_exact(x), .sign_known = !changes_sign(x)};
 }
 
 bound bound_narrowed(bound x, frit_dtype dtype) {

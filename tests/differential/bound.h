@@ -10,6 +10,7 @@
 typedef struct bound {
     double low, high; /* both NaN for NaN; infinite only if they are equal; 0 for other dtypes */
     bool unknown;     /* anything goes: an error may have crossed a jump, a pole or an overflow */
+    bool sign_known;  /* of an unknown integer that holds a float's bits */
 } bound;
 
 static const bound unknown_bound = {.unknown = true};
@@ -20,7 +21,11 @@ bool bound_allows(bound b, double value);
 
 /* op(x, y) of floats, for a pointwise op with a float result; a unary op takes x twice. */
 bound bound_arithmetic(frit_primitive op, frit_dtype dtype, bound x, bound y, bool strict);
+bound bound_either(bound x, bound y);
 bound bound_narrowed(bound x, frit_dtype dtype);
+
+/* The bits of a float. Those of a NaN may be any. */
+bound bound_bits(bound x);
 
 /* Whether a comparison, or a conversion to an integer or a bool, can come out only one way. */
 bool bound_settles_comparison(frit_primitive op, bound x, bound y);

@@ -130,7 +130,9 @@ integer_list draw_axes(drawing *d, int rank, int count) {
     return axes;
 }
 
+/* Complex values make long formulas, so a real graph has them only where it needs them. */
 frit_dtype draw_dtype(drawing *d, unsigned kinds) {
+    if (frit_dtype_is(d->dtype, FRIT_ANY) && kinds & FRIT_ANY) kinds &= FRIT_ANY;
     frit_dtype dtype = chance(d->dice, 85) ? d->dtype : FRIT_NO_DTYPE;
     while (!frit_dtype_is(dtype, kinds))
         dtype = (frit_dtype)between(d->dice, FRIT_BOOL, LAST_DRAWN_DTYPE);

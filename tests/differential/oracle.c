@@ -25,7 +25,7 @@ static frit_number value_at(const frit_tensor *tensor, int64_t i) {
 /* The tensor, taken to be exactly right. */
 static answer exact_answer(frit_arena *arena, frit_tensor tensor) {
     int64_t count = frit_tensor_count(&tensor);
-    answer a = {tensor, FRIT_NEW(arena, bound, count)};
+    answer a = {.tensor = tensor, .bounds = FRIT_NEW(arena, bound, count)};
     for (int64_t i = 0; i < count && is_float(&a); i++)
         a.bounds[i] = bound_exactly(value_at(&tensor, i).real);
     return a;
@@ -40,14 +40,27 @@ static frit_tensor places_of(frit_arena *arena, const frit_tensor *like, int64_t
 
 /* ---- Pointwise ---- */
 
+static bool is_surely(const answer *a, int64_t i, int64_t value) {
+    return !a->bounds[i].unknown && value_at(&a->tensor, i).integer == value;
+}
+
+/* Whether an op on bools or integers has one result, though an operand may be unknown. */
+static bool settles_wholes(const frit_node *node, const answer *x, const answer *y, int64_t i) {
+    if (!x->bounds[i].unknown && !y->bounds[i].unknown) return true;
+    if (node->op == FRIT_OP_LESS) return x->bounds[i].sign_known && is_surely(y, i, 0);
+    if (x->tensor.dtype != FRIT_BOOL || (node->op != FRIT_OP_AND && node->op != FRIT_OP_OR))
+        return false;
+    return is_surely(x, i, node->op == FRIT_OP_OR) || is_surely(y, i, node->op == FRIT_OP_OR);
+}
+
 static bound bound_element(const oracle *o, const frit_node *node, const answer *operands,
                            const answer *result, int64_t i) {
     bound x = operands[0].bounds[i], y = operands[node->operand_count - 1].bounds[i];
     frit_dtype dtype = result->tensor.dtype;
-    bool settled = !x.unknown && !y.unknown;
     if (node->op == FRIT_OP_WHERE) {
         int chosen = value_at(&operands[0].tensor, i).integer ? 1 : 2;
-        return x.unknown ? unknown_bound : operands[chosen].bounds[i];
+        if (!x.unknown) return operands[chosen].bounds[i];
+        return is_float(result) ? bound_either(operands[1].bounds[i], y) : unknown_bound;
     }
     if (node->op == FRIT_OP_FMA) {
         bound factor = operands[1].bounds[i];
@@ -56,14 +69,18 @@ static bound bound_element(const oracle *o, const frit_node *node, const answer 
         bound unrounded = bound_arithmetic(FRIT_OP_MUL, dtype, x, factor, false);
         return bound_arithmetic(FRIT_OP_ADD, dtype, unrounded, y, false);
     }
-    if (node->op == FRIT_OP_BITCAST) /* a NaN may have any bits */
-        return bound_is_exact(x) && !isnan(x.low) ? result->bounds[i] : unknown_bound;
+    if (node->op == FRIT_OP_BITCAST) {
+        bound bits = bound_bits(x);
+        if (!bits.unknown) return result->bounds[i];
+        return is_float(result) ? unknown_bound : bits;
+    }
     if (is_float(operands) && is_float(result))
         return node->op == FRIT_OP_CONVERT ? bound_narrowed(x, dtype)
                                            : bound_arithmetic(node->op, dtype, x, y, o->strict);
-    if (is_float(operands))
-        settled = node->op == FRIT_OP_CONVERT ? bound_settles_conversion(x, dtype)
-                                              : bound_settles_comparison(node->op, x, y);
+    bool settled = !is_float(operands)
+                       ? settles_wholes(node, operands, &operands[node->operand_count - 1], i)
+                   : node->op == FRIT_OP_CONVERT ? bound_settles_conversion(x, dtype)
+                                                 : bound_settles_comparison(node->op, x, y);
     return settled ? result->bounds[i] : unknown_bound;
 }
 
@@ -261,16 +278,48 @@ static answer *answer_graph(const oracle *o, const frit_graph *graph, const answ
     return outputs;
 }
 
-/* Complex values are bounded by way of their parts. What the evaluator makes of them whole has to
- * lie within those bounds too, so that the splitting is checked and not trusted. */
+/* ---- Complex values, which are bounded by way of their parts ---- */
+
+/* Whether splitting gives the node a formula with an error of its own, as docs/complex.md allows.
+ */
+static bool splits_inexactly(const frit_node *node) {
+    if (!frit_node_has_complex(node)) return false;
+    if (node->attributes.given & FRIT_HAS(COMBINE))
+        return frit_combiner_named(node->attributes.combine) == FRIT_OP_MUL;
+    return node->op == FRIT_OP_REDUCE_PROD || node->op == FRIT_OP_ABS ||
+           (frit_node_family(node) == FRIT_FAMILY_POINTWISE &&
+            frit_ops[node->op].traits & FRIT_COSTLY);
+}
+
+static void mark_answers_of_parts(frit_arena *arena, const frit_graph *graph, answer *answers) {
+    bool *follows = FRIT_NEW(arena, bool, graph->node_count);
+    frit_node_list order = frit_graph_order(graph, arena);
+    for (int at = 0; at < order.count; at++) {
+        const frit_node *node = order.items[at];
+        follows[node->id] = splits_inexactly(node);
+        for (int i = 0; i < node->operand_count; i++)
+            follows[node->id] |= follows[node->operands[i]->node->id];
+    }
+    for (int i = 0; i < graph->outputs.count; i++)
+        answers[i].is_of_parts = follows[graph->outputs.items[i].value->node->id];
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const frit_node *write = frit_last_write(graph->inputs.items[i].value);
+        if (write) answers[graph->outputs.count + i].is_of_parts = follows[write->id];
+    }
+}
+
+/* What the evaluator makes of complex values whole has to lie within the bounds of their parts, so
+ * that the splitting is checked and not trusted. Its formulas are held to mpmath elsewhere. */
 static void check_splitting(const oracle *o, const frit_graph *graph, const frit_tensor *inputs,
                             const answer *answers) {
     frit_tensor *outputs = FRIT_NEW(o->evaluation.arena, frit_tensor, graph->outputs.count);
     frit_evaluate(&o->evaluation, graph, inputs, outputs);
-    for (int i = 0; i < graph->outputs.count; i++)
-        if (answer_first_miss(&answers[i], &outputs[i]) >= 0)
+    for (int i = 0; i < graph->outputs.count; i++) {
+        frit_tensor pairs = as_pairs(outputs[i]);
+        if (!answers[i].is_of_parts && answer_first_miss(&answers[i], &pairs) >= 0)
             frit_raise(graph->error, FRIT_ERROR_MISMATCH, "splitting complex values changes %s",
                        graph->outputs.items[i].name);
+    }
 }
 
 answer *oracle_answers(frit_arena *arena, const frit_graph *graph, const int64_t *sizes,
@@ -279,9 +328,12 @@ answer *oracle_answers(frit_arena *arena, const frit_graph *graph, const int64_t
     answer *given = FRIT_NEW(arena, answer, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++)
         given[i] = exact_answer(arena, as_pairs(inputs[i]));
-    const frit_graph *split = frit_split_complex((frit_graph *)graph);
+    frit_graph *flat = frit_decompose((frit_graph *)graph);
+    const frit_graph *split = frit_split_complex(flat);
+    if (split == flat) return answer_graph(&o, graph, given);
     answer *answers = answer_graph(&o, split, given);
-    if (split != graph) check_splitting(&o, graph, inputs, answers);
+    mark_answers_of_parts(arena, flat, answers);
+    check_splitting(&o, graph, inputs, answers);
     return answers;
 }
 

@@ -8,6 +8,8 @@
 typedef struct answer {
     frit_tensor tensor;
     bound *bounds;
+    bool is_of_parts; /* it bounds real formulas for complex ops, which the evaluator need not meet
+                       */
 } answer;
 
 /* One for each output and then for each input, in the arena; that of an input if it is written. */

@@ -41,6 +41,7 @@ frit_value draw_expand(drawing *d, const rule *r);
 frit_value draw_split(drawing *d, const rule *r);
 
 /* In rules_order.c. */
+const char *draw_combiner(drawing *d, frit_dtype dtype, bool may_set);
 frit_value draw_scatter(drawing *d, const rule *r);
 frit_value draw_scan(drawing *d, const rule *r);
 frit_value draw_argsort(drawing *d, const rule *r);
@@ -62,9 +63,6 @@ frit_value draw_matmul(drawing *d, const rule *r);
 frit_value draw_einsum(drawing *d, const rule *r);
 frit_value draw_conv(drawing *d, const rule *r);
 frit_value draw_pool(drawing *d, const rule *r);
-
-/* In rules_complex.c. */
-frit_value draw_complex(drawing *d, const rule *r);
 
 /* In rules_derivatives.c. Adds a vjp or a jvp of the last float, and at times one of that. */
 void draw_derivatives(drawing *d);

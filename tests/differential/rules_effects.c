@@ -15,7 +15,7 @@ static frit_value input_like(drawing *d, frit_value *x) {
     }
     frit_value input =
         add_leaf(d, LEAF_INPUT, (*x)->type.dtype, shape_of(d, *x), draw_recipe(d, d->style));
-    *x = apply(d, "maximum", 2, (frit_value[]){input, *x}, none);
+    *x = apply(d, frit_is_complex(*x) ? "add" : "maximum", 2, (frit_value[]){input, *x}, none);
     return input;
 }
 
@@ -43,9 +43,13 @@ frit_value draw_use(drawing *d, const rule *r) {
     return NULL;
 }
 
+static frit_value reduced(drawing *d, frit_value x, frit_attributes along) {
+    return apply_to(d, frit_is_complex(x) ? "sum" : "max", x, along);
+}
+
 frit_value draw_item(drawing *d, const rule *r) {
     frit_attributes keep = {.given = HAS(KEEP_AXES), .keep_axes = true};
-    return apply_to(d, r->op, apply_to(d, "max", draw_operand(d, r->kinds, 0), keep), none);
+    return apply_to(d, r->op, reduced(d, draw_operand(d, r->kinds, 0), keep), none);
 }
 
 /* ---- The one external op, whose result is its operand. The oracle and host/host.c know that. ----
@@ -107,7 +111,7 @@ frit_value draw_truncation(drawing *d, const rule *r) {
     frit_value kept = truncated(d, r, x, axis);
     frit_attributes along = {.given = HAS(AXIS) | HAS(KEEP_AXES), .axis = axis, .keep_axes = true};
     kept = apply(d, "mul", 2, (frit_value[]){kept, apply_to(d, "abs", kept, none)}, none);
-    kept = apply(d, "sub", 2, (frit_value[]){kept, apply_to(d, "max", kept, along)}, none);
+    kept = apply(d, "sub", 2, (frit_value[]){kept, reduced(d, kept, along)}, none);
     frit_expr_list high = shape_of(d, x);
     for (int i = 0; i < high.count; i++)
         high.items[i] = frit_expr_sub(high.items[i], kept->type.shape[i]);

@@ -6,20 +6,20 @@
 
 static const frit_attributes none = {0};
 
-/* Mostly within [0, 1). */
+/* If real, mostly within [0, 1). */
 frit_value draw_of_fraction(drawing *d, const rule *r) {
     frit_value x = draw_operand(d, r->kinds, 0);
-    if (chance(d->dice, 85)) {
+    if (chance(d->dice, 85) && !frit_is_complex(x)) {
         frit_value size = apply_to(d, "abs", x, none);
         x = frit_op_div(d->graph, size, frit_op_with_scalar(d->graph, FRIT_OP_ADD, size, 1));
     }
     return apply_to(d, r->op, x, none);
 }
 
-/* Mostly above 1. */
+/* If real, mostly above 1. */
 frit_value draw_of_large(drawing *d, const rule *r) {
     frit_value x = draw_operand(d, r->kinds, 0);
-    if (chance(d->dice, 85))
+    if (chance(d->dice, 85) && !frit_is_complex(x))
         x = frit_op_with_scalar(d->graph, FRIT_OP_ADD, apply_to(d, "abs", x, none), 1.5);
     return apply_to(d, r->op, x, none);
 }
@@ -54,7 +54,9 @@ frit_value draw_convert_checked(drawing *d, const rule *r) {
 }
 
 frit_value draw_bitcast(drawing *d, const rule *r) {
-    frit_value x = draw_operand(d, r->kinds, 0);
+    frit_value x = draw_operand(d, r->kinds, frit_dtype_is(d->dtype, FRIT_KIND_COMPLEX));
+    frit_attributes parts = {.given = HAS(DTYPE), .dtype = frit_dtype_part(x->type.dtype)};
+    if (frit_is_complex(x)) return x->type.rank ? apply_to(d, r->op, x, parts) : x;
     unsigned kind = 0;
     while (!frit_dtype_of(kind, frit_dtypes[x->type.dtype].size) || kind == FRIT_KIND_BOOL)
         kind = FRIT_KIND_SIGNED << between(d->dice, 0, 2);

@@ -1,9 +1,11 @@
 /* Rules for the ops that meet their elements in order. */
 #include "rules.h"
 
-static const char *draw_combiner(drawing *d, frit_dtype dtype, bool may_set) {
-    static const char *const names[] = {"set", "min", "max", "add", "mul"};
-    return names[between(d->dice, !may_set, dtype == FRIT_BOOL ? 2 : 4)];
+const char *draw_combiner(drawing *d, frit_dtype dtype, bool may_set) {
+    static const char *const names[] = {"min", "max", "add", "mul"};
+    if (may_set && chance(d->dice, 20)) return "set";
+    return names[between(d->dice, frit_dtype_is(dtype, FRIT_ANY) ? 0 : 2,
+                         dtype == FRIT_BOOL ? 1 : 3)];
 }
 
 /* The updates have the shape of a take, and are sometimes that take. */

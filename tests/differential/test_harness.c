@@ -122,13 +122,17 @@ static void test_a_long_sum_misses_no_term(void **state) {
 
 static void test_jumps_and_poles_make_unknowns(void **state) {
     (void)state;
-    bound around_zero = {-1e-7, 1e-7, false}, one = bound_exactly(1);
+    bound around_zero = {.low = -1e-7, .high = 1e-7}, one = bound_exactly(1);
     assert_true(bound_arithmetic(FRIT_OP_DIV, FRIT_F32, one, around_zero, true).unknown);
     assert_true(bound_arithmetic(FRIT_OP_SQRT, FRIT_F32, around_zero, around_zero, true).unknown);
     assert_false(bound_settles_comparison(FRIT_OP_LESS, around_zero, bound_exactly(0)));
     assert_true(bound_settles_comparison(FRIT_OP_LESS, around_zero, one));
     assert_false(bound_settles_conversion(around_zero, FRIT_BOOL));
     assert_true(bound_settles_conversion(around_zero, FRIT_I32));
+    assert_false(bound_bits(around_zero).sign_known);
+    assert_true(bound_either(one, bound_exactly(NAN)).unknown);
+    assert_true(bound_allows(bound_either(one, around_zero), -1e-7));
+    assert_false(bound_allows(bound_either(one, around_zero), 2));
 }
 
 int main(void) {

@@ -152,14 +152,16 @@ static void judge(const round_state *r, const char *name, const answer *expected
     frit_raise(r->batch->graph->error, FRIT_ERROR_MISMATCH, "%s", frit_text_string(&text));
 }
 
-static void judge_outputs(round_state *r, bool strict, findings *found) {
+static void judge_outputs(round_state *r, const trial *t, findings *found) {
     const frit_graph *graph = r->batch->graph;
     const frit_tensor *alone = run_on(r, 1), *shared = run_on(r, 3);
-    answer *expected = oracle_answers(r->arena, graph, r->request.sizes, r->request.inputs, strict);
+    answer *expected =
+        oracle_answers(r->arena, graph, r->request.sizes, r->request.inputs, t->settings.strict);
     for (int i = 0, input = -graph->outputs.count; input < graph->inputs.count; i++, input++) {
         if (input >= 0 && !frit_last_write(graph->inputs.items[input].value)) continue;
         const char *name = (input < 0 ? graph->outputs.items[i] : graph->inputs.items[input]).name;
-        judge(r, name, &expected[i], &alone[i]);
+        frit_tensor pairs = as_pairs(alone[i]);
+        if (!t->reference || !expected[i].is_of_parts) judge(r, name, &expected[i], &pairs);
         size_t bytes = frit_tensor_bytes(&alone[i]);
         if (bytes && memcmp(alone[i].data, shared[i].data, bytes) != 0)
             frit_raise(graph->error, FRIT_ERROR_MISMATCH, "%s differs between 1 and 3 threads",
@@ -170,7 +172,7 @@ static void judge_outputs(round_state *r, bool strict, findings *found) {
 
 typedef struct round_job {
     round_state state;
-    bool strict;
+    const trial *trial;
     findings *found;
 } round_job;
 
@@ -179,7 +181,7 @@ static void play_round(void *data) {
     set_data(&job->state);
     if (job->state.device->words_faults && job->state.number == 1)
         provoke_faults(&job->state, job->found);
-    judge_outputs(&job->state, job->strict, job->found);
+    judge_outputs(&job->state, job->trial, job->found);
 }
 
 static const char *sizes_text(frit_arena *arena, const batch *b, int round) {
@@ -199,8 +201,7 @@ void trial_run(const trial *t, const batch *drawn, findings *found) {
 
     for (int round = 0; opened.run && round < ROUNDS; round++) {
         run request = {.sizes = drawn->sizes[round].items};
-        round_job job = {
-            {frit_arena_child(arena), drawn, &opened, round, request}, t->settings.strict, found};
+        round_job job = {{frit_arena_child(arena), drawn, &opened, round, request}, t, found};
         if (!frit_try(graph->error, play_round, &job))
             frit_raise_within(graph->error, "round %d%s: ", round, sizes_text(arena, drawn, round));
         frit_arena_free(job.state.arena);
