@@ -63,7 +63,7 @@ static void add_derivative(drawing *d, frit_value y) {
         FRIT_PUSH(d->arena, &r.seeds, draw_like(d, r.is_reverse ? y : r.xs.items[i]));
     frit_error *error = d->graph->error;
     if (!frit_try(error, differentiate, &r)) {
-        if (!strstr(error->message, "or its operand a `stop_gradient`"))
+        if (!strstr(error->message, "`stop_gradient`"))
             frit_raise_within(error, "in a derivative: ");
         frit_error_clear(error);
     }
