@@ -109,14 +109,15 @@ static frit_value draw_deep_matrices(drawing *d, unsigned kinds) {
     frit_dtype dtype = draw_dtype(d, kinds);
     frit_expr_list shape = {0};
     if (chance(d->dice, 30)) FRIT_PUSH(d->arena, &shape, draw_extent(d, 3));
-    FRIT_PUSH(d->arena, &shape, draw_extent(d, least(d->budget / 40, 131)));
-    int64_t room = d->budget / volume(d, as_extents(shape));
-    FRIT_PUSH(d->arena, &shape, draw_extent(d, least(room, 2053)));
+    frit_expr depth = draw_extent(d, least(d->budget / 13, 2053));
+    int64_t room = d->budget / volume(d, as_extents(shape)) / volume(d, (frit_extents){1, &depth});
+    FRIT_PUSH(d->arena, &shape, draw_extent(d, least(room, 131)));
+    FRIT_PUSH(d->arena, &shape, depth);
     return draw_leaf(d, dtype, shape);
 }
 
 frit_value draw_matmul(drawing *d, const rule *r) {
-    bool fresh = d->values.count == 0 || chance(d->dice, 10);
+    bool fresh = d->values.count == 0 || chance(d->dice, d->budget > 8000 ? 70 : 10);
     frit_value x = fresh ? draw_deep_matrices(d, r->kinds) : draw_operand(d, r->kinds, 1);
     int rank = x->type.rank;
     frit_expr depth = x->type.shape[rank - 1];
