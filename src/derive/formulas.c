@@ -34,10 +34,10 @@ static bool keeps_places(const frit_node *node) {
            frit_node_family(node) == FRIT_FAMILY_SOURCE;
 }
 
-/* ---- Forward mode has a leak of its own: where max(x, 0) chooses the 0, its tangent of 0 meets
- * the infinite slope of a sqrt after it. So each step is held still where nothing chosen varies.
- * ---- */
+/* ---- Holding still ---- */
 
+/* Forward mode has a leak of its own: where max(x, 0) chooses the 0, its tangent of 0 meets the
+ * infinite slope of a sqrt after it. So each step is held still where nothing chosen varies. */
 typedef struct watch {
     frit_value always;  /* the literal `true` */
     frit_value *varies; /* by id in the formula: where the value does; NULL for nowhere */
@@ -68,10 +68,9 @@ static bool hold_still(frit_graph *into, const frit_node *node, const frit_value
     if (!node->operand_count) return false;
     frit_value varies = w->varies[node->results->id] = where_it_varies(w, node, operands);
     if (!varies || varies == w->always || node->op == FRIT_OP_WHERE) return false;
-    frit_value y = frit_emit_node(into, node->op, node->operand_count, operands, &node->attributes,
-                                  node->region)
-                       ->results;
-    *results = choose(varies, y, frit_op_stop_gradient(into, y));
+    const frit_node *step = frit_emit_node(into, node->op, node->operand_count, operands,
+                                           &node->attributes, node->region);
+    *results = choose(varies, step->results, frit_op_stop_gradient(into, step->results));
     return true;
 }
 
@@ -85,12 +84,13 @@ static frit_value slope_of(const frit_primal *p, int operand) {
     w.varies[formula->inputs.items[operand].value->id] = w.always;
     frit_value x = c.inputs[operand], y;
     frit_graph_inline(c.region, formula, c.inputs, &y, hold_still, &w);
-    if (!w.varies[formula->outputs.items[0].value->id]) return NULL;
     frit_value ones = frit_op_broadcast_to(c.region, like(x, 1), frit_shape_of(x));
-    frit_op_yield(
-        &c, frit_derive_jvp(c.region, (frit_values){1, &y}, (frit_values){1, &x}, &ones).items[0]);
-    return frit_emit_node(p->graph, FRIT_OP_COMPOSITE, p->count, p->in, p->attributes, c.region)
-        ->results;
+    frit_values outputs = {1, &y}, inputs = {1, &x};
+    frit_op_yield(&c, *frit_derive_jvp(c.region, outputs, inputs, &ones).items); /* or refuses */
+    if (!w.varies[formula->outputs.items[0].value->id]) return NULL;
+    const frit_node *slope =
+        frit_emit_node(p->graph, FRIT_OP_COMPOSITE, p->count, p->in, p->attributes, c.region);
+    return slope->results;
 }
 
 static frit_value formula(frit_primal *p, int operand, frit_value t, int result) {

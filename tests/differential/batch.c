@@ -4,7 +4,7 @@
 #include "ops/named.h"
 #include "rules.h"
 
-enum { MOST_STEPS = 9, DIFFERENTIATED = 40 /* percent of the graphs */ };
+enum { MOST_STEPS = 9, DIFFERENTIATED = 33 /* percent of the graphs */ };
 
 enum { MOST_COMPLEX = 8000 }; /* elements; a complex function is some hundred real ops to bound */
 

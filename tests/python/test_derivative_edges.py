@@ -236,6 +236,17 @@ def test_a_composite_that_only_calls_itself_a_formula(tmp_path):
     assert gradient(tmp_path, text, [1, 2, 3])["g"].tolist() == [3, 2, 1]
 
 
+def test_a_formula_is_refused_as_its_steps_would_be(tmp_path):
+    text = """%y = composite %x name=formula {
+        %a = input f64[1]
+        %b = convert %a dtype=f8e4m3
+        %c = convert %b dtype=f64
+        output %c
+    }"""
+    with pytest.raises(ValueError, match="convert .* no derivative passes through f8e4m3"):
+        gradient(tmp_path, text, [1])
+
+
 @pytest.mark.parametrize(
     "op, x, wanted",
     [

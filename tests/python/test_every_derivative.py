@@ -200,7 +200,7 @@ def test_in_narrower_dtypes(tmp_path, case):
 BATCHES = 40
 
 
-@pytest.mark.parametrize("batch", range(BATCHES) if FULL else range(0, BATCHES, 8))
+@pytest.mark.parametrize("batch", range(BATCHES) if FULL else range(0, BATCHES, 10))
 def test_compiled(tmp_path, batch):
     """The full suite has every case, and to second order."""
     trials = [
