@@ -55,6 +55,12 @@ bool frit_product_is_tiled(const frit_scheduler *scheduler, const frit_node *nod
 
 /* ---- Describing ---- */
 
+static bool has_other_uses(const frit_scheduler *scheduler, frit_value value) {
+    for (; frit_facts_of(scheduler, value)->uses == 1; value = value->node->operands[0])
+        if (frit_node_family(value->node) != FRIT_FAMILY_VIEW) return false;
+    return true;
+}
+
 static frit_factor factor_of(frit_scheduler *scheduler, const frit_node *node, int side,
                              const frit_axes *result, const frit_axes *summed) {
     const frit_attributes *dot = &node->attributes;
@@ -70,7 +76,8 @@ static frit_factor factor_of(frit_scheduler *scheduler, const frit_node *node, i
     }
     return (frit_factor){.node = operand->node,
                          .element = frit_element(scheduler, operand, &at),
-                         .frozen = frit_facts_of(scheduler, operand)->frozen};
+                         .frozen = frit_facts_of(scheduler, operand)->frozen,
+                         .has_other_uses = has_other_uses(scheduler, operand)};
 }
 
 /* A batch axis along which the right factor is only broadcast gives more rows. */
@@ -127,6 +134,17 @@ frit_expr frit_innermost_counter(const frit_stage *stage, const int *order) {
     return NULL;
 }
 
+/* Where the factor is computed, the copy can take its place. Made there as well as the factor, it
+ * would hold its memory all the way to here, as from a forward pass to the backward one. */
+void frit_add_factor_stage(frit_scheduler *scheduler, const frit_factor *factor,
+                           frit_stage *stage) {
+    if (factor->has_other_uses) {
+        frit_add_nest(scheduler, (frit_nest){.kind = FRIT_NEST_MAP}, stage, stage->buffer->order);
+    } else {
+        frit_add_stage(scheduler, stage);
+    }
+}
+
 frit_expr frit_copy_factor(frit_scheduler *scheduler, const frit_factor *factor,
                            const frit_axes *counters) {
     frit_axes shape = frit_counters_extents(counters);
@@ -137,7 +155,7 @@ frit_expr frit_copy_factor(frit_scheduler *scheduler, const frit_factor *factor,
     copy.buffer->frozen = factor->frozen;
     copy.value =
         frit_expr_substitute(factor->element, counters->count, counters->items, copy.at.items);
-    frit_add_stage(scheduler, &copy);
+    frit_add_factor_stage(scheduler, factor, &copy);
     return frit_store_place(&(frit_store){copy.buffer, *counters, copy.value});
 }
 

@@ -10,6 +10,7 @@ typedef struct frit_factor {
     frit_expr element; /* in terms of the result's counters and the summed ones */
     frit_axes own;     /* the result's counters that the other factor does not use */
     bool frozen;
+    bool has_other_uses;
 } frit_factor;
 
 /* The lists of counters leave out extents of 1. */
@@ -21,7 +22,10 @@ typedef struct frit_contraction {
     bool is_bound;             /* any other order would cost a copy */
 } frit_contraction;
 
-/* contraction.c: stores a factor with these counters as its axes, and gives the load of that. */
+/* contraction.c: adds a stage that copies a factor. */
+void frit_add_factor_stage(frit_scheduler *scheduler, const frit_factor *factor, frit_stage *stage);
+
+/* Stores a factor with these counters as its axes, and gives the load of that. */
 frit_expr frit_copy_factor(frit_scheduler *scheduler, const frit_factor *factor,
                            const frit_axes *counters);
 

@@ -55,7 +55,7 @@ frit_expr frit_pack_factor(frit_scheduler *scheduler, const frit_factor *factor,
     stage.buffer = frit_buffer_new(scheduler, factor->node, stage.value->dtype, extents);
     stage.buffer->packing = tile->packing;
     stage.buffer->frozen = factor->frozen;
-    frit_add_stage(scheduler, &stage);
+    frit_add_factor_stage(scheduler, factor, &stage);
     if (stage.value == whole) tile->panels = stage.buffer;
 
     frit_expr packed = frit_store_place(&(frit_store){stage.buffer, stage.at, stage.value});

@@ -94,6 +94,7 @@ frit_plan *frit_schedule(frit_arena *arena, const frit_graph *graph,
     frit_build_nests(&scheduler);
     drop_unread(&scheduler);
     frit_form_steps(&scheduler);
+    if (frit_may(&scheduler, FRIT_OPTIMIZE_REUSE)) frit_order_steps(&scheduler);
     frit_place_writes(&scheduler);
     frit_plan_memory(scheduler.plan);
     return scheduler.plan;

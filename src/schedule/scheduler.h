@@ -125,12 +125,16 @@ void frit_add_step(frit_plan *plan, frit_step *step); /* after those of its phas
 /* Whether `earlier` can wait until `later`: no other step formed so far reads what it writes. */
 bool frit_step_can_wait(const frit_step *earlier, const frit_step *later);
 
+/* sequence.c */
+void frit_order_steps(frit_scheduler *scheduler);
+
 /* host.c */
 void frit_add_host_call(frit_scheduler *scheduler, const frit_node *node);
 
 /* writes.c: before all else, and once the steps are formed. */
 void frit_add_write_buffers(frit_scheduler *scheduler);
 void frit_place_writes(frit_scheduler *scheduler);
+frit_buffer *frit_input_of_update(const frit_scheduler *scheduler, const frit_buffer *update);
 
 /* memory.c */
 void frit_plan_memory(frit_plan *plan);

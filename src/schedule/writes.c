@@ -19,7 +19,7 @@ void frit_add_write_buffers(frit_scheduler *scheduler) {
     }
 }
 
-static frit_buffer *input_of(const frit_scheduler *scheduler, const frit_buffer *update) {
+frit_buffer *frit_input_of_update(const frit_scheduler *scheduler, const frit_buffer *update) {
     return frit_facts_of(scheduler, scheduler->graph->inputs.items[update->slot].value)->buffer;
 }
 
@@ -79,7 +79,7 @@ static bool can_fail_from(const frit_phase *phase, int position) {
 }
 
 static bool can_be_in_place(const frit_scheduler *scheduler, const frit_buffer *update) {
-    const frit_buffer *input = input_of(scheduler, update);
+    const frit_buffer *input = frit_input_of_update(scheduler, update);
     int start = first_writer(update)->step->position;
     for (int i = 0; i < input->readers.count; i++) {
         const frit_nest *reader = input->readers.items[i];
@@ -122,7 +122,7 @@ static void drop_if_idle(frit_plan *plan, const frit_nest *nest, const frit_buff
 
 /* As parts of the input, the update and its own parts have the input's one name in a kernel. */
 static void make_in_place(frit_scheduler *scheduler, frit_buffer *update) {
-    frit_buffer *input = input_of(scheduler, update);
+    frit_buffer *input = frit_input_of_update(scheduler, update);
     for (int id = 0; id < scheduler->plan->buffers.count; id++) {
         frit_buffer *buffer = scheduler->plan->buffers.items[id];
         if (buffer->whole == update) buffer->whole = input;
@@ -135,7 +135,7 @@ static void make_in_place(frit_scheduler *scheduler, frit_buffer *update) {
 
 static void copy_last(frit_scheduler *scheduler, frit_buffer *update) {
     frit_stage copy = {
-        .buffer = input_of(scheduler, update),
+        .buffer = frit_input_of_update(scheduler, update),
         .at = frit_counters_for((frit_extents){update->shape.count, update->shape.items}, 0)};
     copy.value = frit_expr_load(update->id, update->dtype, frit_expr_bool(scheduler->pool, true),
                                 copy.at.count, copy.at.items);
