@@ -72,4 +72,10 @@ void frit_weights_thaw(frit_weights *weights, frit_error *error, frit_weight_ent
 /* NULL if `weights` is NULL or has no such name. */
 frit_weight_entry *frit_weights_find(const frit_weights *weights, const char *name);
 
+/* One that is not there counts, so that a program can be shown without its weights. */
+static inline bool frit_weight_is_frozen(const frit_weights *weights, const char *name) {
+    const frit_weight_entry *entry = frit_weights_find(weights, name);
+    return !entry || !entry->replaceable;
+}
+
 #endif

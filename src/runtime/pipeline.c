@@ -32,6 +32,7 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
                                 const frit_choices *choices, frit_stage last) {
     const frit_settings *settings = &choices->settings;
     bool simplify = frit_enabled(settings, FRIT_OPTIMIZE_SIMPLIFY);
+    bool winograd = frit_enabled(settings, FRIT_OPTIMIZE_WINOGRAD) && !settings->strict;
 
     frit_pipeline made = {.graph = bound_copy(arena, graph, choices)};
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_settle_derivatives(made.graph);
@@ -39,6 +40,7 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_lift_written_weights(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_split_complex(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_widen(made.graph);
+    if (last >= FRIT_STAGE_SIMPLIFIED && winograd) made.graph = frit_use_winograd(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_simplify(made.graph);
     if (last >= FRIT_STAGE_PLAN) made.plan = frit_schedule(arena, made.graph, settings);
     if (last >= FRIT_STAGE_KERNELS) made.module = frit_lower(made.plan);

@@ -74,11 +74,8 @@ static bool is_frozen(const frit_scheduler *scheduler, const frit_node *node) {
     const frit_attributes *attributes = &node->attributes;
     if (node->op == FRIT_OP_INPUT || !frit_type_is_static(node->results->type)) return false;
     if (node->op == FRIT_OP_EXTENT) return frit_expr_is_constant(attributes->value);
-    if (node->op == FRIT_OP_WEIGHT) {
-        const frit_weight_entry *entry =
-            frit_weights_find(scheduler->graph->weights, attributes->name);
-        return !entry || !entry->replaceable;
-    }
+    if (node->op == FRIT_OP_WEIGHT)
+        return frit_weight_is_frozen(scheduler->graph->weights, attributes->name);
     for (int i = 0; i < node->operand_count; i++)
         if (!frit_facts_of(scheduler, node->operands[i])->frozen) return false;
     return are_constant(attributes->starts) && are_constant(attributes->low);

@@ -7,6 +7,7 @@
 /* Every optimization can be switched off, by the name given here. */
 #define FRIT_OPTIMIZATIONS(X)                                                                      \
     X(SIMPLIFY, "simplify")   /* rewrite the graph */                                              \
+    X(WINOGRAD, "winograd")   /* convolve with fewer multiplications, unless strict */             \
     X(INLINE, "inline")       /* compute pointwise ops inside their consumers */                   \
     X(JOIN, "join")           /* epilogues, and several outputs from one loop nest */              \
     X(ROWS, "rows")           /* share outer loops between nests */                                \

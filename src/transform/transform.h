@@ -21,6 +21,9 @@ frit_graph *frit_split_complex(frit_graph *graph);
  * see a narrow float. */
 frit_graph *frit_widen(const frit_graph *graph);
 
+/* Puts 3x3 convolutions by frozen filters in Winograd's form, where that is quicker. */
+frit_graph *frit_use_winograd(frit_graph *graph);
+
 /* Folds literals, merges equal nodes and chains of views, and computes before broadcasting.
  * Regions are left as they are. */
 frit_graph *frit_simplify(const frit_graph *graph);
