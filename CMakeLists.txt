@@ -23,6 +23,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 # An enum that names an integer constant may meet a float.
 add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-enum-float-conversion>)
 add_compile_definitions(_GNU_SOURCE)
+# The cache tells builds of frit apart by this.
+add_link_options(LINKER:--build-id)
 
 include(GNUInstallDirs)
 include(cmake/library.cmake)

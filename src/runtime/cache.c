@@ -1,6 +1,8 @@
 /* An entry is KEY.so: a shared library followed by a seal, the hash of the library and its key,
  * which loaders ignore. It is built in a temporary folder and renamed into place, so that
- * processes can fill the cache at once. One that is cut or altered is built again. */
+ * processes can fill the cache at once. One that is cut or altered is built again.
+ *
+ * A note is KEY.link, a link to an entry under the key of an identity. */
 #include "runtime/cache.h"
 
 #include <errno.h>
@@ -45,6 +47,7 @@ static _Noreturn void refuse_folder(frit_arena *arena, const char *folder, const
 
 /* Creates the folder and its parents, and returns its absolute path. */
 static const char *open_folder(frit_arena *arena, const char *folder) {
+    if (!folder) folder = default_folder(arena);
     char *path = FRIT_COPY(arena, char, folder, strlen(folder) + 1);
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
@@ -121,13 +124,18 @@ static const char *temporary_folder(frit_arena *arena, const char *folder) {
     return path;
 }
 
+static const char *path_of(frit_arena *arena, const char *folder, XXH128_hash_t key,
+                           const char *extension) {
+    return frit_format(arena, "%s/%016" PRIx64 "%016" PRIx64 ".%s", folder, key.high64, key.low64,
+                       extension);
+}
+
 const char *frit_cache_provide(frit_arena *arena, const char *folder, const frit_target *target,
                                const frit_code *code) {
     frit_compiler compiler = frit_compiler_find(arena, target);
-    folder = open_folder(arena, folder ? folder : default_folder(arena));
+    folder = open_folder(arena, folder);
     XXH128_hash_t key = key_of(&compiler, code);
-    const char *entry =
-        frit_format(arena, "%s/%016" PRIx64 "%016" PRIx64 ".so", folder, key.high64, key.low64);
+    const char *entry = path_of(arena, folder, key, "so");
     if (is_usable(arena, entry, key)) return entry;
 
     const char *built =
@@ -135,4 +143,34 @@ const char *frit_cache_provide(frit_arena *arena, const char *folder, const frit
     append_seal(arena, built, key);
     if (rename(built, entry) != 0) frit_raise_file(frit_arena_error(arena), "write", entry);
     return entry;
+}
+
+/* ---- Notes ---- */
+
+static const char *note_for(frit_arena *arena, const char **folder, const frit_target *target,
+                            const char *identity) {
+    frit_compiler compiler = frit_compiler_find(arena, target);
+    *folder = open_folder(arena, *folder);
+    return path_of(arena, *folder, key_of(&compiler, &(frit_code){.prelude = identity}), "link");
+}
+
+const char *frit_cache_recall(frit_arena *arena, const char *folder, const frit_target *target,
+                              const char *identity) {
+    enum { DIGITS = 16 };
+    char high[DIGITS + 1] = "", name[2 * DIGITS + 1] = "";
+    if (readlink(note_for(arena, &folder, target, identity), name, sizeof name - 1) < 0)
+        return NULL;
+    memcpy(high, name, DIGITS);
+    XXH128_hash_t key = {.high64 = strtoull(high, NULL, 16),
+                         .low64 = strtoull(name + DIGITS, NULL, 16)};
+    const char *entry = path_of(arena, folder, key, "so");
+    return is_usable(arena, entry, key) ? entry : NULL;
+}
+
+/* A note only saves time, so a failure to leave one is none of the caller's concern. */
+void frit_cache_note(frit_arena *arena, const char *folder, const frit_target *target,
+                     const char *identity, const char *path) {
+    const char *note = note_for(arena, &folder, target, identity);
+    (void)unlink(note);
+    if (symlink(strrchr(path, '/') + 1, note) != 0) return;
 }

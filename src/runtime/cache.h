@@ -9,4 +9,11 @@
 const char *frit_cache_provide(frit_arena *arena, const char *folder, const frit_target *target,
                                const frit_code *code);
 
+/* The path that was last noted under this identity of some code, if it is still whole; or NULL. */
+const char *frit_cache_recall(frit_arena *arena, const char *folder, const frit_target *target,
+                              const char *identity);
+
+void frit_cache_note(frit_arena *arena, const char *folder, const frit_target *target,
+                     const char *identity, const char *path);
+
 #endif

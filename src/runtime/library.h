@@ -4,8 +4,10 @@
 
 #include "runtime/pipeline.h"
 
-/* The library stays loaded until the arena is freed. */
-void *frit_library_load(frit_arena *arena, const frit_choices *choices, const frit_code *code);
+/* A library stays loaded until the arena is freed. A plan is lowered only if the cache does not
+ * know it. */
+void *frit_library_of_code(frit_arena *arena, const frit_choices *choices, const frit_code *code);
+void *frit_library_of_plan(frit_arena *arena, const frit_choices *choices, const frit_plan *plan);
 
 /* Sets a pointer to a function. */
 void frit_library_find(frit_arena *arena, void *library, const char *name, void *function_pointer);

@@ -42,7 +42,7 @@ static double best_rate(frit_team *team, frit_kernel_function *kernel, void *con
 frit_machine frit_machine_measure(frit_arena *arena, const frit_choices *choices, int threads) {
     frit_arena *work = frit_arena_child(arena);
     frit_probes probes = frit_generate_probes(work, choices->settings.target);
-    void *library = frit_library_load(work, choices, &probes.code);
+    void *library = frit_library_of_code(work, choices, &probes.code);
     frit_kernel_function *arithmetic, *memory;
     frit_library_find(work, library, "frit_probe_arithmetic", (void *)&arithmetic);
     frit_library_find(work, library, "frit_probe_memory", (void *)&memory);

@@ -145,7 +145,7 @@ frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_
 
     frit_native *native = FRIT_NEW(arena, frit_native, 1);
     frit_arena *work = frit_arena_child(arena);
-    frit_pipeline made = frit_pipeline_run(work, graph, choices, FRIT_STAGE_SOURCE);
+    frit_pipeline made = frit_pipeline_run(work, graph, choices, FRIT_STAGE_PLAN);
     frit_expr_list symbols = made.graph->pool->symbols;
     FRIT_ASSERT(frit_arena_error(arena), symbols.count == pool->symbols.count);
     for (int tag = 0; tag < symbols.count; tag++)
@@ -154,7 +154,7 @@ frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_
     frit_rewriter into_pool = frit_rewriter_into(work, pool);
     keep_faults(native, arena, &into_pool, made.plan->faults);
     keep_calls(native, copy, &into_pool, made.plan->calls);
-    void *library = frit_library_load(arena, choices, &made.code);
+    void *library = frit_library_of_plan(arena, choices, made.plan);
 
     frit_entry_function *prepare_entry;
     frit_library_find(arena, library, "frit_entry_measure", &native->measure);

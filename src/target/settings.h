@@ -2,6 +2,7 @@
 #ifndef FRIT_TARGET_SETTINGS_H
 #define FRIT_TARGET_SETTINGS_H
 
+#include "base/text.h"
 #include "target/target.h"
 
 /* Every optimization can be switched off, by the name given here. */
@@ -29,6 +30,12 @@ typedef struct frit_settings {
     bool strict;       /* round every multiplication and addition on its own */
     unsigned disabled; /* a bit for each frit_optimization that is off */
 } frit_settings;
+
+/* Every field, since the cache knows code by this text. */
+static inline void frit_settings_print(frit_text *text, const frit_settings *settings) {
+    frit_text_print(text, " %s %d %u\n", settings->target->name, settings->strict,
+                    settings->disabled);
+}
 
 static inline bool frit_enabled(const frit_settings *settings, frit_optimization optimization) {
     return !(settings->disabled >> optimization & 1);

@@ -13,6 +13,8 @@
 
 #include "base/file.h"
 #include "runtime/cache.h"
+#include "runtime/identity.h"
+#include "runtime/pipeline.h"
 #include "runtime/threads.h"
 #include "support/api.h"
 
@@ -278,8 +280,59 @@ static void code_does_not_depend_on_weights(void **state) {
         frit_program_free(program);
         frit_graph_free(graph);
     }
-    assert_int_equal(files_in(in_root("chosen")), 1);
+    assert_int_equal(files_in(in_root("chosen")), 2); /* the entry, and a note */
     frit_options_free(options);
+}
+
+static void a_note_leads_only_to_a_whole_entry_of_the_same_compiler(void **state) {
+    (void)state;
+    const frit_target *target = frit_target_native();
+    const char *entry = entry_for("42");
+    assert_null(frit_cache_recall(arena, NULL, target, "plan"));
+    frit_cache_note(arena, NULL, target, "plan", entry_for("43"));
+    frit_cache_note(arena, NULL, target, "plan", entry);
+    assert_string_equal(frit_cache_recall(arena, NULL, target, "plan"), entry);
+    assert_null(frit_cache_recall(arena, NULL, target, "another plan"));
+    setenv("CC", "cc", 1);
+    assert_null(frit_cache_recall(arena, NULL, target, "plan"));
+    setenv("CC", in_root("compiler"), 1);
+    assert_int_equal(truncate(entry, 4096), 0);
+    assert_null(frit_cache_recall(arena, NULL, target, "plan"));
+}
+
+static const char *identity_of(const char *literal, frit_settings settings, bool replaceable) {
+    frit_graph *graph = graph_for(frit_format(
+        arena, "%%w = weight f32[]\n%%c = literal f32[] %s\n%%y = mul %%w, %%c\noutput %%y\n",
+        literal));
+    frit_weights_add(frit_graph_weights(graph), "w", FRIT_F32, 0, NULL, FLOATS(1));
+    if (replaceable) frit_weights_make_replaceable(frit_graph_weights(graph), "w");
+    frit_arena *work = frit_arena_child(arena);
+    frit_choices choices = {.settings = settings};
+    const char *identity =
+        frit_plan_identity(frit_pipeline_run(work, graph, &choices, FRIT_STAGE_PLAN).plan);
+    assert_non_null(identity);
+    identity = frit_format(arena, "%s", identity);
+    frit_arena_free(work);
+    frit_graph_free(graph);
+    return identity;
+}
+
+static void an_identity_covers_all_that_shapes_the_code(void **state) {
+    (void)state;
+    frit_settings plain = {.target = frit_target_named("portable")};
+    const char *identities[] = {
+        identity_of("3", plain, false),
+        identity_of("3.0000002", plain, false),
+        identity_of("3", plain, true),
+        identity_of("3", (frit_settings){.target = frit_target_named("portable512")}, false),
+        identity_of("3", (frit_settings){.target = plain.target, .strict = true}, false),
+        identity_of(
+            "3", (frit_settings){.target = plain.target, .disabled = 1 << FRIT_OPTIMIZE_VECTORIZE},
+            false),
+    };
+    assert_string_equal(identity_of("3", plain, false), identities[0]);
+    for (int i = 1; i < FRIT_COUNT(identities); i++)
+        assert_string_not_equal(identities[i], identities[0]);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -297,6 +350,8 @@ int main(void) {
         TEST(processes_can_fill_the_cache_at_once),
         TEST(a_missing_compiler_names_the_cure),
         TEST(code_does_not_depend_on_weights),
+        TEST(a_note_leads_only_to_a_whole_entry_of_the_same_compiler),
+        TEST(an_identity_covers_all_that_shapes_the_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
