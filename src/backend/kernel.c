@@ -112,6 +112,7 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
                   entry = frit_function_new(prelude, module);
     frit_text parameters = {.arena = module->arena}, arguments = {.arena = module->arena};
     frit_kernel_source source = {0};
+    loops.text.arena = frit_arena_child(module->arena);
     write_rows(&loops, kernel);
     for (int i = 0; i < loops.buffers.count; i++) {
         const frit_buffer *buffer = loops.buffers.items[i].buffer;
@@ -128,6 +129,7 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
     }
     source.loops = frit_format(module->arena, "%s) {\n%s", frit_text_string(&parameters),
                                frit_text_string(&loops.text));
+    frit_arena_free(loops.text.arena);
     source.offsets = frit_text_string(&entry.text);
     source.passed = frit_text_string(&arguments);
     return source;
