@@ -279,6 +279,20 @@ static const char *splat_text(frit_function *function, frit_expr a) {
     return TEXT("%s(%s)", helper, lane_value(function, a->operands[0]));
 }
 
+static const char *weave_text(frit_function *function, frit_expr a) {
+    frit_dtype positions = a->dtype == FRIT_BOOL
+                               ? frit_mask_dtype(function->prelude, a->lanes)
+                               : frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[a->dtype].size);
+    frit_text lanes = {.arena = function->text.arena};
+    int block = a->tag / 2, first = a->tag % 2 * block;
+    for (int lane = 0; lane < a->lanes; lane++)
+        frit_text_print(&lanes, ", %d", first + lane + (lane & block ? a->lanes - block : 0));
+    const char *left = frit_c_named_value(function, a->operands[0]);
+    const char *right = frit_c_named_value(function, a->operands[1]);
+    return TEXT("SHUFFLE(%s, %s, %s%s)", frit_c_type(function->prelude, positions, a->lanes), left,
+                right, lanes.bytes);
+}
+
 static const char *text_of(frit_function *function, frit_expr a) {
     switch (a->op) {
     case FRIT_SCALAR_CONSTANT: return constant_text(function, a);
@@ -295,6 +309,7 @@ static const char *text_of(frit_function *function, frit_expr a) {
     case FRIT_SCALAR_SPLAT: return splat_text(function, a);
     case FRIT_SCALAR_VECTOR:
         return TEXT("(%s){%s}", type_of(function, a), list_text(function, a, lane_value));
+    case FRIT_SCALAR_WEAVE: return weave_text(function, a);
     case FRIT_SCALAR_LANE:
         return TEXT(a->dtype == FRIT_BOOL ? "(%s[%d] != 0)" : "%s[%d]",
                     frit_c_named_value(function, a->operands[0]), a->tag);

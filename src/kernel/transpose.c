@@ -28,16 +28,9 @@ static void transpose(frit_expr *rows, int lanes) {
     for (int size = lanes / 2; size > 0; size /= 2)
         for (int top = 0; top < lanes; top++) {
             if (top & size) continue;
-            frit_expr upper[FRIT_MAX_LANES], lower[FRIT_MAX_LANES], a = rows[top],
-                                                                    b = rows[top + size];
-            for (int lane = 0; lane < lanes; lane++) {
-                upper[lane] =
-                    lane & size ? frit_expr_lane(b, lane - size) : frit_expr_lane(a, lane);
-                lower[lane] =
-                    lane & size ? frit_expr_lane(b, lane) : frit_expr_lane(a, lane + size);
-            }
-            rows[top] = frit_expr_vector(upper, lanes);
-            rows[top + size] = frit_expr_vector(lower, lanes);
+            frit_expr a = rows[top], b = rows[top + size];
+            rows[top] = frit_expr_weave(a, b, size, false);
+            rows[top + size] = frit_expr_weave(a, b, size, true);
         }
 }
 

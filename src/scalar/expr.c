@@ -177,6 +177,15 @@ frit_expr frit_expr_lane(frit_expr vector, int lane) {
                                                             .tag = lane});
 }
 
+frit_expr frit_expr_weave(frit_expr a, frit_expr b, int block, bool odd) {
+    return frit_expr_intern(a->pool, (frit_expression){.op = FRIT_SCALAR_WEAVE,
+                                                       .dtype = a->dtype,
+                                                       .lanes = a->lanes,
+                                                       .count = 2,
+                                                       .operands = (frit_expr[]){a, b},
+                                                       .tag = 2 * block + odd});
+}
+
 frit_expr frit_expr_rebuild(frit_expr original, const frit_expr *operands) {
     if (original->count == 0) return original;
     frit_expr a = operands[0];
@@ -194,6 +203,8 @@ frit_expr frit_expr_rebuild(frit_expr original, const frit_expr *operands) {
     case FRIT_SCALAR_SPLAT: return frit_expr_splat(a, original->lanes);
     case FRIT_SCALAR_VECTOR: return frit_expr_vector(operands, original->lanes);
     case FRIT_SCALAR_LANE: return frit_expr_lane(a, original->tag);
+    case FRIT_SCALAR_WEAVE:
+        return frit_expr_weave(a, operands[1], original->tag / 2, original->tag % 2);
     default:
         return original->count == 1 ? frit_expr_unary(original->op, a)
                                     : frit_expr_binary(original->op, a, operands[1]);

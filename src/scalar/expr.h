@@ -107,6 +107,7 @@ frit_expr frit_expr_bitcast(frit_expr a, frit_dtype dtype);
 frit_expr frit_expr_splat(frit_expr a, int lanes);
 frit_expr frit_expr_vector(const frit_expr *scalars, int lanes);
 frit_expr frit_expr_lane(frit_expr vector, int lane);
+frit_expr frit_expr_weave(frit_expr a, frit_expr b, int block, bool odd);
 
 /* `original` over other operands, folded afresh. Its lanes follow the operands'. */
 frit_expr frit_expr_rebuild(frit_expr original, const frit_expr *operands);

@@ -101,7 +101,8 @@ static void print_call(printer out, frit_expr a) {
     frit_text_print(out.text, "%s",
                     a->op == FRIT_SCALAR_CAST ? frit_dtypes[a->dtype].name
                                               : frit_scalar_ops[a->op].name);
-    if (a->op == FRIT_SCALAR_LANE) frit_text_print(out.text, "%d", a->tag);
+    if (a->op == FRIT_SCALAR_LANE || a->op == FRIT_SCALAR_WEAVE)
+        frit_text_print(out.text, "%d", a->tag);
     if (a->op == FRIT_SCALAR_BITCAST) frit_text_print(out.text, "_%s", frit_dtypes[a->dtype].name);
     frit_text_print(out.text, "(");
     print_list(out, a->operands, a->count);
