@@ -45,6 +45,14 @@ static frit_launches write_routine(generation *state, const frit_routine *routin
     return launches;
 }
 
+static const bool *find_parts_that_run_once(frit_arena *arena, int parts, frit_launches run) {
+    bool *runs_once = FRIT_NEW(arena, bool, parts);
+    for (int i = 0; i < parts - 1; i++) runs_once[i] = true;
+    for (int i = 0; i < run.count; i++)
+        if (!run.items[i].kernel->host) runs_once[run.items[i].number] = false;
+    return runs_once;
+}
+
 frit_code frit_generate_c(const frit_module *module) {
     generation state = {.module = module,
                         .prelude = frit_prelude_new(module->arena, module->target),
@@ -55,5 +63,6 @@ frit_code frit_generate_c(const frit_module *module) {
         frit_c_driver(&state.prelude, module, state.code.parts.count, prepare, run);
     FRIT_PUSH(module->arena, &state.code.parts, driver);
     state.code.prelude = state.prelude.text.bytes;
+    state.code.runs_once = find_parts_that_run_once(module->arena, state.code.parts.count, run);
     return state.code;
 }

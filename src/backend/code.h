@@ -17,6 +17,7 @@ typedef void frit_entry_function(frit_call *call);
 typedef struct frit_code {
     const char *prelude;
     FRIT_LIST(const char *) parts;
+    const bool *runs_once; /* for each part, whether only preparing uses it; or NULL */
 } frit_code;
 
 /* The compiler must be given the target's flags and these, which end with NULL. */

@@ -149,6 +149,14 @@ typedef struct part {
     size_t length;
 } part;
 
+typedef FRIT_LIST(part) part_list;
+
+static size_t total_length(part_list parts) {
+    size_t total = 0;
+    for (int i = 0; i < parts.count; i++) total += parts.items[i].length;
+    return total;
+}
+
 static int longest_first(const void *a, const void *b) {
     const part *left = a, *right = b;
     if (left->length != right->length) return left->length < right->length ? 1 : -1;
@@ -160,9 +168,10 @@ static int in_order(const void *a, const void *b) {
 }
 
 /* Gives each part, longest first, to the unit that has least so far. Returns how many units. */
-static int deal(part *parts, int count) {
-    size_t total = 0, loads[MOST_UNITS] = {0};
-    for (int i = 0; i < count; i++) total += parts[i].length;
+static int deal(part_list list) {
+    part *parts = list.items;
+    int count = list.count;
+    size_t total = total_length(list), loads[MOST_UNITS] = {0};
     int units = 1, processors = frit_usable_processors();
     while (units < processors && units < count && units < MOST_UNITS &&
            total / (units + 1) >= SMALLEST_UNIT)
@@ -177,46 +186,70 @@ static int deal(part *parts, int count) {
     return units;
 }
 
-static void write_unit(frit_error *error, const char *path, const frit_code *code,
-                       const part *parts, int unit) {
+/* A source file, and the flag that overrides the usual ones for it, if any. */
+typedef struct source {
+    const char *path, *flag;
+} source;
+
+typedef FRIT_LIST(source) unit_list;
+
+static void write_unit(frit_error *error, const char *path, const frit_code *code, part_list parts,
+                       int number) {
     FILE *file = fopen(path, "we");
     if (!file) frit_raise_file(error, "write", path);
     bool written = fputs(code->prelude, file) >= 0;
-    for (int i = 0; written && i < code->parts.count; i++)
-        if (parts[i].unit == unit) written = fputs(code->parts.items[i], file) >= 0;
+    for (int i = 0; written && i < parts.count; i++)
+        if (parts.items[i].unit == number)
+            written = fputs(code->parts.items[parts.items[i].index], file) >= 0;
     if (fclose(file) != 0 || !written) frit_raise_file(error, "write", path);
 }
 
-static frit_words write_units(frit_arena *arena, const frit_code *code, const char *folder) {
-    part *parts = FRIT_NEW(arena, part, code->parts.count);
+static part_list parts_that(frit_arena *arena, const frit_code *code, const bool *runs_once,
+                            bool wanted) {
+    part_list parts = {0};
     for (int i = 0; i < code->parts.count; i++)
-        parts[i] = (part){.index = i, .length = strlen(code->parts.items[i])};
-    frit_words sources = {0};
-    for (int unit = 0, units = deal(parts, code->parts.count); unit < units; unit++) {
-        FRIT_PUSH(arena, &sources, frit_format(arena, "%s/unit%d.c", folder, unit));
-        write_unit(frit_arena_error(arena), sources.items[unit], code, parts, unit);
-    }
-    return sources;
+        if ((runs_once && runs_once[i]) == wanted)
+            FRIT_PUSH(arena, &parts, (part){.index = i, .length = strlen(code->parts.items[i])});
+    return parts;
 }
 
-static frit_words compile_units(frit_arena *arena, const frit_compiler *compiler,
-                                frit_words sources) {
-    process *runs = FRIT_NEW(arena, process, sources.count);
-    frit_words objects = {0};
-    for (int i = 0; i < sources.count; i++) {
-        const char *arguments[] = {"-c", sources.items[i]};
-        FRIT_PUSH(arena, &objects, frit_format(arena, "%s.o", sources.items[i]));
-        runs[i] = describe(arena, compiler, (frit_words){.items = arguments, .count = 2},
-                           objects.items[i]);
+/* What runs only once is not worth the time of the full optimizer, if there is much of it. */
+static unit_list write_units(frit_arena *arena, const frit_code *code, const char *folder) {
+    bool apart = total_length(parts_that(arena, code, code->runs_once, true)) >= SMALLEST_UNIT;
+    unit_list units = {0};
+    for (int once = 0; once <= apart; once++) {
+        part_list parts = parts_that(arena, code, apart ? code->runs_once : NULL, once);
+        for (int number = 0, count = deal(parts); number < count; number++) {
+            const char *path = frit_format(arena, "%s/unit%d.c", folder, units.count);
+            write_unit(frit_arena_error(arena), path, code, parts, number);
+            FRIT_PUSH(arena, &units, (source){path, once ? "-O1" : NULL});
+        }
     }
-    run_all(arena, compiler->path, runs, sources.count);
+    return units;
+}
+
+/* Gives what the linker needs: objects, or the source if there is only one unit. */
+static frit_words compile_units(frit_arena *arena, const frit_compiler *compiler, unit_list units) {
+    frit_words objects = {0};
+    if (units.count == 1) {
+        FRIT_PUSH(arena, &objects, units.items[0].path);
+        return objects;
+    }
+    process *runs = FRIT_NEW(arena, process, units.count);
+    for (int i = 0; i < units.count; i++) {
+        frit_words arguments = {0};
+        append_all(arena, &arguments,
+                   (const char *[]){"-c", units.items[i].path, units.items[i].flag, NULL});
+        FRIT_PUSH(arena, &objects, frit_format(arena, "%s.o", units.items[i].path));
+        runs[i] = describe(arena, compiler, arguments, objects.items[i]);
+    }
+    run_all(arena, compiler->path, runs, units.count);
     return objects;
 }
 
 const char *frit_compiler_build(frit_arena *arena, const frit_compiler *compiler,
                                 const frit_code *code, const char *folder) {
-    frit_words arguments = write_units(arena, code, folder);
-    if (arguments.count > 1) arguments = compile_units(arena, compiler, arguments);
+    frit_words arguments = compile_units(arena, compiler, write_units(arena, code, folder));
     append_all(arena, &arguments, (const char *[]){"-shared", "-lm", NULL});
     const char *library = frit_format(arena, "%s/library.so", folder);
     process link = describe(arena, compiler, arguments, library);

@@ -154,6 +154,23 @@ static void large_code_is_compiled_in_units(void **state) {
     assert_int_equal(files_in(cache), 1);
 }
 
+static void much_code_that_runs_once_is_optimized_less(void **state) {
+    (void)state;
+    write_compiler(
+        "case \"$*\" in *-O1*) level=1;; *) level=2;; esac; exec cc -DLEVEL=$level \"$@\"");
+    for (int padding = 0; padding <= 10000; padding += 10000) {
+        request asked = {arena, {.prelude = "", .runs_once = (bool[]){true, false}}, NULL};
+        FRIT_PUSH(arena, &asked.code.parts,
+                  frit_format(arena, "int part(void) { return LEVEL; }%*s\n", padding, ""));
+        FRIT_PUSH(arena, &asked.code.parts,
+                  "int part(void);\n__attribute__((visibility(\"default\")))\n"
+                  "int answer(void) { return 10 * part() + LEVEL; }\n");
+        frit_error_clear(&error);
+        frit_try(&error, provide, &asked);
+        assert_int_equal(answer_of(asked.path), padding ? 12 : 22);
+    }
+}
+
 static void expect_rebuilt(void) {
     new_calls();
     assert_int_equal(answer_of(entry_for("42")), 42);
@@ -342,6 +359,7 @@ int main(void) {
         TEST(a_warm_start_spawns_nothing),
         TEST(the_key_covers_source_flags_and_compiler),
         TEST(large_code_is_compiled_in_units),
+        TEST(much_code_that_runs_once_is_optimized_less),
         TEST(a_damaged_entry_is_rebuilt),
         TEST(what_others_can_write_is_not_loaded),
         TEST(the_folder_follows_the_environment),
