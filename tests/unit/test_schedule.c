@@ -218,6 +218,7 @@ GRAPH_TEST(test_a_transpose_gathers_nothing) {
         plan_of(arena, "%x = input f32[64,40]\n%y = transpose %x axes=[1,0]\noutput %y\n"));
     assert_non_null(strstr(source, "load_f32x8("));
     assert_null(strstr(source, "{b0["));
+    assert_null(strstr(source, "(f32x8){t")); /* nor builds a vector lane by lane */
 }
 
 int main(void) {
