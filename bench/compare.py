@@ -1,6 +1,9 @@
 """Times frit beside its peers on the same work, in one run, and checks its results.
 
     compare.py [GROUP_OR_WORKLOAD ...] [--peers ort,eager] [--at-least 1.0]
+    compare.py models --threads 1    on one thread
+    compare.py models --cc clang     with frit's generated code built by another compiler
+    compare.py models --starts       cold and warm starts and peak memory, in place of calls
 
 The engines take turns, as harness.py describes. "first" is the time from a loaded
 library to the first result, with empty compile caches.
@@ -10,6 +13,7 @@ Needs torch, transformers, onnx, onnxscript and onnxruntime; openvino if install
 import functools
 import importlib.util
 import os
+import statistics
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -17,9 +21,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from harness import Call, Entry, Pace, Scores, argument_parser, check, measure, processes, shift
+from harness import (
+    Call,
+    Entry,
+    Pace,
+    Scores,
+    argument_parser,
+    check,
+    measure,
+    measure_starts,
+    processes,
+    shift,
+)
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "frit-bench"
+MIB = 1 << 20
 TOLERANCE = 2e-4  # on |result - eager| / |eager|
 
 # An engine is imported and given its inputs off the clock. It returns them, with a function that
@@ -31,6 +47,7 @@ class Task(NamedTuple):
     name: str
     folder: Path
     threads: int
+    compiler: str | None  # for frit
 
     @property
     def model(self) -> str:
@@ -89,6 +106,8 @@ def torch_call(fn: Callable[..., Any], inputs: Sequence[Any]) -> Call:
 def ready_frit(task: Task) -> Ready:
     import frit
 
+    if task.compiler:
+        os.environ.update(CC=task.compiler)
     feeds = task.feeds()
 
     def start() -> Call:
@@ -162,8 +181,25 @@ def enter(task: Task, engine: str) -> Entry:
     return Entry(start, check_first, check_last)
 
 
+def print_starts(task: Task, engines: Sequence[str], rounds: int) -> None:
+    """A warm time is the median of the rounds. Memory is the peak of the whole process."""
+    weights = sum(path.stat().st_size for path in task.folder.glob("model.onnx*"))
+    print(f"{task.name}, {weights / MIB:.0f} MiB of model")
+    for engine in engines:
+        cold, *warm = measure_starts(engine, functools.partial(enter, task), rounds)
+        seconds, memory = map(statistics.median, zip(*warm, strict=True))
+        print(
+            f"  {engine:10} cold {cold.seconds:7.3f} s {cold.memory / MIB:5.0f} MiB",
+            f"| warm {seconds:7.3f} s {memory / MIB:5.0f} MiB",
+            flush=True,
+        )
+
+
 def main() -> None:
-    args = argument_parser(__doc__, peers="ort,openvino,inductor,eager", rounds=7).parse_args()
+    parser = argument_parser(__doc__, peers="ort,openvino,inductor,eager", rounds=7)
+    parser.add_argument("--cc", help="the compiler of frit's generated code; $CC by default")
+    parser.add_argument("--starts", action="store_true", help="time starts instead of calls")
+    args = parser.parse_args()
     if "openvino" in args.peers and not importlib.util.find_spec("openvino"):
         print("openvino is not installed, and is left out")
         args.peers.remove("openvino")
@@ -171,12 +207,17 @@ def main() -> None:
     for name, (group, _) in workloads().WORKLOADS.items():
         if not args.peers or (args.only and not {name, group} & set(args.only)):
             continue
-        task = Task(name, exported(name), args.threads)
+        task = Task(name, exported(name), args.threads, args.cc)
         try:
+            if args.starts:
+                print_starts(task, ["frit", *args.peers], args.rounds)
+                continue
             with processes(["frit", *args.peers]) as pipes:
                 scores.add(name, measure(pipes, functools.partial(enter, task), Pace(args.rounds)))
         except RuntimeError as failure:
             scores.add_failure(name, failure)
+    if args.starts:
+        sys.exit(bool(scores.failures))
     scores.conclude(args.at_least)
 
 

@@ -16,6 +16,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -43,6 +44,11 @@ class Timing(NamedTuple):
     call: float
 
 
+class Start(NamedTuple):
+    seconds: float  # from a loaded library to the first result
+    memory: int  # the most bytes that the process had resident until then
+
+
 def shift(arrays: Iterable[np.ndarray]) -> None:
     """Changes inputs in place, so that a remembered result would be wrong."""
     for array in arrays:
@@ -67,11 +73,17 @@ def median_time(call: Call, seconds: float) -> float:
     return statistics.median(times)
 
 
+def peak_memory() -> int:
+    """getrusage() would also count the process that spawned this one."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return 1024 * int(status["VmHWM"].split()[0])
+
+
 def take_turns(pipe: Connection, entry: Entry) -> None:
     began = time.perf_counter()
     call = entry.start()
     results = call()
-    first = time.perf_counter() - began
+    first = Start(time.perf_counter() - began, peak_memory())
     entry.check_first(results)
     pipe.send(first)
     while seconds := pipe.recv():
@@ -107,16 +119,18 @@ def dismiss(pipe: Connection) -> None:
 
 
 @contextlib.contextmanager
-def processes(engines: Sequence[str]) -> Iterator[Pipes]:
+def processes(engines: Sequence[str], cache: str | None = None) -> Iterator[Pipes]:
     """A process for each engine. They may measure many workloads, but none after a failure."""
     # Keep freed memory in the process, so that no engine's time is mostly page faults.
     os.environ.update(MALLOC_MMAP_THRESHOLD_=str(1 << 30), MALLOC_TRIM_THRESHOLD_=str(1 << 32))
     spawn = multiprocessing.get_context("spawn")
     pipes: Pipes = {}
-    with tempfile.TemporaryDirectory() as cache, contextlib.ExitStack() as cleanup:
+    with tempfile.TemporaryDirectory() as empty, contextlib.ExitStack() as cleanup:
         for engine in engines:
             pipes[engine], theirs = spawn.Pipe()
-            process = spawn.Process(target=serve, args=(theirs, engine, f"{cache}/{engine}"))
+            process = spawn.Process(
+                target=serve, args=(theirs, engine, f"{cache or empty}/{engine}")
+            )
             process.start()
             theirs.close()
             cleanup.callback(process.terminate)
@@ -138,7 +152,22 @@ def measure(pipes: Pipes, enter: Callable[[str], Entry], pace: Pace) -> dict[str
     rounds = [{engine: ask(engine, pace.turn) for engine in pipes} for _ in range(pace.rounds)]
     for engine in pipes:
         ask(engine, None)
-    return {e: Timing(first[e], statistics.median(times[e] for times in rounds)) for e in pipes}
+    return {
+        e: Timing(first[e].seconds, statistics.median(times[e] for times in rounds)) for e in pipes
+    }
+
+
+def measure_starts(engine: str, enter: Callable[[str], Entry], warm: int) -> list[Start]:
+    """Starts in one new process with an empty cache, and then in `warm` more with that cache."""
+    starts = []
+    with tempfile.TemporaryDirectory() as cache:
+        for _ in range(1 + warm):
+            with processes([engine], cache) as pipes:
+                pipes[engine].send(enter)
+                starts.append(answer(engine, pipes[engine]))
+                pipes[engine].send(None)
+                answer(engine, pipes[engine])
+    return starts
 
 
 class Scores:
