@@ -42,6 +42,7 @@ static void keep_calls(frit_native *native, frit_graph *copy, frit_rewriter *int
     native->calls = FRIT_NEW(arena, frit_call_site, nodes.count);
     for (int i = 0; i < nodes.count; i++) {
         const frit_node *node = nodes.items[i];
+        native->calls_user |= node->op != FRIT_OP_READ_EXTENT;
         frit_attributes attributes = node->attributes;
         attributes.seen = frit_types_seen(node->graph->arena, node);
         attributes.given |= FRIT_HAS(SEEN);
@@ -59,6 +60,7 @@ static void keep_calls(frit_native *native, frit_graph *copy, frit_rewriter *int
 
 typedef struct service {
     const frit_native *native;
+    frit_team *team;
     const frit_host *host;
     frit_error *error;
     const int64_t *sizes;
@@ -97,18 +99,28 @@ static void raise_fault(const frit_native *native, const frit_call *call, frit_e
     frit_raise_index_fault(error, &site->node, call->fault_value, extent);
 }
 
+static void take_steps(void *data) {
+    const service *job = data;
+    if (job->team->stopwatch) {
+        frit_stopwatch_run(job->team, job->native->run);
+    } else {
+        job->native->run(&job->team->call);
+    }
+}
+
 void frit_native_run(const frit_native *native, frit_team *team, const frit_host *host,
                      frit_error *error) {
-    service job = {.native = native, .host = host, .error = error, .sizes = team->call.sizes};
+    service job = {
+        .native = native, .team = team, .host = host, .error = error, .sizes = team->call.sizes};
     team->call.host = call_host;
     team->call.host_state = &job;
     team->call.constants = native->constants;
     team->call.prepared = native->prepared;
     team->call.fault = 0;
-    if (team->stopwatch) {
-        frit_stopwatch_run(team, native->run);
+    if (native->calls_user) {
+        take_steps(&job);
     } else {
-        native->run(&team->call);
+        frit_team_gather(team, take_steps, &job);
     }
     team->call.host_state = NULL;
     raise_fault(native, &team->call, error);

@@ -14,6 +14,7 @@ typedef struct frit_native {
     struct frit_fault_site *faults;
     int fault_count;
     struct frit_call_site *calls;
+    bool calls_user; /* whose code may want the threads for itself */
 } frit_native;
 
 /* Keeps in `arena` only what running needs. The graph's weights must outlive the arena. `copy` is

@@ -1,6 +1,9 @@
 /* Each thread starts on its own contiguous share of the tasks, so that in successive kernels it
  * meets the data that it has just written. It takes them a few at a time, and then helps with the
- * others' shares, so a thread that is late, slow or missing holds nobody up. */
+ * others' shares, so a thread that is late, slow or missing holds nobody up.
+ *
+ * Starting and ending a parallel region takes some microseconds, so a run of many steps has just
+ * one. Its first thread takes the steps, and posts each kernel on a board that the others watch. */
 #include "runtime/threads.h"
 
 #include <pthread.h>
@@ -8,6 +11,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 #ifdef _OPENMP
 #include <omp.h>
@@ -32,7 +36,13 @@ static void run_alone(frit_call *call, frit_kernel_function *kernel, void *const
 
 #ifdef _OPENMP
 
-enum { HELPINGS_PER_SHARE = 16 };
+enum {
+    HELPINGS_PER_SHARE = 16,
+    STEPS_WORTH_A_BOARD = 3,
+    SPINS = 1000,  /* some tens of microseconds */
+    YIELDS = 2000, /* about a millisecond, if no other thread wants the processor */
+    NAP_NANOSECONDS = 100000,
+};
 
 /* A forked child inherits OpenMP's record of its threads but not the threads, and would wait for
  * them for ever. The host may have started them, so any thread in the parent's past counts. */
@@ -89,6 +99,75 @@ static void serve(job *work, int thread) {
     }
 }
 
+/* ---- One region for many steps ---- */
+
+typedef struct frit_board {
+    alignas(FRIT_ALIGNMENT) atomic_uint_fast64_t notice; /* a new odd number while a job is open */
+    job *work;
+    atomic_bool is_over;
+    alignas(FRIT_ALIGNMENT) atomic_int helpers; /* the threads that may be looking at the job */
+} frit_board;
+
+static void wait_a_little(int *waits) {
+    if (*waits >= SPINS + YIELDS) {
+        (void)nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    } else if ((*waits)++ >= SPINS) {
+        (void)sched_yield();
+    } else {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("isb");
+#endif
+    }
+}
+
+/* A helper signs on and then reads the notice again; the poster changes the notice and then counts
+ * the helpers. So one of them always sees the other, and no job ends under a helper. */
+static void watch(frit_board *board, int thread) {
+    uint_fast64_t served = 0;
+    for (int waits = 0; !board->is_over;) {
+        uint_fast64_t notice = board->notice;
+        if (notice % 2 == 0 || notice == served) {
+            wait_a_little(&waits);
+            continue;
+        }
+        board->helpers++;
+        if (board->notice == notice) serve(board->work, thread);
+        board->helpers--;
+        served = notice;
+        waits = 0;
+    }
+}
+
+static void post(frit_board *board, job *work) {
+    board->work = work;
+    board->notice++;
+    serve(work, 0);
+    board->notice++;
+    for (int waits = 0; board->helpers;) wait_a_little(&waits);
+}
+
+void frit_team_gather(frit_team *team, void (*body)(void *data), void *data) {
+    bool is_worth_it =
+        team->shared_steps >= STEPS_WORTH_A_BOARD && team->threads > 1 && !threads_are_lost;
+    team->shared_steps = 0;
+    if (!is_worth_it) {
+        body(data);
+        return;
+    }
+    frit_board board = {0};
+    team->board = &board;
+#pragma omp parallel num_threads(team->threads)
+    if (omp_get_thread_num() == 0) {
+        body(data);
+        board.is_over = true;
+    } else {
+        watch(&board, omp_get_thread_num());
+    }
+    team->board = NULL;
+}
+
 static void run_together(frit_call *call, frit_kernel_function *kernel, void *const *buffers,
                          int64_t tasks) {
     frit_team *team = (frit_team *)call;
@@ -106,9 +185,14 @@ static void run_together(frit_call *call, frit_kernel_function *kernel, void *co
     job work = {.team = team, .kernel = kernel, .buffers = buffers};
     work.helping = 1 + tasks / threads / HELPINGS_PER_SHARE;
 
-    /* Always the whole team: libgomp ends the threads that a smaller one leaves out. */
+    team->shared_steps++;
+    if (team->board) {
+        post(team->board, &work);
+    } else {
+        /* Always the whole team: libgomp ends the threads that a smaller one leaves out. */
 #pragma omp parallel num_threads(threads)
-    serve(&work, omp_get_thread_num());
+        serve(&work, omp_get_thread_num());
+    }
 
     if (work.fault && !call->fault) {
         call->fault = work.fault;
@@ -118,6 +202,11 @@ static void run_together(frit_call *call, frit_kernel_function *kernel, void *co
 
 #else
 #define run_together run_alone
+
+void frit_team_gather(frit_team *team, void (*body)(void *data), void *data) {
+    (void)team;
+    body(data);
+}
 #endif
 
 void frit_team_equip(frit_team *team, frit_arena *owner, int threads, int64_t workspace_bytes,

@@ -14,12 +14,18 @@ typedef struct frit_team {
     int64_t scratch_bytes; /* for each thread; never 0 */
     struct frit_share *shares;
     frit_room memory;
+    struct frit_board *board; /* while it is gathered */
+    int64_t shared_steps;     /* that went to several threads, since it was last asked to gather */
     struct frit_stopwatch *stopwatch; /* NULL unless its runs are timed */
 } frit_team;
 
 /* Fills in the call's `parallel`, `workspace` and `scratch`, with memory that `owner` owns. */
 void frit_team_equip(frit_team *team, frit_arena *owner, int threads, int64_t workspace_bytes,
                      int64_t scratch_bytes);
+
+/* Calls body(data), which must neither raise nor start threads of its own. If the last such body
+ * shared out several steps, the threads stand by until this one returns. */
+void frit_team_gather(frit_team *team, void (*body)(void *data), void *data);
 
 /* The number of the thread that a kernel is on, which its scratch tells. */
 static inline int frit_team_thread(const frit_team *team, const char *scratch) {

@@ -69,6 +69,56 @@ static void the_earliest_fault_is_kept(void **state) {
     frit_arena_free(arena);
 }
 
+enum { STEPS = 100 };
+
+typedef struct relay {
+    frit_team team;
+    int64_t values[2][MOST_TASKS];
+    bool was_gathered;
+} relay;
+
+static void mirror_and_count(frit_call *call, void *const *buffers, char *scratch, int64_t first,
+                             int64_t last) {
+    (void)call, (void)scratch;
+    const int64_t *from = buffers[0];
+    int64_t *to = buffers[1];
+    for (int64_t task = first; task < last; task++) to[task] = from[MOST_TASKS - 1 - task] + 1;
+}
+
+/* Each step reads what other threads wrote in the last. A pause lets the helpers fall asleep. */
+static void take_steps(void *data) {
+    relay *run = data;
+    frit_call *call = &run->team.call;
+    run->was_gathered = run->team.board;
+    for (int step = 0; step < STEPS; step++) {
+        if (step == STEPS / 2) usleep(5000);
+        call->parallel(call, mirror_and_count,
+                       (void *[]){run->values[step % 2], run->values[1 - step % 2]}, MOST_TASKS);
+    }
+    call->fault = 0;
+    call->parallel(call, fault_on_some, NULL, MOST_TASKS);
+}
+
+static void a_gathered_team_ends_each_step_before_the_next(void **state) {
+    (void)state;
+    frit_error error = {0};
+    frit_arena *arena = frit_arena_new(&error);
+    for (int threads = 2; threads <= 5; threads += 3) {
+        relay *run = FRIT_NEW(arena, relay, 1);
+        frit_team_equip(&run->team, arena, threads, 0, 0);
+        for (int round = 1; round <= 4; round++) {
+            frit_team_gather(&run->team, take_steps, run);
+#ifdef _OPENMP
+            assert_int_equal(run->was_gathered, round > 1);
+#endif
+            assert_int_equal(run->team.call.fault, 100);
+            for (int task = 0; task < MOST_TASKS; task++)
+                assert_int_equal(run->values[0][task], round * STEPS);
+        }
+    }
+    frit_arena_free(arena);
+}
+
 static void expect_child_to_finish(void) {
     pid_t child = fork();
     if (child == 0) {
@@ -276,6 +326,7 @@ int main(void) {
         cmocka_unit_test(a_forked_child_does_not_hang),
         cmocka_unit_test(every_task_is_done_once),
         cmocka_unit_test(the_earliest_fault_is_kept),
+        cmocka_unit_test(a_gathered_team_ends_each_step_before_the_next),
         cmocka_unit_test(the_count_comes_from_options_or_the_environment),
         cmocka_unit_test(many_callers_share_a_program),
         cmocka_unit_test(sizes_that_were_seen_allocate_nothing),
