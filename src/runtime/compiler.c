@@ -171,6 +171,7 @@ static int in_order(const void *a, const void *b) {
 static int deal(part_list list) {
     part *parts = list.items;
     int count = list.count;
+    if (!count) return 0;
     size_t total = total_length(list), loads[MOST_UNITS] = {0};
     int units = 1, processors = frit_usable_processors();
     while (units < processors && units < count && units < MOST_UNITS &&
