@@ -59,7 +59,7 @@ void frit_c_store(frit_function *function, frit_expr place, const char *value);
 
 /* kernel.c: the pieces of a kernel's definition that lie between the mentions of its name. */
 typedef struct frit_kernel_source {
-    const char *loops, *offsets, *passed;
+    const char *qualifier, *loops, *offsets, *passed;
     FRIT_LIST(const frit_buffer *) arguments; /* that the driver passes */
 } frit_kernel_source;
 

@@ -111,7 +111,7 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
     frit_function loops = frit_function_new(prelude, module),
                   entry = frit_function_new(prelude, module);
     frit_text parameters = {.arena = module->arena}, arguments = {.arena = module->arena};
-    frit_kernel_source source = {0};
+    frit_kernel_source source = {.qualifier = kernel->is_crowded ? "CROWDED " : ""};
     loops.text.arena = frit_arena_child(module->arena);
     write_rows(&loops, kernel);
     for (int i = 0; i < loops.buffers.count; i++) {
@@ -137,7 +137,7 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
 
 const char *frit_c_name_kernel(frit_arena *arena, frit_kernel_source source, int number) {
     return frit_format(arena,
-                       "static void loops_%d(frit_call *call, const int64_t *restrict size, "
+                       "%sstatic void loops_%d(frit_call *call, const int64_t *restrict size, "
                        "int64_t first, int64_t last%s}\n\n"
                        "void frit_kernel_%d(frit_call *call, void *const *buffers, char *scratch, "
                        "int64_t first, int64_t last) {\n"
@@ -145,5 +145,6 @@ const char *frit_c_name_kernel(frit_arena *arena, frit_kernel_source source, int
                        "%s"
                        "    loops_%d(call, size, first, last%s);\n"
                        "}\n\n",
-                       number, source.loops, number, source.offsets, number, source.passed);
+                       source.qualifier, number, source.loops, number, source.offsets, number,
+                       source.passed);
 }

@@ -12,7 +12,10 @@ static const char opening[] =
     "#pragma GCC diagnostic ignored \"-Wunknown-warning-option\"\n"
     "#pragma GCC diagnostic ignored \"-Wbitwise-instead-of-logical\"\n"
     "#define SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)\n"
+    "#define CROWDED\n"
     "#else\n"
+    /* gcc would hoist the constants of an epilogue, and spill a tile's accumulators for them. */
+    "#define CROWDED __attribute__((optimize(\"no-move-loop-invariants\", \"fp-contract=off\")))\n"
     "#define SHUFFLE(type, a, b, ...) __builtin_shuffle(a, b, (type){__VA_ARGS__})\n"
     "#endif\n"
     "#pragma GCC diagnostic ignored \"-Wpsabi\"\n"

@@ -39,6 +39,7 @@ typedef struct frit_kernel {
     frit_block body;
     frit_expr_list registers;
     frit_expr scratch_bytes;
+    bool is_crowded; /* a loop needs every register, so constants must not be kept across it */
 } frit_kernel;
 
 typedef struct frit_routine {

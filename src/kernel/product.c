@@ -109,6 +109,7 @@ static void finish_tile(frit_cursor cursor, const frit_product *p, int rows) {
 static void multiply_strip(frit_cursor cursor, const frit_product *p, int rows) {
     cursor = frit_multiply_panels(cursor, p, rows);
     if (!p->sums) {
+        cursor.kernel->is_crowded = true;
         finish_tile(cursor, p, rows);
         return;
     }
