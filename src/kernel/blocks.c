@@ -7,6 +7,7 @@ enum {
     MAX_BLOCK_ROWS = 256,
     WANTED_TASKS = 16,
     FEWEST_PANELS = 4,               /* in a block, so that a strip is reused */
+    FEWEST_STRIPS = 4,               /* likewise, so that a panel is */
     SMALLEST_TASK = 16 * FRIT_GRAIN, /* multiply-adds */
     TASK_MULTIPLE = 4,               /* so that 2 or 4 threads finish together */
 };
@@ -50,7 +51,8 @@ static cut *next_cut(const frit_tile *tile, cut *strips, cut *panels, int64_t ta
         return panels->largest > 1 ? panels : strips;
     }
     bool is_tall = strips->largest * tile->rows > 2 * panels->largest * (double)tile->packing.width;
-    return strips->largest > 1 && (panels->largest <= FEWEST_PANELS || is_tall) ? strips : panels;
+    if (panels->largest > FEWEST_PANELS) return is_tall ? strips : panels;
+    return strips->largest > FEWEST_STRIPS || panels->largest == 1 ? strips : panels;
 }
 
 /* Starts from what the caches hold, and shrinks blocks until there are enough for the threads. */

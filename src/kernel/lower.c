@@ -39,20 +39,60 @@ static void lower_nest(frit_cursor cursor, const frit_nest *nest, int fixed) {
     }
 }
 
+/* A copy of a nest whose loop at one depth goes over the current band alone. */
+static frit_nest *within_band(const frit_plan *plan, const frit_nest *whole, frit_sharing shared,
+                              frit_expr band) {
+    frit_nest *nest = FRIT_COPY(plan->arena, frit_nest, whole, 1);
+    frit_expr before = whole->axes.items[shared.loops], start = frit_expr_times(band, shared.band);
+    frit_expr count = frit_expr_min(frit_expr_index(plan->pool, shared.band),
+                                    frit_expr_sub(before->extent, start));
+    nest->axes.items[shared.loops] = frit_expr_variable(before->tag, count);
+    frit_expr after = frit_expr_add(start, nest->axes.items[shared.loops]);
+    if (nest->term) nest->term = frit_expr_substitute(nest->term, 1, &before, &after);
+    if (nest->factor) nest->factor = frit_expr_substitute(nest->factor, 1, &before, &after);
+    nest->stores.items =
+        FRIT_COPY(plan->arena, frit_store, whole->stores.items, whole->stores.count);
+    for (frit_store *store = nest->stores.items; store < nest->stores.items + nest->stores.count;
+         store++) {
+        store->value = frit_expr_substitute(store->value, 1, &before, &after);
+        for (int axis = 0; axis < store->at.count; axis++)
+            store->at.items[axis] = frit_expr_substitute(store->at.items[axis], 1, &before, &after);
+    }
+    return nest;
+}
+
+/* Opens the loops that some nests share, after the first `fixed`. A band changes the nests. */
+static frit_cursor open_shared(frit_cursor cursor, frit_nest **nests, int count, int fixed,
+                               frit_sharing shared) {
+    const frit_plan *plan = cursor.plan;
+    frit_expr work = frit_expr_index(plan->pool, 0);
+    for (int n = 0; n < count && frit_is_outermost(cursor); n++)
+        work =
+            frit_expr_add(work, frit_nest_work(plan, nests[n], shared.loops + (shared.band > 0)));
+    frit_axes loops = {0};
+    for (int depth = fixed; depth < shared.loops; depth++)
+        frit_axes_push(&loops, nests[0]->axes.items[depth]);
+    if (shared.band) {
+        frit_expr extent = nests[0]->axes.items[shared.loops]->extent;
+        frit_expr band = frit_new_counter(&cursor, frit_expr_over_up(extent, shared.band));
+        frit_axes_push(&loops, band);
+        work = frit_expr_mul(work, frit_expr_min(extent, frit_expr_index(plan->pool, shared.band)));
+        for (int n = 0; n < count; n++) nests[n] = within_band(plan, nests[n], shared, band);
+    }
+    return frit_open_rows(cursor, loops.count, loops.items, work);
+}
+
 /* Lowers consecutive nests whose first `fixed` loops are open already. */
-static void lower_nests(frit_cursor cursor, frit_nest *const *nests, int count, int fixed) {
+static void lower_nests(frit_cursor cursor, frit_nest **nests, int count, int fixed) {
     if (count == 1) {
         lower_nest(cursor, nests[0], fixed);
         return;
     }
-    int shared = frit_nests_shared(nests, count);
-    frit_expr work = frit_expr_index(cursor.plan->pool, 0);
-    for (int n = 0; n < count && frit_is_outermost(cursor); n++)
-        work = frit_expr_add(work, frit_nest_work(cursor.plan, nests[n], shared));
-    cursor = frit_open_rows(cursor, shared - fixed, nests[0]->axes.items + fixed, work);
+    frit_sharing shared = frit_nests_shared(nests, count);
+    cursor = open_shared(cursor, nests, count, fixed, shared);
     for (int first = 0, last = 1; first < count; last++) {
-        if (last < count && nests[last]->shared > shared) continue;
-        lower_nests(cursor, nests + first, last - first, shared);
+        if (last < count && frit_shares_less(shared, nests[last]->shared)) continue;
+        lower_nests(cursor, nests + first, last - first, shared.loops);
         first = last;
     }
 }
@@ -64,7 +104,9 @@ static frit_routine lower_phase(const frit_plan *plan, frit_module *module,
         const frit_step *step = phase->steps.items[i];
         frit_kernel kernel = {.scratch_bytes = step->scratch_bytes};
         frit_cursor cursor = {plan, module, &kernel, &kernel.body, FRIT_FIRST_FREE_TAG};
-        lower_nests(cursor, step->nests.items, step->nests.count, 0);
+        frit_nest **nests =
+            FRIT_COPY(plan->arena, frit_nest *, step->nests.items, step->nests.count);
+        lower_nests(cursor, nests, step->nests.count, 0);
         FRIT_PUSH(plan->arena, &routine.kernels, kernel);
     }
     return routine;

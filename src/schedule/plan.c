@@ -48,11 +48,11 @@ frit_expr frit_store_place(const frit_store *store) {
                           store->at.items);
 }
 
-int frit_nests_shared(frit_nest *const *nests, int count) {
-    int loops = FRIT_MAX_AXES;
+frit_sharing frit_nests_shared(frit_nest *const *nests, int count) {
+    frit_sharing least = {.loops = FRIT_MAX_AXES};
     for (int n = 1; n < count; n++)
-        if (nests[n]->shared < loops) loops = nests[n]->shared;
-    return loops;
+        if (frit_shares_less(nests[n]->shared, least)) least = nests[n]->shared;
+    return least;
 }
 
 frit_expr frit_packing_pieces(frit_packing packing, frit_expr length) {
@@ -92,7 +92,10 @@ static place locate(frit_pool *pool, const frit_buffer *buffer, const frit_expr 
     for (int i = 0; i < plain_axes; i++) {
         int axis = buffer->order[i];
         frit_expr extent = buffer->shape.items[axis];
-        if (!(buffer->folded >> axis & 1) && !frit_expr_is(extent, 1))
+        if (buffer->band && axis == buffer->banded)
+            descend(&where, frit_expr_modulo(at[axis], buffer->band),
+                    frit_expr_min(extent, frit_expr_index(pool, buffer->band)));
+        else if (!(buffer->folded >> axis & 1) && !frit_expr_is(extent, 1))
             descend(&where, at[axis], extent);
     }
     if (buffer->packing.width) descend_packed(&where, buffer, at + plain_axes);

@@ -59,7 +59,9 @@ typedef struct frit_buffer {
     frit_axes shape;
     int order[FRIT_MAX_AXES]; /* its axes, outermost in memory first */
     uint32_t folded;          /* a bit for each axis of which only the current position is kept */
-    frit_packing packing;     /* all zeros unless it is packed */
+    int banded;
+    int64_t band;         /* unless it is 0, only this many positions of that axis are kept */
+    frit_packing packing; /* all zeros unless it is packed */
     frit_storage storage;
     int slot;         /* among the inputs, outputs or constants */
     frit_expr offset; /* in bytes, into any other storage */
@@ -97,6 +99,12 @@ typedef struct frit_tile {
     const frit_buffer *panels; /* what the factor loads; or NULL if each task packs its own */
 } frit_tile;
 
+/* The outer loops that a nest has in common with the one before it in its step. */
+typedef struct frit_sharing {
+    int loops;
+    int64_t band; /* the next loop is shared too, this many iterations at a time; or 0 */
+} frit_sharing;
+
 typedef struct frit_host_call {
     const frit_node *node;
     int number;                       /* among the plan's calls */
@@ -113,8 +121,8 @@ struct frit_nest {
     FRIT_LIST(frit_store) stores;
     frit_tile tile;
     frit_host_call host;
-    int fault;  /* an index into the plan's faults */
-    int shared; /* how many outer loops it shares with the nest before it in its step */
+    int fault; /* an index into the plan's faults */
+    frit_sharing shared;
 
     frit_expr_list loads;
     bool frozen;
@@ -188,8 +196,12 @@ static inline frit_buffer *frit_plan_buffer_of(const frit_plan *plan, frit_expr 
 /* The store, in its writer, that fills a buffer. */
 const frit_store *frit_buffer_store(const frit_buffer *buffer);
 
-/* How many outer loops two or more consecutive nests all share. */
-int frit_nests_shared(frit_nest *const *nests, int count);
+/* What two or more consecutive nests all share. */
+frit_sharing frit_nests_shared(frit_nest *const *nests, int count);
+
+static inline bool frit_shares_less(frit_sharing a, frit_sharing b) {
+    return a.loops != b.loops ? a.loops < b.loops : !a.band && b.band;
+}
 
 /* The load that stands for the place a store writes. */
 frit_expr frit_store_place(const frit_store *store);

@@ -17,6 +17,8 @@ static void print_layout(frit_text *text, const frit_buffer *buffer) {
     bool plain = !buffer->folded;
     for (int i = 0; i < buffer->shape.count; i++) plain &= buffer->order[i] == i;
     if (buffer->packing.width) frit_text_print(text, " packed %d wide", (int)buffer->packing.width);
+    if (buffer->band)
+        frit_text_print(text, " has %d of axis %d", (int)buffer->band, buffer->banded);
     if (plain) return;
     frit_text_print(text, " keeps axes");
     for (int i = 0; i < buffer->shape.count; i++)
@@ -91,7 +93,9 @@ static void print_nest(frit_text *text, const frit_nest *nest) {
         frit_text_print(text, ", and in order");
         print_counters(text, &nest->reduced);
     }
-    frit_text_print(text, nest->shared ? ", sharing %d\n" : "\n", nest->shared);
+    if (nest->shared.loops || nest->shared.band)
+        frit_text_print(text, ", sharing %d", nest->shared.loops);
+    frit_text_print(text, nest->shared.band ? " and bands of %d\n" : "\n", (int)nest->shared.band);
     frit_listing listing = frit_listing_new(text, 4);
     for (int i = 0; i < nest->stores.count; i++)
         frit_listing_count(&listing, nest->stores.items[i].value);

@@ -198,13 +198,15 @@ static frit_axes count_in_runs(const frit_plan *plan, frit_contraction *contract
 }
 
 /* A task that packs its own panels leaves them in its cache, and so saves a trip through memory.
- * But tasks that cut the rows would each pack the same ones. */
+ * But tasks or bands that cut the rows would each pack the same ones. */
 static bool packs_ahead(const frit_plan *plan, const frit_contraction *contraction,
                         frit_tile tile) {
     double rows = typical_size(plan, &contraction->left.own);
     double panels = typical_size(plan, &contraction->batch) *
                     ceil(typical_size(plan, &contraction->right.own) / (tile.vectors * tile.lanes));
-    return contraction->right.frozen ||
+    bool may_be_banded = contraction->batch.count &&
+                         size_of(plan, &contraction->left.own)->range.max > MOST_SHARING_ROWS / 2;
+    return contraction->right.frozen || may_be_banded ||
            rows > (panels >= ENOUGH_PANELS ? MOST_SHARING_ROWS : FEWEST_SHARING_ROWS);
 }
 

@@ -2,8 +2,8 @@
  *
  * A loop can be shared when the later nest reads, in each iteration, only what the earlier one
  * wrote in that iteration. So the passes of a softmax or a norm meet over each row, and the two
- * products of attention meet them over each head. What never leaves a step shrinks to one
- * iteration's worth. */
+ * products of attention meet them over each head, or each band of its rows. What never leaves a
+ * step shrinks to one iteration's worth. */
 #include "schedule/scheduler.h"
 
 enum {
@@ -57,11 +57,12 @@ static int loops_kept_by(const frit_buffer *buffer, frit_expr load) {
     return counters->count;
 }
 
-static int shareable_loops(const frit_plan *plan, const frit_step *earlier,
-                           const frit_step *later) {
+/* How many outer loops two steps could share, were it not for their vectors and tiles. */
+static int independent_loops(const frit_plan *plan, const frit_step *earlier,
+                             const frit_step *later) {
     const frit_nest *last = earlier->nests.items[earlier->nests.count - 1],
                     *first = later->nests.items[0];
-    int limit = least(spare_loops(plan, last), spare_loops(plan, first)), loops = 0;
+    int limit = least(last->axes.count, first->axes.count), loops = 0;
     while (loops < limit && last->axes.items[loops] == first->axes.items[loops]) loops++;
     for (int n = 0; n < later->nests.count; n++) {
         frit_expr_list loads = later->nests.items[n]->loads;
@@ -75,10 +76,15 @@ static int shareable_loops(const frit_plan *plan, const frit_step *earlier,
     return loops;
 }
 
+/* A product cannot give up the loop over its rows, but it can take them a band at a time. */
+static int bandable_loops(const frit_plan *plan, const frit_nest *nest) {
+    return spare_loops(plan, nest) + (nest->kind == FRIT_NEST_PRODUCT && nest->tile.row_axes > 0);
+}
+
 /* The loops that a step's tasks are drawn from. */
 static int parallel_loops(const frit_plan *plan, const frit_step *step) {
     const frit_nest *first = step->nests.items[0];
-    if (step->nests.count > 1) return frit_nests_shared(step->nests.items, step->nests.count);
+    if (step->nests.count > 1) return frit_nests_shared(step->nests.items, step->nests.count).loops;
     return first->kind == FRIT_NEST_PRODUCT ? first->axes.count : spare_loops(plan, first);
 }
 
@@ -116,6 +122,19 @@ bool frit_step_can_wait(const frit_step *earlier, const frit_step *later) {
     return true;
 }
 
+static frit_sharing choose_sharing(const frit_plan *plan, const frit_step *earlier,
+                                   const frit_step *later) {
+    const frit_nest *last = earlier->nests.items[earlier->nests.count - 1],
+                    *first = later->nests.items[0];
+    int independent = independent_loops(plan, earlier, later);
+    int loops = least(independent, least(spare_loops(plan, last), spare_loops(plan, first)));
+    bool has_tasks = loops > 0 && leaves_enough_tasks(plan, earlier, later, loops);
+    frit_sharing shared = {.loops = loops};
+    if (loops < least(independent, least(bandable_loops(plan, last), bandable_loops(plan, first))))
+        shared.band = frit_choose_band(plan, earlier, later, loops, has_tasks);
+    return has_tasks || shared.band ? shared : (frit_sharing){0};
+}
+
 /* Moves the nests of `earlier` to the front of `later`, if they can share a loop. */
 static void try_to_absorb(frit_plan *plan, frit_step *later, frit_step *earlier) {
     if (!earlier || earlier == later ||
@@ -123,9 +142,9 @@ static void try_to_absorb(frit_plan *plan, frit_step *later, frit_step *earlier)
         earlier->nests.count + later->nests.count > MAX_NESTS ||
         !frit_step_can_wait(earlier, later))
         return;
-    int loops = shareable_loops(plan, earlier, later);
-    if (loops == 0 || !leaves_enough_tasks(plan, earlier, later, loops)) return;
-    later->nests.items[0]->shared = loops;
+    frit_sharing shared = choose_sharing(plan, earlier, later);
+    if (!shared.loops && !shared.band) return;
+    later->nests.items[0]->shared = shared;
     for (int n = 0; n < later->nests.count; n++)
         FRIT_PUSH(plan->arena, &earlier->nests, later->nests.items[n]);
     later->nests = earlier->nests;
@@ -166,10 +185,14 @@ static void shrink(const frit_step *step, int writer, const frit_store *store) {
             if (step->nests.items[n] == buffer->readers.items[r]) last = n;
     }
     buffer->storage = FRIT_IN_SCRATCH;
-    int shared = frit_nests_shared(step->nests.items + writer, last - writer + 1);
+    frit_sharing shared = frit_nests_shared(step->nests.items + writer, last - writer + 1);
     for (int axis = 0; axis < store->at.count; axis++) {
         frit_expr at = store->at.items[axis];
-        if (at->op == FRIT_SCALAR_VARIABLE && at->tag < shared) buffer->folded |= 1U << axis;
+        if (at->op != FRIT_SCALAR_VARIABLE) continue;
+        if (at->tag < shared.loops) buffer->folded |= 1U << axis;
+        if (at->tag != shared.loops) continue;
+        buffer->banded = axis;
+        buffer->band = shared.band;
     }
 }
 
@@ -178,6 +201,7 @@ void frit_add_step(frit_plan *plan, frit_step *step) {
     step->position = phase->steps.count;
     step->scratch_bytes = frit_expr_index(plan->pool, 0);
     FRIT_PUSH(plan->arena, &phase->steps, step);
+    frit_agree_on_bands(step);
     for (int n = 0; n < step->nests.count; n++)
         for (int i = 0; i < step->nests.items[n]->stores.count; i++)
             shrink(step, n, &step->nests.items[n]->stores.items[i]);

@@ -125,6 +125,12 @@ void frit_add_step(frit_plan *plan, frit_step *step); /* after those of its phas
 /* Whether `earlier` can wait until `later`: no other step formed so far reads what it writes. */
 bool frit_step_can_wait(const frit_step *earlier, const frit_step *later);
 
+/* bands.c: how many iterations of the loop after the first `loops` two steps had best share at a
+ * time; or 0. Those first loops may or may not give the threads enough tasks. */
+int64_t frit_choose_band(const frit_plan *plan, const frit_step *earlier, const frit_step *later,
+                         int loops, bool has_tasks);
+void frit_agree_on_bands(const frit_step *step);
+
 /* sequence.c */
 void frit_order_steps(frit_scheduler *scheduler);
 
