@@ -56,10 +56,9 @@ def test_products_in_every_arrangement(tmp_path):
             [term.index(c) for c in labels] for labels in (batch, summed) for term in (left, right)
         ]
         order = batch + [c for c in left + right if c not in batch + summed]
+        names = "left_batch", "right_batch", "left_sum", "right_sum"
         lines += [
-            "%d{0} = dot %x{0}, %w{0} left_batch={1} right_batch={2} left_sum={3} right_sum={4}".format(
-                n, *axes
-            ),
+            f"%d{n} = dot %x{n}, %w{n} " + " ".join(map("{}={}".format, names, axes)),
             f"%y{n} = transpose %d{n} axes={[order.index(c) for c in result]}",
             f"output %y{n}",
         ]

@@ -396,7 +396,7 @@ static void assert_plan(const char *body, int steps, const char *workspace) {
 static void plain_updates_are_made_in_place(void **state) {
     (void)state;
     assert_plan(momentum, 1, "workspace: 0 bytes");
-    assert_plan(training, 4, "part of b0");      /* each product packs its right operand */
+    assert_plan(training, 2, "part of b0");
     assert_plan(cache, 3, "workspace: 0 bytes"); /* the check, the scatter and the sum */
 }
 
