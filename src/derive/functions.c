@@ -37,10 +37,10 @@ static frit_value clamp(frit_primal *p, int operand, frit_value t, int result) {
     return as_result(p, choose(is_result, t, like(t, 0)));
 }
 
-/* Beyond 40 both gelus are straight in every dtype, and x times a slope of 0 might be NaN. */
+/* Beyond 40 both gelus are straight in every dtype, and x times a slope of 0 might be NaN. Their
+ * curves are computed again from this, which costs less than keeping them for the backward pass. */
 static frit_value within_bend(const frit_primal *p) {
-    frit_value x = p->in[0];
-    return is_real(x) ? WITH(MINIMUM, WITH(MAXIMUM, x, -40), 40) : x;
+    return WITH(MINIMUM, WITH(MAXIMUM, p->in[0], -40), 40);
 }
 
 /* (curve + 1)/2 + x curve'/2 */
@@ -50,13 +50,13 @@ static frit_value gate_slope(frit_value curve, frit_value x, frit_value half_ris
 
 static frit_value gelu_slope(const frit_primal *p) {
     frit_value x = within_bend(p), bell = OF(EXP, WITH(MUL, BOTH(MUL, x, x), -0.5));
-    return gate_slope(frit_op_gelu_curve(p->graph, p->in[0]), x,
+    return gate_slope(frit_op_gelu_curve(p->graph, x), x,
                       WITH(MUL, bell, M_2_SQRTPI * M_SQRT1_2 / 2));
 }
 BY_SLOPE(gelu)
 
 static frit_value gelu_tanh_slope(const frit_primal *p) {
-    frit_value x = within_bend(p), curve = frit_op_gelu_tanh_curve(p->graph, p->in[0]);
+    frit_value x = within_bend(p), curve = frit_op_gelu_tanh_curve(p->graph, x);
     frit_value half_pace =
         WITH(ADD, WITH(MUL, BOTH(MUL, x, x), 1.5 * FRIT_GELU_CUBIC), FRIT_GELU_LINEAR / 2);
     return gate_slope(curve, x,
