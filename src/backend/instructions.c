@@ -37,10 +37,12 @@ static const instruction avx2[] = {
     {"round_even", "return __builtin_ia32_round@256(a, 8);"},
     {"any_nan", "return __builtin_ia32_movmsk@256(($T)(a != a));"},
     {"load_some", AVX2_MASK "return __builtin_ia32_maskload@256((const void *)p, m);"},
-    /* AMD's masked store takes over ten cycles. */
+    /* AMD's masked store takes over ten cycles. The empty statement makes `a` a copy: gcc would
+     * otherwise keep the caller's value in memory, even an accumulator through its whole loop. */
     {"store_some",
-     AVX2_MASK "if (__builtin_constant_p(n)) __builtin_memcpy(p, &a, n * sizeof *p);\n    "
-               "else __builtin_ia32_maskstore@256((void *)p, m, a);"},
+     AVX2_MASK "if (__builtin_constant_p(n)) {\n        __asm__(\"\" : \"+x\"(a));\n        "
+               "__builtin_memcpy(p, &a, n * sizeof *p);\n    } else {\n        "
+               "__builtin_ia32_maskstore@256((void *)p, m, a);\n    }"},
     {NULL, NULL},
 };
 
