@@ -53,6 +53,35 @@ class Hub(nn.Module):
         return self.model(x)[0]
 
 
+class UNet(nn.Module):
+    """Widths double on the way down. The way up alternates transposed convolution and resizing."""
+
+    def __init__(self, outer: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.down = self.stage(outer, width)
+        self.inner = UNet(width, 2 * width, depth - 1) if depth > 1 else None
+        if self.inner:
+            self.grow = (
+                nn.ConvTranspose2d(2 * width, width, 2, 2)
+                if depth % 2
+                else nn.Sequential(nn.Upsample(scale_factor=2), nn.Conv2d(2 * width, width, 1))
+            )
+            self.up = self.stage(2 * width, width)
+
+    @staticmethod
+    def stage(before: int, after: int) -> nn.Module:
+        layers: list[nn.Module] = []
+        for channels in before, after:
+            layers += nn.Conv2d(channels, after, 3, padding=1), nn.GroupNorm(8, after), nn.SiLU()
+        return nn.Sequential(*layers)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.down(x)
+        if not self.inner:
+            return x
+        return self.up(torch.cat([x, self.grow(self.inner(F.max_pool2d(x, 2)))], 1))
+
+
 def calibrated(model: nn.Module, shape: tuple[int, ...]) -> Work:
     """Fits batch-norm statistics, so that activations keep a realistic scale."""
     for layer in model.modules():
@@ -107,6 +136,36 @@ def resnet50() -> Work:
 @workload("models")
 def mobilenet_v2() -> Work:
     return calibrated(Hub("mobilenet_v2", tf_padding=False), (1, 3, 224, 224))
+
+
+@workload("others")
+def llama_128() -> Work:
+    size = dict(hidden_size=512, intermediate_size=1408, num_hidden_layers=4, vocab_size=1000)
+    return Hub("llama", num_attention_heads=8, num_key_value_heads=2, **size), tokens(1, 128)
+
+
+@workload("others")
+def convnext() -> Work:
+    size = dict(hidden_sizes=[64, 128, 256, 512], depths=[2, 2, 6, 2], layer_scale_init_value=0.5)
+    return Hub("convnext", **size), (torch.randn(1, 3, 224, 224),)
+
+
+@workload("others")
+def unet() -> Work:
+    return UNet(3, 32, depth=4), (torch.randn(1, 3, 128, 128),)
+
+
+@workload("others")
+def prime_transformer() -> Work:
+    """Its width is 7 heads of 53."""
+    size = dict(hidden_size=371, num_attention_heads=7, intermediate_size=1009, vocab_size=1009)
+    return Hub("bert", num_hidden_layers=3, **size), tokens(3, 101)
+
+
+@workload("others")
+def prime_convnet() -> Work:
+    size = dict(embedding_size=37, hidden_sizes=[37, 67, 131, 257], depths=[2, 2, 2, 2])
+    return calibrated(Hub("resnet", layer_type="basic", **size), (3, 3, 211, 173))
 
 
 @workload("matmul")
