@@ -123,6 +123,9 @@ def test_products(tmp_path, device):
     for a, b in itertools.product([0, 1], repeat=2):
         left, right = m.input(*(3, 5)[:: 1 - 2 * a]), m.normal(*(5, 7)[:: 1 - 2 * b])
         m.case("Gemm", left, right, m.normal(3, 1), transA=a, transB=b, alpha=0.5, beta=-2.0)
+    m.case("Einsum", m.input(2, 3, 5), m.normal(5, 7), m.input(7), equation="... j, jk,k -> ...k")
+    m.case("Einsum", m.input(3, 5, dtype=np.int32), m.input(2, 5, dtype=np.int32), equation="kj,ij")
+    m.case("Einsum", m.input(4, 2, 4), equation="iji->ji")
     m.case("Gemm", m.input(3, 5), m.normal(5, 7))
     m.case("Gemm", m.input(3, 5), m.normal(5, 7), f32([np.nan]), beta=0.0)
     m.compare(tmp_path, device, atol=1e-5)

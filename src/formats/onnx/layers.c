@@ -4,6 +4,7 @@
 
 #include "formats/onnx/node.h"
 #include "ops/axes.h"
+#include "ops/named.h"
 #include "ops/norms.h"
 #include "ops/pointwise.h"
 #include "ops/products.h"
@@ -43,6 +44,15 @@ static frit_value gemm(frit_onnx_node *node) {
     if (!frit_onnx_has_input(node, 2)) return y;
     frit_value c = scaled(node, frit_onnx_input_like(node, 2, a), beta);
     return beta == 0 ? y : frit_op_add(graph, y, frit_op_broadcast_to(graph, c, frit_shape_of(y)));
+}
+
+static frit_value einsum(frit_onnx_node *node) {
+    frit_attributes a = {.given = FRIT_HAS(EQUATION), .equation = frit_onnx_text(node, "equation")};
+    if (!a.equation) FRIT_ONNX_INVALID(node, "the attribute equation is missing");
+    frit_value *operands = FRIT_NEW(node->importer->scratch, frit_value, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        operands[i] = frit_onnx_input_like(node, i, frit_onnx_input(node, 0));
+    return *frit_build_named(node->graph, "einsum", node->input_count, operands, &a).items;
 }
 
 /* ---- Windows ---- */
@@ -306,6 +316,7 @@ static frit_value group_norm(frit_onnx_node *node) {
 const frit_onnx_operator frit_onnx_layers[] = {
     {"MatMul",                matmul,        FRIT_NUMBERS, 0},
     {"Gemm",                  gemm,          FRIT_NUMBERS, 0},
+    {"Einsum",                einsum,        FRIT_NUMBERS, 0},
     {"Conv",                  conv,          FRIT_FLOATS,  0},
     {"ConvTranspose",         conv_transpose, FRIT_FLOATS, 0},
     {"GridSample",            grid_sample,   FRIT_FLOATS,  0},

@@ -121,15 +121,21 @@ frit_integers frit_onnx_integers(frit_onnx_node *node, const char *name) {
     return found ? (frit_integers){(int)found->n_integers, found->integers} : (frit_integers){0};
 }
 
-int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices) {
+const char *frit_onnx_text(frit_onnx_node *node, const char *name) {
     const Frit__Onnx__Attribute *found = frit_onnx_attribute(node, name, FRIT_ONNX_TEXT);
-    if (!found || !found->text.len) return 0;
+    if (!found) return NULL;
     frit_text text = {.arena = node->importer->scratch};
-    frit_text_append(&text, (const char *)found->text.data, found->text.len);
+    if (found->text.len) frit_text_append(&text, (const char *)found->text.data, found->text.len);
+    return frit_text_string(&text);
+}
+
+int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices) {
+    const char *text = frit_onnx_text(node, name);
+    if (!text || !*text) return 0;
     for (int i = 0; choices[i]; i++)
-        if (strcmp(choices[i], frit_text_string(&text)) == 0) return i;
+        if (strcmp(choices[i], text) == 0) return i;
     FRIT_ONNX_UNSUPPORTED(node, "%s=%s is not supported", name,
-                          frit_onnx_quote(node->importer, frit_text_string(&text)));
+                          frit_onnx_quote(node->importer, text));
 }
 
 frit_extents frit_onnx_moved_extents(frit_onnx_node *node, const char *name, int since, int index) {

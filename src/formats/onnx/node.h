@@ -73,6 +73,7 @@ int64_t frit_onnx_integer(frit_onnx_node *node, const char *name, int64_t otherw
 int64_t frit_onnx_required_integer(frit_onnx_node *node, const char *name);
 double frit_onnx_real(frit_onnx_node *node, const char *name, double otherwise);
 frit_integers frit_onnx_integers(frit_onnx_node *node, const char *name); /* empty if absent */
+const char *frit_onnx_text(frit_onnx_node *node, const char *name);       /* NULL if absent */
 
 /* Which of `choices`, a list that ends in NULL, a text attribute is; 0 if it is absent. */
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices);
