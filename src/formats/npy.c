@@ -22,7 +22,7 @@ static const struct {
     unsigned kind;
     const char *name;
 } kinds[] = {
-    {'b', FRIT_KIND_BOOL, "bools"},
+    {'b', FRIT_KIND_BOOL, "bools of that size"},
     {'i', FRIT_KIND_SIGNED, "integers of that size"},
     {'u', FRIT_KIND_UNSIGNED, "integers of that size"},
     {'f', FRIT_KIND_FLOAT, "floats of that size"},
@@ -41,6 +41,16 @@ static const struct {
     const char *code;
     frit_dtype dtype;
 } foreign[] = {{"V2", FRIT_BF16}, {"f1", FRIT_F8E5M2}, {"V1", FRIT_U8}};
+
+/* NumPy writes a letter and a size, but reads these too, and other writers use them. */
+static const struct {
+    const char *name, *code;
+} synonyms[] = {
+    {"bool", "b1"},    {"int8", "i1"},      {"int16", "i2"},       {"int32", "i4"},
+    {"int64", "i8"},   {"uint8", "u1"},     {"uint16", "u2"},      {"uint32", "u4"},
+    {"uint64", "u8"},  {"float16", "f2"},   {"bfloat16", "V2"},    {"float32", "f4"},
+    {"float64", "f8"}, {"complex64", "c8"}, {"complex128", "c16"},
+};
 
 /* ---- Reading the header ---- */
 
@@ -118,9 +128,12 @@ static void read_dtype(reader *in, header *found) {
     if (accept(in, "[")) refuse(in, FRIT_ERROR_UNSUPPORTED, "frit has no structured dtypes");
     const char *descr = read_string(in);
     const char *code = descr + (descr[0] && strchr("<>|=", descr[0]));
-    const char *lacking = "such dtype";
+    for (int i = 0; i < FRIT_COUNT(synonyms); i++)
+        if (strcmp(descr, synonyms[i].name) == 0) code = synonyms[i].code;
+    const char *lacking = NULL;
     for (int i = 0; i < FRIT_COUNT(kinds); i++) {
         if (code[0] != kinds[i].letter) continue;
+        if (kinds[i].kind && (code[1] < '0' || code[1] > '9')) continue;
         lacking = kinds[i].name;
         found->tensor.dtype = frit_dtype_of(kinds[i].kind, size_in(code));
     }
@@ -132,7 +145,11 @@ static void read_dtype(reader *in, header *found) {
     frit_text reason = {.arena = in->arena};
     frit_text_print(&reason, "its dtype is ");
     frit_text_quote(&reason, descr);
-    frit_text_print(&reason, ", and frit has no %s", lacking);
+    if (lacking) {
+        frit_text_print(&reason, ", and frit has no %s", lacking);
+    } else {
+        frit_text_print(&reason, ", but must have the form \"<f4\" or \"float32\"");
+    }
     refuse(in, FRIT_ERROR_UNSUPPORTED, frit_text_string(&reason));
 }
 

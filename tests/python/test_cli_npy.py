@@ -62,6 +62,14 @@ def test_headers_of_other_writers(tmp_path, header):
     assert_reads_as(tmp_path, with_header(header, array.tobytes()), array)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_dtype_may_be_given_by_its_name(tmp_path, dtype):
+    array = varied(dtype, (3,))
+    header = f"{{'descr': '{array.dtype.name}', 'fortran_order': False, 'shape': (3,)}}"
+    content = with_header(header, array.tobytes())
+    assert_reads_as(tmp_path, content, np.load(io.BytesIO(content)))
+
+
 def test_any_byte_but_zero_is_true(tmp_path):
     assert_reads_as(tmp_path, saved(np.frombuffer(b"\0\1\xff", bool)), np.array([0, 1, 1], bool))
     assert (tmp_path / "y.npy").read_bytes().endswith(b"\n\0\1\1")
@@ -81,6 +89,7 @@ BAD_FILES = {
     "objects": (saved(np.array([{}, []], object)), '"|O", and frit has no Python objects'),
     "float128": (saved(np.zeros(2, "<f16")), '"<f16", and frit has no floats of that size'),
     "complex": (saved(np.zeros(2, "<c32")), '"<c32", and frit has no complex numbers'),
+    "no size": (GOOD.replace(b"<f4'", b"<f' "), '"<f", but must have the form "<f4"'),
     "strings": (saved(np.array(["a", "b"])), "no strings"),
     "records": (saved(np.zeros(2, [("a", "f4")])), "no structured dtypes"),
     "negative extent": (with_shape("(-2,)"), "damaged"),
