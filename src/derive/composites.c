@@ -14,11 +14,6 @@ frit_value frit_op_stop_gradient(frit_graph *graph, frit_value x) {
     return frit_op_composite(graph, "stop_gradient", same_value, 1, &x, (frit_attributes){0});
 }
 
-static bool is_identity(const frit_node *node) {
-    return node->operand_count == 1 && node->result_count == 1 &&
-           node->region->outputs.items[0].value == node->region->inputs.items[0].value;
-}
-
 static frit_value unsplit(frit_primal *p, int operand, const frit_value *cotangents) {
     (void)operand;
     int count = p->node->result_count;
@@ -29,7 +24,7 @@ static frit_value unsplit(frit_primal *p, int operand, const frit_value *cotange
 }
 
 static const frit_derivative plain[] = {
-    {"stop_gradient", .is_constant = true, .recognizes = is_identity},
+    {"stop_gradient", .is_constant = true, .recognizes = frit_node_is_identity},
     {"split", .is_linear = true, .cotangent = unsplit},
 };
 

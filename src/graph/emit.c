@@ -76,12 +76,21 @@ static bool same_node(const void *stored, const void *sought) {
     return same_operation(a, b);
 }
 
+/* Nodes that are never merged may have one hash, and then so have those that use them. */
+static uint64_t place_in_table(const frit_node *node) {
+    uint64_t hash = node->hash;
+    for (int i = 0; i < node->operand_count; i++)
+        hash = frit_hash_word(hash, (uint64_t)node->operands[i]->id);
+    return hash;
+}
+
 /* ---- Emitting ---- */
 
-/* Each input and each placeholder stands for something of its own. */
+/* Each input and each placeholder stands for something of its own. So does an identity, which is
+ * there to be told from its operand, and so from another of its kind. */
 static bool can_merge(const frit_node *node) {
     return node->op != FRIT_OP_INPUT && frit_node_family(node) != FRIT_FAMILY_DERIVATIVE &&
-           !frit_node_is_ordered(node);
+           !frit_node_is_ordered(node) && !frit_node_is_identity(node);
 }
 
 static void define_results(frit_node *node, frit_types types) {
@@ -105,7 +114,8 @@ static const frit_node *keep(const frit_node *draft) {
     define_results(node, frit_infer_types(graph, node));
     node->id = graph->node_count++;
 
-    if (can_merge(node)) frit_table_put(&graph->interned, node->hash, same_node, node, node);
+    if (can_merge(node))
+        frit_table_put(&graph->interned, place_in_table(node), same_node, node, node);
     if (frit_node_is_ordered(node)) FRIT_PUSH(arena, &graph->effects, node);
     if (node->op == FRIT_OP_EXTERNAL) frit_external_note_use(node);
     if (node->op == FRIT_OP_READ_EXTENT) FRIT_PUSH(arena, &graph->readings, node);
@@ -134,7 +144,8 @@ static void find_or_keep(void *data) {
     frit_node_check_form(draft);
     draft->hash = hash_node(draft);
     if (can_merge(draft))
-        job->node = frit_table_find(&draft->graph->interned, draft->hash, same_node, draft);
+        job->node =
+            frit_table_find(&draft->graph->interned, place_in_table(draft), same_node, draft);
     if (!job->node) job->node = keep(draft);
     if (draft->region) adopt_region(draft->graph, draft->region);
 }

@@ -134,6 +134,13 @@ static inline bool frit_node_is_ordered(const frit_node *node) {
            (node->region && node->region->effects.count > node->region->puts.count);
 }
 
+/* Whether a node is a composite that hands on its one operand, as `clone` does. */
+static inline bool frit_node_is_identity(const frit_node *node) {
+    const frit_graph *region = node->region;
+    return region && region->inputs.count == 1 && region->outputs.count == 1 &&
+           region->outputs.items[0].value == region->inputs.items[0].value;
+}
+
 static inline int frit_result_index(frit_value value) {
     return (int)(value - value->node->results);
 }

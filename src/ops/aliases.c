@@ -182,7 +182,7 @@ static const named_op rows[] = {
     {"update_aliases", USE("x, ...", 1, INT_MAX, 0, 0, update_aliases), .region = same_values, .keeps_halves = true,
      .meaning = "Each operand again; an input, a weight or a view of one as the copies so far have left it"},
     {"clone", USE("x", 1, 1, 0, 0, clone_op), .keeps_halves = true,
-     .meaning = "x, as a value that no copy reaches"},
+     .meaning = "x, as a value of its own, which no copy reaches"},
     {"item", USE("x", 1, 1, 0, 0, item), .keeps_halves = true,
      .meaning = "The one element of x, with rank 0"},
 };

@@ -243,7 +243,7 @@ def test_a_formula_is_refused_as_its_steps_would_be(tmp_path):
         %c = convert %b dtype=f64
         output %c
     }"""
-    with pytest.raises(ValueError, match="convert .* no derivative passes through f8e4m3"):
+    with pytest.raises(ValueError, match=r"convert .* no derivative passes through f8e4m3"):
         gradient(tmp_path, text, [1])
 
 

@@ -167,6 +167,17 @@ def test_every_path_from_a_variable_counts(path):
     assert [each.tolist() for each in got] == [27, 3, [0], 9]
 
 
+@pytest.mark.parametrize("fresh", ["clone", "stop_gradient"])
+@pytest.mark.parametrize("x", ["%x", "%three"])
+def test_each_clone_is_a_variable_of_its_own(path, fresh, x):
+    """The partial derivatives of a * b * b, on the diagonal."""
+    text = (
+        f"%three = literal f64[] 3; %a = {fresh} {x}; %b = {fresh} {x}; %p = mul %a, %b; "
+        "%z = mul %p, %b; %ga, %gb = grad %z, %a, %b; %gab = jvp %ga, %b, %x"
+    )
+    assert run(path, text, "ga gb gab", x=3) == [9, 18, 18]
+
+
 # ---- What is emitted ----
 
 
@@ -265,6 +276,16 @@ def test_a_rule_survives_being_stored(path, depth):
 def test_a_rule_in_a_region_stays_there(path):
     text = f"{enclosed(TRIPLE, 1)}; %z = floor %x; %s = add %y, %z; %g = grad %s, %x"
     assert run(path, text, "g", x=2.5) == [6]
+
+
+def test_a_rule_for_a_clone_holds_for_that_clone_alone(path):
+    text = (
+        "%x = input f64[]; %turned = clone %x; %g = get_grad %turned; %n = neg %g; "
+        "put_grad %x, %n; %plain = clone %x; %square = mul %plain, %plain; %y = add %square, %turned"
+    )
+    shown = call("show", write(path, text, "y")).stdout
+    path.write_text(f"{shown}%slope = grad {shown.split()[-1]}, %0\noutput %slope")
+    assert frit.load(path, device="reference").run({"x": np.array(3.0)}) == {"y": 12, "slope": 5}
 
 
 def test_a_rule_sees_whole_cotangents_and_zeros_for_unused_ones(path):
