@@ -81,6 +81,8 @@ void frit_rules_check_region(const frit_scope *scope) {
 
 /* ---- External ops ---- */
 
+enum { MOST_NESTED_RULES = 16 };
+
 /* The host builds through the public functions, which record a failure instead of raising it. */
 static frit_value ask_host(frit_primal *p, int operand, const frit_value *cotangents) {
     frit_graph *graph = p->graph;
@@ -90,11 +92,22 @@ static frit_value ask_host(frit_primal *p, int operand, const frit_value *cotang
     for (int r = 0; r < count; r++)
         if (frit_can_vary(p->out[r]))
             all[r] = cotangents[r] ? cotangents[r] : frit_zeros_like(p->out[r]);
+    int *depth = &frit_derivation_of(graph)->host_depth;
+    if (*depth == MOST_NESTED_RULES)
+        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,
+                        "gradient rules nest more than %d deep; one may be asking for the very "
+                        "derivative that it is to give",
+                        MOST_NESTED_RULES);
     const char *origin = graph->origin;
+    ++*depth;
     frit_value g =
         external->gradient(graph, operand, p->count, p->in, count, p->out, all, external->data);
+    --*depth;
     if (graph->broken)
-        frit_raise_within(graph->error, "in the gradient rule of %s: ", external->name);
+        frit_raise_within(
+            graph->error, "%s",
+            *depth ? ""
+                   : frit_format(graph->arena, "in the gradient rule of %s: ", external->name));
     graph->origin = origin;
     if (!g || g->node->graph != graph)
         frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,

@@ -18,6 +18,7 @@
 struct frit_derivation {
     frit_table rules, reaches;     /* by composite */
     struct frit_pullback *reverse; /* the last reverse sweep */
+    int host_depth;                /* how many of the host's rules are running */
 };
 
 frit_derivation *frit_derivation_of(frit_graph *graph);

@@ -221,8 +221,9 @@ static void one_rule_serves_both_modes_and_any_order(void **state) {
 static frit_value faulty_rule(frit_graph *g, int operand, int operand_count, const frit_value *in,
                               int result_count, const frit_value *out, const frit_value *cotangents,
                               void *data) {
-    (void)operand, (void)operand_count, (void)in, (void)result_count, (void)out;
+    (void)operand_count, (void)result_count;
     if (*(int *)data == 1) return cotangents[0];
+    if (*(int *)data == 3) return FRIT_APPLY(g, "vjp", NULL, out[0], cotangents[0], in[operand]);
     return *(int *)data == 2 ? op(g, "conjure", cotangents[0]) : NULL;
 }
 
@@ -232,10 +233,11 @@ static void bad_rules_are_named(void **state) {
         "model.c:7: solve: its gradient rule gave no value of this graph for operand 0",
         "model.c:7: solve: the gradient of operand 0 must have the shape [2,2], unlike f64[2,1]",
         "in the gradient rule of solve: model.c:7: there is no op named \"conjure\"",
+        "in the gradient rule of solve: model.c:7: gradient rules nest more than 16 deep",
         "cannot differentiate solve at model.c:7: it has no rule"};
     for (int fault = 0; fault < FRIT_COUNT(messages); fault++) {
         frit_graph *g = frit_graph_new();
-        frit_value in[2], x = add_system(g, fault < 3 ? faulty_rule : NULL, &fault, in);
+        frit_value in[2], x = add_system(g, fault < 4 ? faulty_rule : NULL, &fault, in);
         frit_graph_set_origin(g, "train.c:9");
         assert_null(frit_grad(g, frit_sum(g, x), in[0]));
         assert_refused(g, messages[fault]);
