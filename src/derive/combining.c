@@ -20,16 +20,12 @@ static frit_value only_where(frit_value condition, frit_value t) {
     return choose(condition, t, like(t, 0));
 }
 
-static frit_value sum_over(frit_value x, frit_integers axes) {
-    return frit_op_reduce(x->node->graph, FRIT_OP_REDUCE_SUM, x, axes, false);
-}
-
 static frit_value of_reduced_extreme(frit_primal *p, int operand, frit_value t, int result) {
     frit_integers axes = p->attributes->axes;
     frit_value x = p->in[operand];
     frit_value hits = attains(x, frit_op_unreduce(p->graph, p->out[result], x, axes));
-    frit_value count = WITH(MAXIMUM, sum_over(as_dtype(hits, t->type.dtype), axes), 1);
-    return BOTH(DIV, sum_over(only_where(hits, t), axes), count);
+    frit_value count = WITH(MAXIMUM, frit_sum_over(as_dtype(hits, t->type.dtype), axes), 1);
+    return BOTH(DIV, frit_sum_over(only_where(hits, t), axes), count);
 }
 
 static frit_value of_running_extreme(frit_primal *p, int operand, frit_value t, int result) {
@@ -91,7 +87,7 @@ static frit_value of_reduced_product(frit_primal *p, int operand, frit_value t, 
     frit_value after = product_before(frit_op_flip(graph, lines, last), last);
     frit_value others = BOTH(MUL, product_before(lines, last), frit_op_flip(graph, after, last));
     others = frit_op_untranspose(graph, frit_op_reshape(graph, others, frit_shape_of(x)), order);
-    return sum_over(BOTH(MUL, t, others), axes);
+    return frit_sum_over(BOTH(MUL, t, others), axes);
 }
 
 /* The tangent at i is x[i] times the tangent at i - 1, plus t[i] times the product at i - 1. */

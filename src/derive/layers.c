@@ -13,17 +13,13 @@
 #include "ops/reductions.h"
 #include "ops/shapes.h"
 
-static frit_value sum_over(frit_integers axes, frit_value x) {
-    return frit_op_reduce(x->node->graph, FRIT_OP_REDUCE_SUM, x, axes, false);
-}
-
 /* These three work along the op's axes, and give the shape of its first operand. */
 static frit_value spread(const frit_primal *p, frit_value reduced) {
     return frit_op_unreduce(p->graph, reduced, p->in[0], p->attributes->axes);
 }
 
 static frit_value total(const frit_primal *p, frit_value x) {
-    return spread(p, sum_over(p->attributes->axes, x));
+    return spread(p, frit_sum_over(x, p->attributes->axes));
 }
 
 static frit_value mean(const frit_primal *p, frit_value x) {
@@ -55,7 +51,7 @@ static frit_value logsumexp(frit_primal *p, int operand, frit_value t, int resul
     (void)operand;
     frit_integers axes = p->attributes->axes;
     frit_value is_nothing = spread(p, WITH(EQUAL, p->out[result], -INFINITY));
-    return sum_over(axes, BOTH(MUL, t, override(shares(p, axes), is_nothing, 0)));
+    return frit_sum_over(BOTH(MUL, t, override(shares(p, axes), is_nothing, 0)), axes);
 }
 
 /* The gradient is g (softmax - one_hot), which needs no scatter. Classes are numbered from 1, as a
@@ -73,7 +69,7 @@ static frit_value cross_entropy(frit_primal *p, int operand, frit_value t, int r
     frit_value is_label =
         BOTH(EQUAL, label, frit_op_broadcast(graph, classes, frit_shape_of(logits), axis));
     frit_value slope = BOTH(SUB, shares(p, axis), as_dtype(is_label, logits->type.dtype));
-    return sum_over(axis, BOTH(MUL, t, override(slope, WITH(EQUAL, label, 0), 0)));
+    return frit_sum_over(BOTH(MUL, t, override(slope, WITH(EQUAL, label, 0), 0)), axis);
 }
 
 /* ---- Norms ---- */

@@ -14,7 +14,7 @@ static frit_expr constant(frit_value x, int64_t value) {
     return frit_expr_index(x->node->graph->pool, value);
 }
 
-static frit_value sum_over(frit_value x, frit_integers axes) {
+frit_value frit_sum_over(frit_value x, frit_integers axes) {
     return axes.count ? frit_op_reduce(x->node->graph, FRIT_OP_REDUCE_SUM, x, axes, false) : x;
 }
 
@@ -30,7 +30,7 @@ static frit_value sum_copies(frit_value g, int axis, frit_expr extent) {
     frit_extents shape =
         frit_extents_join(graph, (frit_extents){axis, g->type.shape},
                           frit_extents_join(graph, (frit_extents){2, parts}, after));
-    return sum_over(frit_op_reshape(graph, g, shape), frit_integers_filled(graph, 1, axis));
+    return frit_sum_over(frit_op_reshape(graph, g, shape), frit_integers_filled(graph, 1, axis));
 }
 
 frit_value frit_unbroadcast(frit_value g, frit_extents shape, frit_integers axes) {
@@ -42,7 +42,7 @@ frit_value frit_unbroadcast(frit_value g, frit_extents shape, frit_integers axes
         if (frit_expr_is(shape.items[i], 1) && !frit_expr_is(g->type.shape[axis], 1)) continue;
         kept[count++] = axis;
     }
-    g = sum_over(g, frit_axes_except(graph, (frit_integers){count, kept}, g->type.rank));
+    g = frit_sum_over(g, frit_axes_except(graph, (frit_integers){count, kept}, g->type.rank));
     for (int i = 0, axis = 0; i < axes.count && axis < count; i++) {
         if (axes.items[i] != kept[axis]) continue;
         frit_expr extent = shape.items[i];
@@ -136,7 +136,7 @@ static frit_value pad_back(frit_primal *p, int operand, const frit_value *g) {
         frit_value frame =
             frit_op_pad(graph, frit_op_broadcast_to(graph, no, frit_shape_of(p->in[0])),
                         like(no, 1), a->low, a->high);
-        return sum_over(choose(frame, *g, like(*g, 0)), frit_axes_range(graph, 0, rank));
+        return frit_sum_over(choose(frame, *g, like(*g, 0)), frit_axes_range(graph, 0, rank));
     }
     frit_expr low[FRIT_MAX_RANK], high[FRIT_MAX_RANK];
     bool may_crop = false;

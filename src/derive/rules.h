@@ -69,6 +69,7 @@ frit_tangent_rule frit_tangent_of_product;
 frit_value frit_unbroadcast(frit_value g, frit_extents shape, frit_integers axes);
 frit_value frit_unbroadcast_to(frit_value g, frit_extents shape);
 
+frit_value frit_sum_over(frit_value x, frit_integers axes);
 frit_value frit_zeros_like(frit_value x);
 frit_value frit_add_tangents(frit_value a, frit_value b); /* either may be NULL */
 

@@ -123,7 +123,7 @@ static frit_value max_pool(frit_primal *p, int operand, frit_value t, int result
 
     frit_value is_first = BOTH(EQUAL, tap, frit_op_unreduce(graph, first, windows, taps));
     frit_value chosen = choose(is_first, frit_op_pool_windows(graph, t, like(t, 0), a), like(t, 0));
-    return frit_op_reduce(graph, FRIT_OP_REDUCE_SUM, chosen, taps, false);
+    return frit_sum_over(chosen, taps);
 }
 
 static const frit_derivative rows[] = {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "graph/rebuild.h"
+#include "ops/arrangements.h"
 #include "ops/constants.h"
 #include "ops/rows.h"
 #include "ops/shapes.h"
@@ -119,12 +120,6 @@ static frit_value update_aliases(call *c) {
 
 /* ---- Writing ---- */
 
-static frit_value untranspose(frit_graph *graph, frit_value x, frit_integers axes) {
-    int64_t inverse[FRIT_MAX_RANK];
-    for (int axis = 0; axis < axes.count; axis++) inverse[axes.items[axis]] = axis;
-    return frit_op_transpose(graph, x, (frit_integers){axes.count, inverse});
-}
-
 /* The views of the input's own positions say where each element goes. */
 static frit_value scatter_through(frit_graph *graph, const alias *seen, frit_value source) {
     frit_extents shape = frit_shape_of(seen->input);
@@ -144,7 +139,7 @@ static frit_value whole_with(frit_graph *graph, alias seen, frit_value source) {
         if (view->op == FRIT_OP_RESHAPE) {
             source = frit_op_reshape(graph, source, frit_shape_of(view->operands[0]));
         } else if (view->op == FRIT_OP_TRANSPOSE) {
-            source = untranspose(graph, source, view->attributes.axes);
+            source = frit_op_untranspose(graph, source, view->attributes.axes);
         } else {
             return scatter_through(graph, &seen, source);
         }
