@@ -428,13 +428,14 @@ FRIT_API const void *frit_output_data(const frit_context *context, int index);
  * If they differ it returns FRIT_ERROR_MISMATCH, and the message names the first op that differs,
  * with its origin. Either way `*report`, if `report` is not NULL, gets a line for each output,
  * valid until the next check or profile, or "" if it did not get that far. Written inputs are
- * compared too. No bound memory is changed, and nothing is printed. */
+ * compared too. No bound memory or weight is changed, and nothing is printed. */
 FRIT_API frit_status frit_context_check(frit_context *context, double tolerance,
                                         const char **report);
 
 /* Times each kernel over `runs` runs on the bound inputs: from 1 to 1000, or 0 for as many as fit
  * in about a second. It also measures the machine's peak, with code that it compiles, and its
- * memory bandwidth, over 256 MiB to 1 GiB. No bound memory is changed, and nothing is printed.
+ * memory bandwidth, over 256 MiB to 1 GiB. No bound memory or weight is changed, and nothing is
+ * printed.
  *
  * `*report` gets the table of `frit profile`, which is for people and may change between versions.
  * `*trace` gets the same figures as a trace for Perfetto, in the JSON of docs/cli.md. Either
