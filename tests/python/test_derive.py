@@ -281,7 +281,7 @@ def test_a_rule_in_a_region_stays_there(path):
 def test_a_rule_for_a_clone_holds_for_that_clone_alone(path):
     text = (
         "%x = input f64[]; %turned = clone %x; %g = get_grad %turned; %n = neg %g; "
-        "put_grad %x, %n; %plain = clone %x; %square = mul %plain, %plain; %y = add %square, %turned"
+        "put_grad %x, %n; %plain = clone %x; %s = square %plain; %y = add %s, %turned"
     )
     shown = call("show", write(path, text, "y")).stdout
     path.write_text(f"{shown}%slope = grad {shown.split()[-1]}, %0\noutput %slope")
