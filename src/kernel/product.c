@@ -11,6 +11,7 @@
 #include "kernel/product.h"
 
 enum {
+    ROWS_FOR_ONE_WASTED = 48,
     MOST_DIRECT_OPS = 6, /* in an epilogue that is written out for every accumulator */
     MOST_DIRECT_DEPTH =
         128, /* beyond which a trip through the block's sums costs too little to matter */
@@ -24,6 +25,11 @@ static bool has_one_depth_block(const frit_product *p) {
     return frit_expr_is_constant(p->group) && frit_expr_is_constant(p->piece);
 }
 
+/* How many of the strip's first rows the strip before it has done. */
+static frit_expr repeated_rows(const frit_product *p) {
+    return frit_expr_sub(frit_expr_times(p->strip, p->tile.rows), p->first_row);
+}
+
 /* ---- Finishing a strip from the block's sums ---- */
 
 /* The place of a sum in the block, given its row in the strip and its column. */
@@ -35,22 +41,26 @@ static frit_expr sum_address(const frit_product *p, frit_expr row, frit_expr col
     return frit_expr_add(frit_expr_times(row, p->panels.largest * p->tile.packing.width), column);
 }
 
-static void store_tile(frit_cursor cursor, const frit_product *p, int rows, bool adds) {
+static void store_tile(frit_cursor cursor, const frit_product *p, int rows) {
+    frit_assignments additions = {0}, stores = {0};
     for (int i = 0; i < rows * p->tile.vectors; i++) {
         frit_expr address = sum_address(p, index_of(p, i / p->tile.vectors),
                                         frit_first_column(p, i % p->tile.vectors));
-        frit_expr sum = frit_tile_vector(p, p->sums, address);
-        frit_assign(cursor, sum,
-                    adds ? frit_expr_add(sum, p->accumulators[i]) : p->accumulators[i]);
+        frit_expr sum = frit_tile_vector(p, p->sums, address), own = p->accumulators[i];
+        FRIT_PUSH(cursor.plan->arena, &additions, (frit_assignment){own, frit_expr_add(sum, own)});
+        FRIT_PUSH(cursor.plan->arena, &stores, (frit_assignment){sum, own});
     }
+    frit_expr is_later = frit_expr_lt(index_of(p, 0), frit_expr_add(p->group, p->piece));
+    frit_assign_all(frit_open_branch(cursor, is_later, NULL), additions);
+    frit_assign_all(cursor, stores);
 }
 
 static void finish_strip(frit_cursor cursor, frit_product *p) {
-    frit_expr first = frit_expr_times(p->strip, p->tile.rows), height = index_of(p, p->tile.rows);
+    frit_expr height = index_of(p, p->tile.rows), first = p->first_row;
     cursor = frit_open_branch(cursor, frit_is_last_depth(p), NULL);
     frit_expr row = frit_new_counter(&cursor, height);
     cursor = frit_open_range(
-        cursor, row, index_of(p, 0),
+        cursor, row, repeated_rows(p),
         frit_expr_min(height, frit_expr_sub(frit_counter_extent(p->row), first)), 1);
     frit_expr sum = frit_load_at(p->sums, sum_address(p, row, p->column));
     frit_sweep *sweep = &p->epilogue;
@@ -76,12 +86,18 @@ static bool finishes_directly(const frit_plan *plan, const frit_product *p) {
     return true;
 }
 
+static frit_expr is_new_row(const frit_product *p, int row) {
+    frit_expr rows = frit_counter_extent(p->row);
+    if (!frit_expr_is_constant(rows)) return frit_expr_lt(frit_expr_plus(p->first_row, row), rows);
+    int64_t most_repeated = p->tile.rows - rows->number.integer % p->tile.rows;
+    return frit_expr_le(frit_expr_min(repeated_rows(p), index_of(p, most_repeated)),
+                        index_of(p, row));
+}
+
 static void finish_columns(frit_cursor cursor, const frit_product *p, int rows, int64_t columns) {
-    frit_expr all_rows = frit_counter_extent(p->row);
     for (int r = 0; r < rows; r++) {
-        frit_expr row = frit_expr_plus(frit_expr_times(p->strip, p->tile.rows), r);
-        if (!frit_expr_is_constant(all_rows))
-            cursor = frit_open_branch(cursor, frit_expr_lt(row, all_rows), NULL);
+        frit_expr row = frit_expr_plus(p->first_row, r);
+        frit_cursor own = frit_open_branch(cursor, is_new_row(p, r), NULL);
         frit_sweep sweep = {.stores = p->epilogue.stores};
         sweep.stores.items =
             FRIT_COPY(cursor.plan->arena, frit_assignment, sweep.stores.items, sweep.stores.count);
@@ -90,7 +106,7 @@ static void finish_columns(frit_cursor cursor, const frit_product *p, int rows, 
             frit_span span = {p->column, frit_first_column(p, (int)v),
                               index_of(p, left < p->tile.lanes ? left : p->tile.lanes),
                               p->tile.lanes};
-            frit_store_span(cursor, sweep.stores, span, p->nest->total,
+            frit_store_span(own, sweep.stores, span, p->nest->total,
                             p->accumulators[(int64_t)r * p->tile.vectors + v]);
         }
     }
@@ -113,19 +129,21 @@ static void multiply_strip(frit_cursor cursor, const frit_product *p, int rows) 
         finish_tile(cursor, p, rows);
         return;
     }
-    frit_cursor later;
-    store_tile(frit_open_branch(
-                   cursor, frit_expr_eq(frit_expr_add(p->group, p->piece), index_of(p, 0)), &later),
-               p, rows, false);
-    store_tile(later, p, rows, true);
+    store_tile(cursor, p, rows);
 }
 
-/* A short last strip has a tile of its own if its height is known, and else repeats a row. */
-static void multiply_strips(frit_cursor cursor, const frit_product *p) {
-    frit_expr short_rows = frit_expr_modulo(frit_counter_extent(p->row), p->tile.rows);
-    if (frit_expr_is_constant(frit_counter_extent(p->row)) && !frit_expr_is(short_rows, 0))
+/* A short last strip of unknown height repeats a row. If its height is known, it steps back over
+ * rows that are done, and if that would waste too much, it has a tile of its own. */
+static void multiply_strips(frit_cursor cursor, frit_product *p) {
+    frit_expr rows = frit_counter_extent(p->row);
+    int64_t known = frit_expr_is_constant(rows) ? rows->number.integer : 0,
+            last = known % p->tile.rows;
+    p->first_row = frit_expr_times(p->strip, p->tile.rows);
+    if (last && (p->tile.rows - last) * ROWS_FOR_ONE_WASTED <= known)
+        p->first_row = frit_expr_min(p->first_row, index_of(p, known - p->tile.rows));
+    else if (last)
         multiply_strip(frit_open_branch(cursor, frit_counter_is_last(p->strip), &cursor), p,
-                       (int)short_rows->number.integer);
+                       (int)last);
     multiply_strip(cursor, p, p->tile.rows);
 }
 

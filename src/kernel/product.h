@@ -23,6 +23,7 @@ typedef struct frit_product {
     frit_partition strips, panels;
     frit_expr group, piece; /* count the depth blocks */
     frit_expr strip, panel;
+    frit_expr first_row; /* of the strip */
     frit_expr accumulators[FRIT_MAX_TILE];
 } frit_product;
 

@@ -18,8 +18,7 @@ frit_expr frit_panel_address(const frit_product *p, const frit_expr *depth, frit
 /* The left operand along one row of the strip. Where finding the row takes divisions, as in a
  * convolution, they are done here and not in the tile. */
 static frit_expr left_row(frit_cursor cursor, const frit_product *p, int row) {
-    frit_expr rows = frit_counter_extent(p->row),
-              at = frit_expr_plus(frit_expr_times(p->strip, p->tile.rows), row);
+    frit_expr rows = frit_counter_extent(p->row), at = frit_expr_plus(p->first_row, row);
     if (!frit_expr_is_constant(rows)) at = frit_expr_min(at, frit_expr_plus(rows, -1));
     frit_expr left = frit_expr_substitute(p->left, 1, &p->row, &at);
     if (left->op != FRIT_SCALAR_LOAD || frit_expr_stride(left->operands[1], p->strip)) return left;
