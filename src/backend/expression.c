@@ -114,18 +114,31 @@ static const char *load_text(frit_function *function, frit_expr a) {
                : TEXT("(%s ? %s : 0)", operand(function, a->operands[0]), element);
 }
 
+/* A vector of bools as integers as wide as the lanes that it chooses among. */
+static const char *mask_for(frit_function *function, const char *bools, frit_dtype dtype,
+                            int lanes) {
+    return converted(function, bools, frit_mask_dtype(function->prelude, lanes),
+                     frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[dtype].size), lanes);
+}
+
 static const char *load_vector_text(frit_function *function, frit_expr a) {
     frit_expr count = a->operands[0], guard = NULL;
-    if (count->op == FRIT_SCALAR_SELECT && frit_expr_is(count->operands[2], 0)) {
+    bool masked = count->lanes > 1;
+    if (!masked && count->op == FRIT_SCALAR_SELECT && frit_expr_is(count->operands[2], 0)) {
         guard = count->operands[0];
         count = count->operands[1];
     }
     bool whole = frit_expr_is(count, a->lanes);
-    const char *helper = frit_c_helper(function->prelude, whole ? "load" : "load_some",
+    const char *helper = frit_c_helper(function->prelude,
+                                       whole    ? "load"
+                                       : masked ? "load_where"
+                                                : "load_some",
                                        in_memory(a->dtype), a->lanes);
     const char *element = frit_c_element(function, a);
-    const char *text = whole ? TEXT("%s(&%s)", helper, element)
-                             : TEXT("%s(&%s, %s)", helper, element, frit_c_value(function, count));
+    const char *which = frit_c_value(function, count);
+    if (masked) which = mask_for(function, which, in_memory(a->dtype), a->lanes);
+    const char *text =
+        whole ? TEXT("%s(&%s)", helper, element) : TEXT("%s(&%s, %s)", helper, element, which);
     if (a->dtype == FRIT_BOOL)
         text = TEXT("(%s)(%s != 0)", type_of(function, a),
                     converted(function, text, FRIT_U8, frit_mask_dtype(function->prelude, a->lanes),
@@ -259,10 +272,9 @@ static const char *select_text(frit_function *function, frit_expr a) {
                *other = frit_c_value(function, a->operands[2]);
     if (a->operands[0]->lanes == 1)
         return TEXT("(%s ? (%s)(%s) : %s)", condition, type_of(function, a), chosen, other);
-    frit_dtype mask = frit_mask_dtype(function->prelude, a->lanes),
-               dtype = a->dtype == FRIT_BOOL ? mask : a->dtype;
-    condition = converted(function, condition, mask,
-                          frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[dtype].size), a->lanes);
+    frit_dtype dtype =
+        a->dtype == FRIT_BOOL ? frit_mask_dtype(function->prelude, a->lanes) : a->dtype;
+    condition = mask_for(function, condition, dtype, a->lanes);
     return TEXT("%s(%s, %s, %s)", frit_c_helper(function->prelude, "select", dtype, a->lanes),
                 condition, chosen, other);
 }

@@ -20,11 +20,13 @@ typedef struct instruction {
     "#else\n    return " call ";\n#endif"
 
 /* The builtins for doubles take `long long`, which int64_t need not be. */
+#define AVX2_MASK_TYPE                                                                             \
+    "typedef __typeof__(_Generic(*p, float: 0, double: 0LL)) mask "                                \
+    "__attribute__((vector_size(32)));\n    "
 #define AVX2_MASK                                                                                  \
-    "typedef int halves __attribute__((vector_size(32)));\n"                                       \
-    "    typedef __typeof__(_Generic(*p, float: 0, double: 0LL)) mask "                            \
-    "__attribute__((vector_size(32)));\n"                                                          \
-    "    const mask m = (mask)((halves){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)(n * (8 / $L)));\n    "
+    AVX2_MASK_TYPE "typedef int halves __attribute__((vector_size(32)));\n"                        \
+                   "    const mask m = (mask)((halves){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)(n * "   \
+                   "(8 / $L)));\n    "
 
 static const instruction avx2[] = {
     {"muladd", X86_MULADD("__builtin_ia32_vfmadd@256(a, b, c)")},
@@ -37,6 +39,7 @@ static const instruction avx2[] = {
     {"round_even", "return __builtin_ia32_round@256(a, 8);"},
     {"any_nan", "return __builtin_ia32_movmsk@256(($T)(a != a));"},
     {"load_some", AVX2_MASK "return __builtin_ia32_maskload@256((const void *)p, m);"},
+    {"load_where", AVX2_MASK_TYPE "return __builtin_ia32_maskload@256((const void *)p, (mask)m);"},
     /* AMD's masked store takes over ten cycles. The empty statement makes `a` a copy: gcc would
      * otherwise keep the caller's value in memory, even an accumulator through its whole loop. */
     {"store_some",
@@ -59,6 +62,10 @@ static const instruction avx512[] = {
     {"round_even", X86_UNARY("vrndscale@ $$8,")},
     {"any_nan", "return __builtin_ia32_cmp@512_mask(a, a, 3, (1 << $L) - 1, 4);"},
     {"load_some", "return __builtin_ia32_loadu@512_mask(p, ($T){0}, (1 << n) - 1);"},
+    /* A lane of all ones is a NaN. */
+    {"load_where",
+     "return __builtin_ia32_loadu@512_mask(\n"
+     "        p, ($T){0}, __builtin_ia32_cmp@512_mask(($T)m, ($T)m, 3, (1 << $L) - 1, 4));"},
     {"store_some", "__builtin_ia32_storeu@512_mask(p, a, (1 << n) - 1);"},
     {NULL, NULL},
 };

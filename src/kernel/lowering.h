@@ -100,6 +100,9 @@ frit_expr frit_span_exists(frit_span span);
 frit_expr frit_step_between_lanes(frit_expr load, frit_expr counter, int lanes);
 bool frit_is_dense_along(frit_expr load, frit_expr counter, int lanes);
 
+/* Whether it is not dense, but can be shuffled out of two vectors. */
+bool frit_is_shuffled_along(frit_expr load, frit_expr counter);
+
 /* Lanes past the span's count hold any value. */
 frit_expr frit_vectorize(frit_expr a, frit_span span);
 
@@ -112,6 +115,11 @@ void frit_store_span(frit_cursor cursor, frit_assignments stores, frit_span span
 frit_expr frit_find_cross_axis(const frit_plan *plan, const frit_sweep *sweep);
 void frit_store_square(frit_cursor cursor, frit_assignments stores, frit_span span,
                        frit_span cross);
+
+/* window.c: for a reduction over sliding windows, a free axis along which they overlap, and how
+ * many of its positions do best together; and the reduction and stores for those and a span. */
+frit_span frit_find_neighbours(const frit_plan *plan, const frit_sweep *sweep);
+void frit_reduce_neighbours(frit_cursor cursor, const frit_sweep *sweep, frit_span span);
 
 /* reduce.c: how many vectors of the free axes a sweep's reduction does best side by side. */
 enum { FRIT_MAX_ABREAST = 8 };

@@ -130,7 +130,7 @@ static bool is_worth_repeating(const frit_plan *plan, const frit_sweep *sweep) {
 
 /* Side by side, vectors share their guards and addresses, and use whole cache lines of a column. */
 int frit_reduction_abreast(const frit_plan *plan, const frit_sweep *sweep) {
-    if (!sweep->term || !is_worth_repeating(plan, sweep)) return 1;
+    if (!sweep->term || sweep->cross.counter || !is_worth_repeating(plan, sweep)) return 1;
     frit_expr vectors = frit_expr_over(sweep->vector_axis->extent, sweep->lanes);
     int ops = frit_sweep_ops(plan->arena, sweep).count;
     int most = ops <= MAX_REPEATED_OPS                 ? FRIT_MAX_ABREAST

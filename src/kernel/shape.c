@@ -93,17 +93,17 @@ int frit_widest_lanes(const frit_plan *plan, const frit_sweep *sweep, frit_expr 
     return plan->settings.target->vector_bytes / widest;
 }
 
+static double cost_of_part(frit_expr part, frit_expr axis, int lanes) {
+    if (part->op != FRIT_SCALAR_LOAD || frit_is_dense_along(part, axis, lanes)) return 1;
+    return frit_is_shuffled_along(part, axis) ? fmin(4, 1.5 * lanes) : 1.5 * lanes;
+}
+
 /* Instructions for one element, if vectors of `lanes` run along `axis`. */
 static double cost_along(const frit_plan *plan, frit_expr_list parts, frit_expr axis, int lanes) {
     frit_expr vectors = frit_expr_over_up(axis->extent, lanes);
 
     double cost = 0;
-    for (int i = 0; i < parts.count; i++) {
-        frit_expr part = parts.items[i];
-        cost += part->op == FRIT_SCALAR_LOAD && !frit_is_dense_along(part, axis, lanes)
-                    ? 1.5 * lanes
-                    : 1;
-    }
+    for (int i = 0; i < parts.count; i++) cost += cost_of_part(parts.items[i], axis, lanes);
     return cost * frit_plan_estimate(plan, vectors) /
            fmax(frit_plan_estimate(plan, axis->extent), 1);
 }

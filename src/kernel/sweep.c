@@ -57,6 +57,10 @@ void frit_sweep_substitute(frit_sweep *sweep, int count, const frit_expr *from,
 
 static void sweep_spans(frit_cursor cursor, const frit_sweep *sweep, int count,
                         const frit_span *spans) {
+    if (sweep->term && sweep->cross.counter) {
+        frit_reduce_neighbours(cursor, sweep, spans[0]);
+        return;
+    }
     frit_expr totals[FRIT_MAX_ABREAST] = {0};
     if (sweep->term) frit_lower_reduction(cursor, sweep, count, spans, totals);
     for (int i = 0; i < count; i++) {
@@ -97,17 +101,21 @@ void frit_sweep_vectors(frit_cursor cursor, const frit_sweep *sweep, frit_expr b
         sweep_spans(frit_open_branch(cursor, is_last, NULL), sweep, 1, &tail);
 }
 
-/* Runs over one strip of `lanes` positions of the cross axis: in squares, unless it is short. */
-static void sweep_strip(frit_cursor cursor, frit_sweep sweep, frit_expr cross, frit_expr strip,
-                        frit_expr begin, frit_expr end, frit_expr is_last) {
-    frit_expr whole = frit_expr_over(cross->extent, sweep.lanes);
+/* Runs over one strip of the cross axis: all its positions together, unless it is short. */
+static void sweep_strip(frit_cursor cursor, frit_sweep sweep, frit_expr strip, frit_expr begin,
+                        frit_expr end, frit_expr is_last) {
+    frit_expr cross = sweep.cross.counter;
+    int width = sweep.cross.lanes;
+    frit_expr whole = frit_expr_over(cross->extent, width);
     frit_cursor rest;
     cursor = frit_open_branch(cursor, frit_expr_lt(strip, whole), &rest);
-    frit_sweep_vectors(
-        frit_open_range(rest, cross, frit_expr_times(whole, sweep.lanes), cross->extent, 0), &sweep,
-        begin, end, is_last);
-    sweep.cross = frit_whole_span(cross, strip, sweep.lanes);
+    sweep.cross = frit_whole_span(cross, strip, width);
     frit_sweep_vectors(cursor, &sweep, begin, end, is_last);
+    if (frit_expr_is(frit_expr_modulo(cross->extent, width), 0)) return;
+    sweep.cross = (frit_span){0};
+    frit_sweep_vectors(
+        frit_open_range(rest, cross, frit_expr_times(whole, width), cross->extent, 0), &sweep,
+        begin, end, is_last);
 }
 
 /* Opens the leading loops as rows, keeping small inner ones as plain loops. */
@@ -127,7 +135,9 @@ static frit_cursor open_outer_loops(frit_cursor cursor, const frit_sweep *sweep,
 /* A piece that serial loops come back to must be whole cache lines, or threads would share them. */
 static int64_t vectors_in_piece(const frit_plan *plan, const frit_sweep *sweep,
                                 frit_expr element_work) {
-    int64_t unit = frit_reduction_abreast(plan, sweep);
+    frit_sweep alone = *sweep; /* as a short strip of a cross axis is */
+    alone.cross = (frit_span){0};
+    int64_t unit = frit_reduction_abreast(plan, &alone);
     if (sweep->serial.count &&
         frit_is_dense_along(sweep->stores.items[0].place, sweep->vector_axis, sweep->lanes))
         unit = FRIT_MAX_ABREAST;
@@ -147,15 +157,16 @@ static void lower_across(frit_cursor cursor, const frit_sweep *sweep, frit_expr 
               vectors = frit_expr_over_up(extent, sweep->lanes);
     frit_expr begin = frit_expr_index(plan->pool, 0), end = vectors,
               is_last = frit_expr_bool(plan->pool, true);
-    frit_expr cross = frit_find_cross_axis(plan, sweep), strip = NULL;
+    frit_expr cross = sweep->cross.counter, strip = NULL;
+    bool turns = cross && !sweep->term;
     frit_axes loops = {0};
     for (int i = 0; i < sweep->axes.count; i++)
         if (sweep->axes.items[i] != sweep->vector_axis && sweep->axes.items[i] != cross)
             frit_axes_push(&loops, sweep->axes.items[i]);
-    if (cross) element_work = frit_expr_times(element_work, sweep->lanes);
+    if (cross) element_work = frit_expr_times(element_work, sweep->cross.lanes);
     int64_t piece_length =
-        cross ? line_of_vectors(plan) : vectors_in_piece(plan, sweep, element_work);
-    if ((cross || frit_is_outermost(cursor)) && vectors->range.max > 2 * piece_length) {
+        turns ? line_of_vectors(plan) : vectors_in_piece(plan, sweep, element_work);
+    if ((turns || frit_is_outermost(cursor)) && vectors->range.max > 2 * piece_length) {
         frit_expr pieces = frit_expr_over_up(vectors, piece_length),
                   piece = frit_new_counter(&cursor, pieces);
         frit_axes_push(&loops, piece);
@@ -166,10 +177,10 @@ static void lower_across(frit_cursor cursor, const frit_sweep *sweep, frit_expr 
     }
     if (cross)
         frit_axes_push(&loops, strip = frit_new_counter(
-                                   &cursor, frit_expr_over_up(cross->extent, sweep->lanes)));
+                                   &cursor, frit_expr_over_up(cross->extent, sweep->cross.lanes)));
     cursor = open_outer_loops(cursor, sweep, &loops, frit_expr_mul(extent, element_work));
     if (cross) {
-        sweep_strip(cursor, *sweep, cross, strip, begin, end, is_last);
+        sweep_strip(cursor, *sweep, strip, begin, end, is_last);
     } else {
         frit_sweep_vectors(cursor, sweep, begin, end, is_last);
     }
@@ -185,9 +196,13 @@ void frit_lower_sweep(frit_cursor cursor, const frit_nest *nest, int fixed) {
     frit_merge_axes(&sweep, &sweep.axes);
     frit_merge_axes(&sweep, &sweep.reduced);
     frit_choose_vectors(plan, &sweep);
-    frit_write_out_reduction(plan, &sweep);
+    sweep.cross = frit_find_neighbours(plan, &sweep);
+    if (!sweep.cross.counter) frit_write_out_reduction(plan, &sweep);
     frit_expr element_work = frit_nest_work(plan, nest, nest->axes.count);
     if (sweep.vector_axis && !frit_sweep_reduces_in_vectors(&sweep)) {
+        if (!sweep.term)
+            sweep.cross =
+                (frit_span){.counter = frit_find_cross_axis(plan, &sweep), .lanes = sweep.lanes};
         lower_across(cursor, &sweep, element_work);
     } else {
         frit_span scalar = frit_scalar_span(plan->pool);

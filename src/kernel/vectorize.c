@@ -1,7 +1,7 @@
 /* From scalar expressions to vector ones. The counter becomes base + lane, the algebra of indices
  * simplifies that, and a load whose address then grows by 1 with the lane is one vector load.
  * Whatever else moves with the lane through an index is put together lane by lane. */
-#include "kernel/lowering.h"
+#include "kernel/masks.h"
 
 enum { SMALLEST_SHUFFLED = 4 }; /* bytes: not every target can shuffle narrower lanes */
 
@@ -54,6 +54,12 @@ bool frit_is_dense_along(frit_expr load, frit_expr counter, int lanes) {
     return step.min >= 0 && step.max <= 1;
 }
 
+bool frit_is_shuffled_along(frit_expr load, frit_expr counter) {
+    frit_expr stride = frit_expr_stride(load->operands[1], counter);
+    return stride && (frit_expr_is(stride, 2) || frit_expr_is(stride, -1)) &&
+           frit_dtypes[load->dtype].size >= SMALLEST_SHUFFLED;
+}
+
 /* Lanes past the count repeat the last one, and so stay inside every buffer. */
 static frit_expr at_lane(const widening *state, frit_expr a, int lane) {
     frit_expr which = frit_expr_index(a->pool, lane);
@@ -82,29 +88,70 @@ static frit_expr lane_stride(const widening *state, frit_expr load) {
                : frit_expr_stride(load->operands[1], state->lane);
 }
 
-/* Lanes that lie within two vectors' reach, as the parts of complex numbers and reversed axes do,
- * are shuffled out of the vectors at the two ends of that reach. NULL if they do not. */
-static frit_expr shuffled_load(const widening *state, frit_expr load) {
+/* The lanes that a load is wanted for, moved to where they lie in a vector from memory. */
+static frit_expr load_mask(const widening *state, frit_expr load, frit_placing placing) {
+    frit_expr position =
+        frit_expr_variable(FRIT_LANE_TAG, frit_expr_index(load->pool, placing.lanes));
+    frit_expr guard = frit_lane_mask(load->operands[0], state->lane, placing),
+              active = frit_lane_mask(frit_expr_lt(position, state->span.count), position, placing);
+    return guard
+               ? frit_mask_and(frit_mask_and(active, frit_placed_lanes(load->pool, placing)), guard)
+               : NULL;
+}
+
+/* The vector that starts `start` elements from the first lane's. Between lanes that are all wanted,
+ * memory can be read whole. */
+static frit_expr load_reach(const widening *state, frit_expr load, const int64_t *offsets,
+                            int64_t start) {
     int lanes = state->span.lanes;
-    if (!frit_expr_is(state->span.count, lanes) || !frit_expr_is(load->operands[0], true) ||
-        frit_dtypes[load->dtype].size < SMALLEST_SHUFFLED)
-        return NULL;
-    frit_expr first = at_lane(state, load->operands[1], 0), scalars[FRIT_MAX_LANES];
-    int64_t offsets[FRIT_MAX_LANES], low = 0, high = 0;
-    for (int lane = 0; lane < lanes; lane++) {
-        frit_expr offset = frit_expr_sub(at_lane(state, load->operands[1], lane), first);
-        if (!frit_expr_is_constant(offset)) return NULL;
+    frit_expr guard = load->operands[0], which = NULL;
+    if (frit_expr_is(state->span.count, lanes) && !frit_expr_uses(guard, state->lane)) {
+        which = frit_expr_select(guard, state->span.count, frit_expr_index(load->pool, 0));
+    } else if (frit_expr_stride(load->operands[1], state->lane)) { /* so no two lanes meet */
+        which = load_mask(state, load, frit_placing_of(lanes, offsets, start));
+    }
+    return which
+               ? frit_expr_load_vector(load->tag, load->dtype, lanes, which,
+                                       frit_expr_plus(at_lane(state, load->operands[1], 0), start))
+               : NULL;
+}
+
+/* Each lane's distance from the first, if those are constants. */
+static bool find_offsets(const widening *state, frit_expr address, int64_t *offsets) {
+    frit_expr stride = frit_expr_stride(address, state->lane), first = at_lane(state, address, 0);
+    for (int lane = 0; lane < state->span.lanes; lane++) {
+        frit_expr offset = stride ? frit_expr_times(stride, lane)
+                                  : frit_expr_sub(at_lane(state, address, lane), first);
+        if (!frit_expr_is_constant(offset)) return false;
         offsets[lane] = offset->number.integer;
+    }
+    return true;
+}
+
+/* Lanes that lie within two vectors' reach, as the parts of complex numbers, reversed axes and
+ * windows that step by 2 do, are shuffled out of the vectors at the two ends of that reach. NULL if
+ * they do not. */
+static frit_expr nearby_load(const widening *state, frit_expr load) {
+    int lanes = state->span.lanes;
+    int64_t offsets[FRIT_MAX_LANES], low = 0, high = 0;
+    if (frit_dtypes[load->dtype].size < SMALLEST_SHUFFLED ||
+        !find_offsets(state, load->operands[1], offsets))
+        return NULL;
+    bool in_order = true;
+    for (int lane = 0; lane < lanes; lane++) {
         low = offsets[lane] < low ? offsets[lane] : low;
         high = offsets[lane] > high ? offsets[lane] : high;
+        in_order &= offsets[lane] == lane;
     }
     if (high - low < lanes - 1 || high - low >= 2 * (int64_t)lanes) return NULL;
+    int64_t starts[] = {low, high + 1 - lanes};
+    frit_expr ends[] = {load_reach(state, load, offsets, starts[0]),
+                        load_reach(state, load, offsets, starts[1])},
+              scalars[FRIT_MAX_LANES];
+    if (!ends[0] || in_order) return ends[0];
     for (int lane = 0; lane < lanes; lane++) {
-        int64_t start = offsets[lane] < low + lanes ? low : high + 1 - lanes;
-        scalars[lane] =
-            frit_expr_lane(frit_expr_load_vector(load->tag, load->dtype, lanes, state->span.count,
-                                                 frit_expr_plus(first, start)),
-                           (int)(offsets[lane] - start));
+        int end = offsets[lane] >= low + lanes;
+        scalars[lane] = frit_expr_lane(ends[end], (int)(offsets[lane] - starts[end]));
     }
     return frit_expr_vector(scalars, lanes);
 }
@@ -112,8 +159,8 @@ static frit_expr shuffled_load(const widening *state, frit_expr load) {
 static frit_expr widen_load(const widening *state, frit_expr load) {
     frit_expr stride = lane_stride(state, load), guard = load->operands[0];
     if (!stride || stride->range.min < 0 || stride->range.max > 1) {
-        frit_expr shuffled = shuffled_load(state, load);
-        return shuffled ? shuffled : lane_by_lane(state, load);
+        frit_expr nearby = nearby_load(state, load);
+        return nearby ? nearby : lane_by_lane(state, load);
     }
     /* A broadcast from a symbolic extent has a stride of 0 or 1 that only the run knows. */
     frit_expr moves = frit_expr_eq(stride, frit_expr_index(load->pool, 1));
@@ -121,12 +168,17 @@ static frit_expr widen_load(const widening *state, frit_expr load) {
                             frit_expr_splat(at_lane(state, load, 0), state->span.lanes));
 }
 
+static frit_expr widen_from_indices(const widening *state, frit_expr a) {
+    frit_expr mask = frit_lane_mask(a, state->lane, frit_placing_in_order(state->span.lanes));
+    return mask ? mask : lane_by_lane(state, a);
+}
+
 static frit_expr widen(frit_rewriter *rewriter, frit_expr a) {
     const widening *state = rewriter->data;
     if (!frit_expr_uses(a, state->lane)) return frit_expr_splat(a, state->span.lanes);
     if (a == state->total) return state->reduced;
     if (a->op == FRIT_SCALAR_LOAD) return widen_load(state, a);
-    if (a->operands[0]->dtype == FRIT_INDEX) return lane_by_lane(state, a);
+    if (a->operands[0]->dtype == FRIT_INDEX) return widen_from_indices(state, a);
     if (a->op != FRIT_SCALAR_SELECT || frit_expr_uses(a->operands[0], state->lane)) return NULL;
     frit_expr chosen = frit_rewrite(rewriter, a->operands[1]);
     return frit_expr_select(a->operands[0], chosen, frit_rewrite(rewriter, a->operands[2]));
@@ -236,14 +288,25 @@ static frit_expr stand_in_for(widening *state, frit_expr reduced) {
                                          &state->lane);
 }
 
+static void store_widened(frit_cursor cursor, widening *state, frit_assignments scalar,
+                          frit_rewriter *first) {
+    frit_rewriter widened = frit_rewriter_new(first->done.arena, widen, state);
+    frit_assignments vector = {0};
+    for (int i = 0; i < scalar.count; i++) {
+        frit_expr value = frit_rewrite(&widened, frit_rewrite(first, scalar.items[i].value));
+        FRIT_PUSH(cursor.plan->arena, &vector, (frit_assignment){scalar.items[i].place, value});
+    }
+    frit_assign_all(cursor, vector_stores(state, vector));
+}
+
 void frit_store_span(frit_cursor cursor, frit_assignments stores, frit_span span, frit_expr total,
                      frit_expr reduced) {
     frit_arena *arena = cursor.plan->arena, *temporary = frit_arena_child(arena);
     widening state = widening_for(span);
     frit_rewriter steady = frit_rewriter_new(temporary, NULL, NULL),
-                  widened = frit_rewriter_new(temporary, widen, &state);
+                  unchanged = frit_rewriter_new(temporary, NULL, NULL);
     frit_expr stand_in = reduced ? stand_in_for(&state, reduced) : NULL;
-    frit_assignments scalar = {0}, vector = {0};
+    frit_assignments scalar = {0};
     for (int i = 0; i < stores.count; i++) {
         frit_expr value = in_terms_of_lane(&state, stores.items[i].value);
         FRIT_PUSH(
@@ -253,13 +316,10 @@ void frit_store_span(frit_cursor cursor, frit_assignments stores, frit_span span
     }
     if (!reduced) {
         frit_cursor edge;
-        cursor = frit_open_branch(cursor, find_steady_conditions(&state, scalar, &steady), &edge);
-        frit_assign_all(frit_open_loops(edge, 1, &state.lane), scalar);
+        frit_expr agree = find_steady_conditions(&state, scalar, &steady);
+        cursor = frit_open_branch(cursor, agree, &edge);
+        if (!frit_expr_is(agree, true)) store_widened(edge, &state, scalar, &unchanged);
     }
-    for (int i = 0; i < scalar.count; i++) {
-        frit_expr value = frit_rewrite(&widened, frit_rewrite(&steady, scalar.items[i].value));
-        FRIT_PUSH(arena, &vector, (frit_assignment){scalar.items[i].place, value});
-    }
-    frit_assign_all(cursor, vector_stores(&state, vector));
+    store_widened(cursor, &state, scalar, &steady);
     frit_arena_free(temporary);
 }
