@@ -113,8 +113,9 @@ static bool rereads(const frit_node *node, int operand) {
     case FRIT_OP_BROADCAST:
     case FRIT_OP_UNFOLD: return !keeps_element_count(node);
     case FRIT_OP_PAD:
-    case FRIT_OP_SCATTER:
-    case FRIT_OP_TAKE: return operand == 1;
+    case FRIT_OP_SCATTER: return operand == 1;
+    case FRIT_OP_TAKE:
+        return operand == 1 && element_count(node->results) != element_count(node->operands[1]);
     case FRIT_OP_CONCAT:
     case FRIT_OP_DOT: return true;
     default: return false;
