@@ -316,8 +316,8 @@ FRIT_API frit_status frit_options_set_target(frit_options *options, const char *
 /* If not 0, every multiplication and addition is rounded on its own. */
 FRIT_API frit_status frit_options_set_strict(frit_options *options, int strict);
 
-/* Switches off one optimization: "simplify", "winograd", "inline", "join", "rows", "layout",
- * "prepare", "tile", "vectorize" or "reuse". */
+/* Switches off one optimization: "simplify", "winograd", "inline", "join", "rows", "split",
+ * "layout", "prepare", "tile", "vectorize" or "reuse". */
 FRIT_API frit_status frit_options_disable(frit_options *options, const char *optimization);
 
 /* Makes a symbol a constant, so that the code is specialised on its size. */

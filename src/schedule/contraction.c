@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "schedule/split.h"
+
 enum {
     FEWEST_COLUMNS = 4,
     FURTHEST_CONSUMER = 32, /* how far to look for what decides the result's layout */
@@ -188,9 +190,51 @@ static void add_as_reduction(frit_scheduler *scheduler, frit_contraction *contra
     frit_add_reduction(scheduler, nest, result);
 }
 
+/* ---- In pieces ---- */
+
+enum {
+    RESULTS_IN_TASK = 1024,
+    PIECE_MULADDS = 16 * FRIT_GRAIN,
+    SHORTEST_PIECE = 512,
+};
+
+/* The pieces of a long sum are one more batch axis. */
+static void add_pieces(frit_scheduler *scheduler, frit_contraction part,
+                       const frit_pieces *pieces) {
+    frit_expr *elements[] = {&part.left.element, &part.right.element};
+    for (int i = 0; i < FRIT_COUNT(elements); i++)
+        *elements[i] = frit_expr_substitute(*elements[i], part.summed.count, part.summed.items,
+                                            pieces->at.items);
+    part.result = pieces->stage;
+    part.summed = pieces->reduced;
+    frit_axes_push_counter(&part.batch, part.result.at.items[part.result.at.count - 1]);
+    memcpy(part.wanted, part.result.buffer->order, sizeof part.wanted);
+    part.is_bound = true;
+    (part.summed.count ? frit_add_product : add_as_reduction)(scheduler, &part);
+}
+
+static void add_tiled(frit_scheduler *scheduler, frit_contraction *contraction) {
+    frit_stage *result = &contraction->result;
+    frit_expr results = frit_counters_size(scheduler->pool, result->at.count, result->at.items),
+              batches = frit_counters_size(scheduler->pool, contraction->batch.count,
+                                           contraction->batch.items);
+    int64_t length = PIECE_MULADDS / results->range.max;
+    frit_split split =
+        frit_split_reduction(scheduler, result, &contraction->summed,
+                             frit_expr_mul(contraction->left.element, contraction->right.element),
+                             frit_expr_max(batches, frit_expr_over_up(results, RESULTS_IN_TASK)),
+                             length > SHORTEST_PIECE ? length : SHORTEST_PIECE);
+    for (int i = 0; i < split.count; i++) add_pieces(scheduler, *contraction, &split.kinds[i]);
+    if (split.count) {
+        frit_add_partials(scheduler, &split, FRIT_OP_ADD, result);
+    } else {
+        frit_add_product(scheduler, contraction);
+    }
+}
+
 void frit_add_contraction(frit_scheduler *scheduler, const frit_node *node) {
     frit_contraction contraction = describe(scheduler, node);
     if (frit_type_is_empty(node->results->type)) return;
-    (frit_product_is_tiled(scheduler, node) ? frit_add_product : add_as_reduction)(scheduler,
-                                                                                   &contraction);
+    (frit_product_is_tiled(scheduler, node) ? add_tiled : add_as_reduction)(scheduler,
+                                                                            &contraction);
 }

@@ -126,6 +126,12 @@ void frit_add_stage(frit_scheduler *scheduler, frit_stage *stage) {
     frit_add_nest(scheduler, (frit_nest){.kind = FRIT_NEST_MAP}, stage, stage->buffer->order);
 }
 
+void frit_add_whole_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *stage) {
+    nest.kind = FRIT_NEST_REDUCE;
+    stage->value = nest.total = frit_expr_register(scheduler->pool, 0, stage->buffer->dtype, 1);
+    frit_add_nest(scheduler, nest, stage, stage->buffer->order);
+}
+
 void frit_add_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *stage) {
     frit_axes counters = nest.reduced;
     if (is_empty(&counters)) {
@@ -142,9 +148,8 @@ void frit_add_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *s
     if (stage->layout_is_free)
         frit_order_like_memory(scheduler->plan, nest.term, stage->at.count, stage->at.items,
                                stage->buffer->order);
-    nest.kind = FRIT_NEST_REDUCE;
-    stage->value = nest.total = frit_expr_register(scheduler->pool, 0, stage->buffer->dtype, 1);
-    frit_add_nest(scheduler, nest, stage, stage->buffer->order);
+    if (!frit_add_split_reduction(scheduler, &nest, stage))
+        frit_add_whole_reduction(scheduler, nest, stage);
 }
 
 static void add_reduce(frit_scheduler *scheduler, const frit_node *node) {

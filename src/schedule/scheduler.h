@@ -102,6 +102,12 @@ void frit_add_nest(frit_scheduler *scheduler, frit_nest nest, const frit_stage *
 /* Adds `nest`, given its term, combiner and reduced counters, with the total as the stage. */
 void frit_add_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *stage);
 
+/* Likewise, but as one nest, with its loops and its layout as they are given. */
+void frit_add_whole_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *stage);
+
+/* split.c: adds such a reduction in pieces, if threads could not share it otherwise. */
+bool frit_add_split_reduction(frit_scheduler *scheduler, const frit_nest *nest, frit_stage *result);
+
 /* join.c: computes the stage inside an earlier nest, if it can. */
 bool frit_join_stage(frit_scheduler *scheduler, const frit_stage *stage);
 

@@ -103,7 +103,7 @@ def up_and_down(levels):
 def test_many_buffers_of_unlike_sizes_are_alive_at_once(tmp_path):
     for levels in 1000, 12:
         (tmp_path / "case.frit").write_text("frit 1\n" + up_and_down(levels))
-        plan = call("show", tmp_path / "case.frit", "--stage", "plan").stdout
+        plan = call("show", tmp_path / "case.frit", "--stage", "plan", "--disable", "split").stdout
         assert "\nr0 = " in plan and len(plan) < 2000 * levels
     inputs = {f"x{i}": floats(RANDOM.integers(1, 200)) for i in range(12)}
     total, ups = np.float32(1), []
