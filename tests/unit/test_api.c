@@ -232,7 +232,7 @@ static void bad_options_list_the_good_ones(void **state) {
     expect_refused(&o, frit_options_set_device(o, "tpu"),
                    "there is no device \"tpu\"; the choices are \"cpu\", \"reference\"");
     expect_refused(&o, frit_options_set_target(o, NULL), "\"native\", \"avx512\", \"avx2\"");
-    expect_refused(&o, frit_options_disable(o, "all"), "\"simplify\", \"inline\"");
+    expect_refused(&o, frit_options_disable(o, "all"), "\"simplify\", \"winograd\"");
     expect_refused(&o, frit_options_bind(o, "batch", -1), "from 0 to 2^48, not -1");
     expect_refused(&o, frit_options_set_threads(o, 1025), "from 1 to 1024, not 1025");
     expect_refused(&o, frit_options_set_cache(o, ""), "empty");
