@@ -50,7 +50,7 @@ class Softmax(OpRun):
 STATED_LIMITS = re.compile(
     r"unsupported operators?:|opset \d+ is outside|the element type \w+ is not supported"
     r"|only dense tensors|training mode|mode=\"(reflect|edge|wrap)\"|\(MaxPool.*output 1"
-    r"|reduction=\"mean\""
+    r"|reduction=\"mean\"|tf_crop_and_resize|keep_aspect_ratio_policy"
 )
 
 

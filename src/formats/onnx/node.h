@@ -18,7 +18,7 @@ typedef struct frit_onnx_operator {
 /* The operators of each topic, up to a row with no name. */
 extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
     frit_onnx_reductions[], frit_onnx_sources[], frit_onnx_movements[], frit_onnx_gathers[],
-    frit_onnx_layers[];
+    frit_onnx_layers[], frit_onnx_resizes[];
 
 struct frit_onnx_node {
     frit_importer *importer;

@@ -8,7 +8,7 @@
 static const frit_onnx_operator *find_operator(const Frit__Onnx__Node *source) {
     static const frit_onnx_operator *const topics[] = {
         frit_onnx_arithmetic, frit_onnx_activations, frit_onnx_reductions, frit_onnx_sources,
-        frit_onnx_movements,  frit_onnx_gathers,     frit_onnx_layers};
+        frit_onnx_movements,  frit_onnx_gathers,     frit_onnx_layers,     frit_onnx_resizes};
     if (!frit_onnx_is_standard(source->domain)) return NULL;
     for (int i = 0; i < FRIT_COUNT(topics); i++)
         for (const frit_onnx_operator *op = topics[i]; op->name; op++)

@@ -1,0 +1,77 @@
+"""Resize against ONNX Runtime, at symbolic extents and in what the node cases leave out."""
+
+import itertools
+
+import numpy as np
+import pytest
+from command import call
+from onnx_models import Model, ints, on_each_device
+
+MAPPINGS = [
+    "half_pixel",
+    "pytorch_half_pixel",
+    "half_pixel_symmetric",
+    "align_corners",
+    "asymmetric",
+]
+ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+SIZES = [dict(h=5, w=8), dict(h=2, w=3), dict(h=1, w=2)]
+
+
+def scales(*items):
+    return np.array(items, np.float32)
+
+
+def test_nearest_in_every_way(tmp_path):
+    m = Model()
+    x = m.input(1, 2, "h", "w")
+    for mapping, rounding in itertools.product(MAPPINGS, ROUNDINGS):
+        how = dict(coordinate_transformation_mode=mapping, nearest_mode=rounding)
+        m.case("Resize", x, "", scales(1, 1, 3, 4), **how)
+        m.case("Resize", x, "", scales(1, 1, 2, 0.5), **how)
+    m.compare(tmp_path, "reference", SIZES)
+
+
+@on_each_device
+def test_symbolic_extents(tmp_path, device):
+    m = Model()
+    x = m.input(1, 2, "h", "w")
+    turned = m.list(1, 2, m.node("Add", m.extent(x, 3), ints(1)), m.extent(x, 2))
+    for mode, mapping in zip(itertools.cycle(["linear", "cubic"]), MAPPINGS):
+        how = dict(mode=mode, coordinate_transformation_mode=mapping)
+        m.case("Resize", x, "", scales(1, 1, 2, 1.5), **how)
+    m.case("Resize", x, "", "", turned, mode="linear")
+    m.case("Resize", m.input(1, 2, "h", "w", dtype=np.int32), "", scales(1, 1, 2, 1.5))
+    m.compare(tmp_path, device, SIZES, atol=1e-5)
+
+
+def test_a_scale_is_the_fraction_that_was_meant(tmp_path):
+    m = Model()
+    m.case("Resize", m.input("n"), "", scales(0.7))  # whose float32 is a little less
+    m.compare(tmp_path, "reference", [dict(n=10)])
+
+
+def test_repeats_are_views(tmp_path):
+    m = Model()
+    m.case("Resize", m.input(1, 2, "h", "w"), "", scales(1, 1, 2, 3))
+    m.load(tmp_path)
+    assert "take" not in call("show", tmp_path / "model.onnx").stdout
+
+
+@pytest.mark.parametrize(
+    "inputs, attributes, reason",
+    [
+        ([scales(1, 0)], {}, "the scale 0 is not between"),
+        ([scales(1, np.nan)], {}, "the scale -?nan is not between"),
+        ([scales(2)], {}, "it has 1 scales for 2 axes"),
+        ([scales(1, 2), ints(2, 4)], {}, "either scales or sizes"),
+        ([], {}, "either scales or sizes"),
+        (["", ints(2, -1)], {}, "negative"),
+        (["", ints(2, 4)], dict(mode="linear", antialias=1), "antialias needs a scale"),
+    ],
+)
+def test_refusals(tmp_path, inputs, attributes, reason):
+    m = Model()
+    m.case("Resize", m.input(2, "n"), "", *inputs, **attributes)
+    with pytest.raises((ValueError, NotImplementedError), match=reason):
+        m.load(tmp_path)
