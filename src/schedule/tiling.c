@@ -12,11 +12,12 @@ enum {
     SHALLOWER = 8,
 };
 
-/* Cycles for one step along the depth. Loads are not free: those of panels come from further. */
+/* Cycles for one step along the depth. Loads are not free: those of panels come from further.
+ * The step's prefetch counts as one. */
 static double step_cycles(int rows, int vectors) {
     if (rows == 0) return 0;
     double issuing = fmax((double)(rows * vectors) / MULADDS_PER_CYCLE,
-                          (double)(rows + vectors) / LOADS_PER_CYCLE);
+                          (double)(rows + vectors + 1) / LOADS_PER_CYCLE);
     return fmax(issuing, MULADD_LATENCY) + 0.4 * vectors + 0.1 * rows;
 }
 
