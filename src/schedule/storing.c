@@ -14,6 +14,7 @@ enum {
     MAX_RESHAPES = 6,     /* on the way to one load: each may double the size of its address */
     MAX_INLINE_PARTS = 2, /* an inline concat computes all its operands at every position */
     MAX_CHEAP_OPS = 4,
+    MAX_CHEAP_READS = 8, /* of one element, by overlapping windows or a broadcast of repeats */
     COSTLY = MAX_CHEAP_OPS + 1,
 };
 
@@ -22,8 +23,9 @@ typedef struct demand {
     const frit_node
         *path; /* the nearest node that moves coordinates: equal paths, equal elements */
     int copies, reshapes;
-    bool repeated;  /* some element is wanted more than once */
-    bool in_memory; /* it is needed in memory, or views of it are */
+    bool repeated;   /* some element is wanted more than once */
+    bool in_memory;  /* it is needed in memory, or views of it are */
+    bool overlapped; /* many windows read each element, through views and pads alone */
     bool when_running;
     bool wide; /* some consumer should not have to widen it as it reads */
 } demand;
@@ -108,6 +110,23 @@ static bool keeps_element_count(const frit_node *node) {
     return element_count(node->results) == element_count(node->operands[0]);
 }
 
+/* Whether a view reads each element so often that not even a cheap op should be done again. */
+static bool reads_often(const frit_scheduler *scheduler, const frit_node *view) {
+    return frit_plan_estimate(scheduler->plan, element_count(view->results)) >
+           MAX_CHEAP_READS * frit_plan_estimate(scheduler->plan, element_count(view->operands[0]));
+}
+
+/* Whether it repeats each element of a short list, which is then broadcast: a statistic for each
+ * channel of a group, say. In place, its vectors would be gathered, and again for every row. */
+static bool is_list_of_repeats(const frit_scheduler *scheduler, frit_value value) {
+    const frit_node *consumer = frit_facts_of(scheduler, value)->consumer;
+    if (value->node->op != FRIT_OP_RESHAPE || !consumer || consumer->op != FRIT_OP_BROADCAST)
+        return false;
+    const frit_node *repeat = value->node->operands[0]->node;
+    return repeat->op == FRIT_OP_BROADCAST && !keeps_element_count(repeat) &&
+           reads_often(scheduler, consumer);
+}
+
 static bool rereads(const frit_node *node, int operand) {
     switch (node->op) {
     case FRIT_OP_BROADCAST:
@@ -138,6 +157,8 @@ static demand demand_on_operand(const frit_scheduler *scheduler, const frit_node
         family == FRIT_FAMILY_POINTWISE || (node->op == FRIT_OP_RESHAPE && makes_pairs(own.path));
     if (!keeps_place) own.path = node;
     if (family != FRIT_FAMILY_VIEW) own.in_memory = false;
+    own.overlapped &= family == FRIT_FAMILY_VIEW || node->op == FRIT_OP_PAD;
+    own.overlapped |= node->op == FRIT_OP_UNFOLD && reads_often(scheduler, node);
     if (family == FRIT_FAMILY_REDUCE && !needs_loops(node))
         own.copies *= (int)frit_reduced_terms(node);
     own.reshapes += node->op == FRIT_OP_RESHAPE;
@@ -159,6 +180,7 @@ static void merge_demand(demand *into, demand more) {
     if (into->path || into->root) {
         more.repeated |= into->repeated || into->root != more.root || into->path != more.path;
         more.in_memory |= into->in_memory;
+        more.overlapped |= into->overlapped;
         more.when_running |= into->when_running;
         more.wide |= into->wide;
         if (into->copies > more.copies) more.copies = into->copies;
@@ -198,7 +220,9 @@ static void decide(frit_scheduler *scheduler, record *records, frit_value value)
     bool is_needed = facts->output || !wanted.root || needs_loops(value->node) ||
                      (computes && (wanted.in_memory || (facts->frozen && wanted.when_running)));
     bool is_too_much = *fused_ops >= MAX_FUSED_OPS || wanted.reshapes >= MAX_RESHAPES ||
-                       (computes && wanted.copies > MAX_COPIES);
+                       (computes && wanted.copies > MAX_COPIES) ||
+                       (computes && wanted.overlapped && value->node->op != FRIT_OP_PAD) ||
+                       is_list_of_repeats(scheduler, value);
     bool is_in_parts = value->node->op == FRIT_OP_CONCAT &&
                        (wanted.repeated || value->node->operand_count > MAX_INLINE_PARTS);
     own->pinned =
