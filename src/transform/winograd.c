@@ -98,16 +98,16 @@ static frit_value total(frit_value terms) {
                           false);
 }
 
-/* Multiplies the tiles along one axis by B'. Its rows come after the axis that counts the tiles. */
-static frit_value transform_tiles(frit_value b, frit_value x, int axis, int step) {
+/* Multiplies the tiles along one axis by B'. Its rows become a new axis at `place`. */
+static frit_value transform_tiles(frit_value b, frit_value x, int axis, int place, int step) {
     frit_attributes tiles = {.axes = AXES(axis),
                              .window = {1, b->type.shape},
                              .steps = AXES(step),
                              .dilations = AXES(1)};
-    return total(terms_of(b, frit_emit(x->node->graph, FRIT_OP_UNFOLD, 1, &x, &tiles), axis + 1));
+    return total(terms_of(b, frit_emit(x->node->graph, FRIT_OP_UNFOLD, 1, &x, &tiles), place));
 }
 
-/* x[n,c,h,w] as [n,tile,point,tile,point,c] */
+/* x[n,c,h,w] as [n,tile,point,point,tile,c], so that a product reads a row of tiles in one run. */
 static frit_value transform_input(frit_value x, matrices *m) {
     frit_graph *graph = x->node->graph;
     x = frit_op_move_axis(graph, x, 1, 3);
@@ -120,7 +120,7 @@ static frit_value transform_input(frit_value x, matrices *m) {
     }
     x = frit_op_pad(graph, x, frit_op_scalar_like(graph, x, 0), none, (frit_extents){4, high});
     frit_value b = matrix(graph, m->input, m->points, m->points);
-    return transform_tiles(b, transform_tiles(b, x, 1, m->outputs), 3, m->outputs);
+    return transform_tiles(b, transform_tiles(b, x, 1, 2, m->outputs), 3, 3, m->outputs);
 }
 
 /* w[k,c,3,3] as [point,point,c,k] */
@@ -143,7 +143,7 @@ static frit_value join_tiles(frit_value a, frit_value y, int axis, frit_expr ext
 static frit_value in_tiles(frit_value x, frit_value w, frit_type result, int outputs) {
     frit_graph *graph = x->node->graph;
     matrices m = matrices_for(outputs);
-    frit_attributes over_channels = {.left_batch = AXES(2, 4),
+    frit_attributes over_channels = {.left_batch = AXES(2, 3),
                                      .right_batch = AXES(0, 1),
                                      .left_sum = AXES(5),
                                      .right_sum = AXES(2)};
