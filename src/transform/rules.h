@@ -1,7 +1,7 @@
 /* What the simplifier's rules share.
  *
  * A rule looks at a node whose operands are already simple, and returns a simpler value of the same
- * type, or NULL. It keeps NaN, infinity and signed zero, never regroups float arithmetic, and
+ * type, or NULL. It keeps NaN, infinity and signed zero, never regroups pointwise arithmetic, and
  * leaves out no operand that frit_simplifier_may_drop() has not cleared. */
 #ifndef FRIT_TRANSFORM_RULES_H
 #define FRIT_TRANSFORM_RULES_H
@@ -24,6 +24,7 @@ frit_value frit_simplifier_try(frit_simplifier *simplifier, const frit_node *nod
                                frit_rule *const *rules);
 
 frit_rule frit_fold_literals, frit_simplify_pointwise, frit_simplify_view, frit_simplify_join;
+frit_rule frit_reduce_before_grouping, frit_compute_before_grouping;
 
 /* Whether a value is a literal, or the broadcast of one, whose elements are all this `number`. */
 bool frit_value_is_uniform(frit_value value, frit_number *number);

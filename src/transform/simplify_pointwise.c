@@ -155,8 +155,13 @@ static frit_value before_broadcast(frit_simplifier *simplifier, const frit_node 
 }
 
 frit_value frit_simplify_pointwise(frit_simplifier *simplifier, const frit_node *node) {
-    static frit_rule *const rules[] = {
-        neutral_operand, absorbing_operand, decided_where, idle_convert,
-        small_power,     before_broadcast,  NULL};
+    static frit_rule *const rules[] = {neutral_operand,
+                                       absorbing_operand,
+                                       decided_where,
+                                       idle_convert,
+                                       small_power,
+                                       before_broadcast,
+                                       frit_compute_before_grouping,
+                                       NULL};
     return frit_simplifier_try(simplifier, node, rules);
 }
