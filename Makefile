@@ -59,9 +59,10 @@ lint: clang-configured .venv/lint.installed
 	@ls -S $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy -p build/clang --quiet \
 	    --extra-arg=-fno-caret-diagnostics
 
-# Writes the two pages that list the ops.
+# Writes the two pages that list the ops, and the chart of speeds.
 docs: build
 	$(PYTHON) tools/write_op_pages.py build/release/frit
+	$(PYTHON) tools/draw_chart.py
 
 # Runs one script of bench. For instance: make bench BENCH=compare ARGS="matmul --peers ort"
 bench: wheel .venv/bench.installed
