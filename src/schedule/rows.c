@@ -23,7 +23,11 @@ static double iterations(const frit_plan *plan, const frit_axes *counters, int f
 
 static bool reduces_along_memory(const frit_plan *plan, const frit_nest *nest) {
     frit_expr load = nest->reduced.count ? frit_largest_load(plan, nest->term) : NULL;
-    return load && frit_load_step(plan, load, nest->reduced.items[nest->reduced.count - 1]) == 1;
+    frit_expr inner = load ? nest->reduced.items[nest->reduced.count - 1] : NULL;
+    if (!load || frit_load_step(plan, load, inner) != 1) return false;
+    /* A few taps of a sliding window leave the vectors to the axis that it slides along. */
+    return inner->extent->range.max >= SHORTEST_SWEEP || !nest->axes.count ||
+           frit_load_step(plan, load, nest->axes.items[nest->axes.count - 1]) > 2;
 }
 
 /* How many outer loops a nest can give up without losing its vectors or its tile. */
