@@ -63,7 +63,8 @@ static const helper helpers[] = {
     {"load_some", "$T", "const $E *p, int64_t n", NULL,
      "$T a = {0};\n    for (int i = 0; i < $L; i++) if (i < n) a[i] = p[i];\n    return a;"},
     {"load_where", "$T", "const $E *p, $I m", NULL,
-     "$T a = {0};\n    for (int i = 0; i < $L; i++) if (m[i]) a[i] = p[i];\n    return a;"},
+     "$T a = {0};\n#pragma GCC unroll $L\n"
+     "    for (int i = 0; i < $L; i++) if (m[i]) a[i] = p[i];\n    return a;"},
     {"store_some", "void", "$E *p, $T a, int64_t n", NULL,
      "for (int i = 0; i < $L; i++) if (i < n) p[i] = a[i];"},
     {"splat", "$T", "$E x", NULL, "return x - ($T){0};"},

@@ -6,6 +6,7 @@
 
 enum {
     ACCUMULATORS = 4,
+    MOST_ACCUMULATORS = 2 * ACCUMULATORS - 1,
     MAX_REPEATED_OPS = 12, /* a longer term hides the latency by itself */
     BLOCK_STEPS = 128,
     MAX_WRITTEN_TERMS = 32,
@@ -15,7 +16,7 @@ enum {
 /* The state for one span of the free axes. */
 typedef struct tally {
     frit_span span;
-    frit_expr accumulators[ACCUMULATORS];
+    frit_expr accumulators[MOST_ACCUMULATORS];
     frit_expr sum, error; /* of the finished blocks */
 } tally;
 
@@ -89,7 +90,7 @@ static void finish_block(frit_cursor cursor, const reduction *state, const tally
 }
 
 /* What does not fill a round of the accumulators goes first, so that every block ends a loop. */
-static void walk_axis(frit_cursor cursor, const reduction *state) {
+static void walk_axis(frit_cursor cursor, const reduction *state, bool in_blocks) {
     frit_expr steps = frit_expr_over(frit_counter_extent(state->axis), state->step),
               rounds = frit_expr_over(steps, state->turns);
     frit_expr begin = frit_expr_index(steps->pool, 0), end = rounds;
@@ -98,7 +99,7 @@ static void walk_axis(frit_cursor cursor, const reduction *state) {
     frit_expr step = frit_new_counter(&rest, steps);
     take_steps(frit_open_range(rest, step, frit_expr_times(rounds, state->turns), steps, 0), state,
                step, 1);
-    if (state->in_blocks) {
+    if (in_blocks) {
         frit_expr block =
             frit_new_counter(&cursor, frit_expr_max(frit_expr_over_up(rounds, BLOCK_STEPS),
                                                     frit_expr_plus(begin, 1)));
@@ -109,7 +110,21 @@ static void walk_axis(frit_cursor cursor, const reduction *state) {
     frit_expr round = frit_new_counter(&cursor, rounds);
     take_steps(frit_open_range(cursor, round, begin, end, 0), state,
                frit_expr_times(round, state->turns), state->turns);
-    for (int i = 0; i < state->count && state->in_blocks; i++)
+    for (int i = 0; i < state->count && in_blocks; i++)
+        finish_block(cursor, state, &state->tallies[i]);
+}
+
+/* Where the innermost axis is short, a block is as many of the loops around it as fit in one. */
+static void walk_axes(frit_cursor cursor, const reduction *state) {
+    const frit_axes *axes = &state->sweep->reduced;
+    int last = axes->count - 1, outer = last;
+    int64_t rounds = state->axis->extent->range.max / state->step / state->turns + 1;
+    for (; outer > 0 && axes->items[outer - 1]->extent->range.max <= BLOCK_STEPS / rounds; outer--)
+        rounds *= axes->items[outer - 1]->extent->range.max;
+    cursor = frit_open_loops(cursor, outer, axes->items);
+    walk_axis(frit_open_loops(cursor, last - outer, axes->items + outer), state,
+              state->in_blocks && outer == last);
+    for (int i = 0; i < state->count && state->in_blocks && outer < last; i++)
         finish_block(cursor, state, &state->tallies[i]);
 }
 
@@ -142,6 +157,15 @@ int frit_reduction_abreast(const frit_plan *plan, const frit_sweep *sweep) {
     return vectors->number.integer > most ? most
            : vectors->number.integer > 1  ? (int)vectors->number.integer
                                           : 1;
+}
+
+/* A short line of vectors that outer loops come back to is one round, in which each vector's guards
+ * are the same every time. */
+static int count_turns(const frit_plan *plan, const reduction *state) {
+    if (state->count > 1 || !is_worth_repeating(plan, state->sweep)) return 1;
+    int64_t steps = state->axis->extent->range.max / state->step;
+    if (steps > MOST_ACCUMULATORS) return ACCUMULATORS;
+    return steps > 1 && state->step > 1 && state->sweep->reduced.count > 1 ? (int)steps : 1;
 }
 
 static tally start_tally(frit_cursor cursor, const reduction *state, frit_span span) {
@@ -181,16 +205,13 @@ void frit_lower_reduction(frit_cursor cursor, const frit_sweep *sweep, int count
     int64_t steps =
         frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items)->range.max /
         state.step;
-    bool takes_turns = count == 1 &&
-                       state.axis->extent->range.max / state.step / ACCUMULATORS >= 2 &&
-                       is_worth_repeating(plan, sweep);
-    state.turns = takes_turns ? ACCUMULATORS : 1;
+    state.turns = count_turns(plan, &state);
     state.in_blocks = sweep->combine == FRIT_OP_ADD && frit_dtype_is(dtype, FRIT_FLOATS) &&
                       steps / state.turns > BLOCK_STEPS;
     state.identity = frit_expr_splat(frit_combiner_identity(plan->pool, sweep->combine, dtype),
                                      state.step * spans[0].lanes);
     for (int i = 0; i < count; i++) state.tallies[i] = start_tally(cursor, &state, spans[i]);
-    walk_axis(frit_open_loops(cursor, sweep->reduced.count - 1, sweep->reduced.items), &state);
+    walk_axes(cursor, &state);
     for (int i = 0; i < count; i++) totals[i] = finish_tally(cursor, &state, &state.tallies[i]);
 }
 

@@ -88,32 +88,27 @@ static frit_expr lane_stride(const widening *state, frit_expr load) {
                : frit_expr_stride(load->operands[1], state->lane);
 }
 
-/* The lanes that a load is wanted for, moved to where they lie in a vector from memory. */
-static frit_expr load_mask(const widening *state, frit_expr load, frit_placing placing) {
-    frit_expr position =
-        frit_expr_variable(FRIT_LANE_TAG, frit_expr_index(load->pool, placing.lanes));
-    frit_expr guard = frit_lane_mask(load->operands[0], state->lane, placing),
-              active = frit_lane_mask(frit_expr_lt(position, state->span.count), position, placing);
-    return guard
-               ? frit_mask_and(frit_mask_and(active, frit_placed_lanes(load->pool, placing)), guard)
-               : NULL;
+/* Where a load is wanted in the vector that starts `start` elements from its first lane. */
+static frit_expr load_mask(const widening *state, frit_expr load, int64_t start) {
+    frit_expr step = frit_expr_stride(load->operands[1], state->lane), count = state->span.count;
+    if (!step) return NULL;
+    frit_spread spread = {state->span.lanes, step->number.integer, start};
+    frit_expr mask = frit_lane_mask(load->operands[0], state->lane, spread);
+    if (!mask || frit_expr_is(count, spread.lanes)) return mask;
+    frit_expr any = frit_expr_variable(FRIT_LANE_TAG, frit_expr_index(load->pool, spread.lanes));
+    return frit_expr_and(mask, frit_lane_mask(frit_expr_lt(any, count), any, spread));
 }
 
-/* The vector that starts `start` elements from the first lane's. Between lanes that are all wanted,
- * memory can be read whole. */
-static frit_expr load_reach(const widening *state, frit_expr load, const int64_t *offsets,
-                            int64_t start) {
+/* That vector, or NULL. Memory between two lanes that are wanted can be read too. */
+static frit_expr load_from(const widening *state, frit_expr load, int64_t start) {
     int lanes = state->span.lanes;
-    frit_expr guard = load->operands[0], which = NULL;
-    if (frit_expr_is(state->span.count, lanes) && !frit_expr_uses(guard, state->lane)) {
-        which = frit_expr_select(guard, state->span.count, frit_expr_index(load->pool, 0));
-    } else if (frit_expr_stride(load->operands[1], state->lane)) { /* so no two lanes meet */
-        which = load_mask(state, load, frit_placing_of(lanes, offsets, start));
-    }
-    return which
-               ? frit_expr_load_vector(load->tag, load->dtype, lanes, which,
-                                       frit_expr_plus(at_lane(state, load->operands[1], 0), start))
-               : NULL;
+    frit_expr guard = load->operands[0], count = state->span.count;
+    frit_expr which = frit_expr_is(count, lanes) && !frit_expr_uses(guard, state->lane)
+                          ? frit_expr_select(guard, count, frit_expr_index(load->pool, 0))
+                          : load_mask(state, load, start);
+    if (!which) return NULL;
+    return frit_expr_load_vector(load->tag, load->dtype, lanes, which,
+                                 frit_expr_plus(at_lane(state, load->operands[1], 0), start));
 }
 
 /* Each lane's distance from the first, if those are constants. */
@@ -145,8 +140,7 @@ static frit_expr nearby_load(const widening *state, frit_expr load) {
     }
     if (high - low < lanes - 1 || high - low >= 2 * (int64_t)lanes) return NULL;
     int64_t starts[] = {low, high + 1 - lanes};
-    frit_expr ends[] = {load_reach(state, load, offsets, starts[0]),
-                        load_reach(state, load, offsets, starts[1])},
+    frit_expr ends[] = {load_from(state, load, starts[0]), load_from(state, load, starts[1])},
               scalars[FRIT_MAX_LANES];
     if (!ends[0] || in_order) return ends[0];
     for (int lane = 0; lane < lanes; lane++) {
@@ -168,9 +162,18 @@ static frit_expr widen_load(const widening *state, frit_expr load) {
                             frit_expr_splat(at_lane(state, load, 0), state->span.lanes));
 }
 
+/* Comparisons and conversions of indices. Those that move steadily need not go lane by lane. */
 static frit_expr widen_from_indices(const widening *state, frit_expr a) {
-    frit_expr mask = frit_lane_mask(a, state->lane, frit_placing_in_order(state->span.lanes));
-    return mask ? mask : lane_by_lane(state, a);
+    int lanes = state->span.lanes;
+    frit_expr mask = frit_lane_mask(a, state->lane, (frit_spread){.lanes = lanes, .step = 1});
+    if (mask) return mask;
+    frit_expr stride = frit_expr_stride(a->operands[0], state->lane), steps[FRIT_MAX_LANES];
+    if (a->op != FRIT_SCALAR_CAST || !frit_dtype_is(a->dtype, FRIT_INTEGERS) || !stride)
+        return lane_by_lane(state, a);
+    for (int lane = 0; lane < lanes; lane++)
+        steps[lane] = frit_expr_mul(frit_expr_cast(stride, a->dtype), frit_expr_integer(a, lane));
+    return frit_expr_add(frit_expr_splat(at_lane(state, a, 0), lanes),
+                         frit_expr_vector(steps, lanes));
 }
 
 static frit_expr widen(frit_rewriter *rewriter, frit_expr a) {

@@ -8,6 +8,7 @@
 enum {
     FEWEST_NEIGHBOURS = 4,
     MOST_NEIGHBOURS = 8,
+    FEWEST_VECTORS = 3,  /* along a line, for its inside to have code of its own */
     MOST_TAPS = 11,      /* along the axis */
     MOST_TERMS = 128,    /* in a window: they are added one by one */
     MOST_TERM_OPS = 16,  /* each is repeated for every tap of every neighbour */
@@ -96,27 +97,59 @@ static frit_expr assuming(frit_expr term, frit_expr condition, bool holds) {
                                 (frit_expr[]){frit_expr_bool(term->pool, holds)});
 }
 
-/* A line of a window that lies wholly in a pad is so for all the neighbours. It is tested for once,
- * by the conditions that they share and that leave the same term when any of them fails. */
+/* The comparisons of indices in a term that are the same for all the neighbours and taps. */
+static frit_expr_list shared_conditions(frit_arena *arena, const strip *state, frit_expr term) {
+    frit_expr_list all = {0}, shared = {0};
+    frit_expr_collect(arena, term, FRIT_SCALAR_LT, &all);
+    frit_expr_collect(arena, term, FRIT_SCALAR_LE, &all);
+    for (const frit_expr *each = all.items; each < all.items + all.count; each++)
+        if ((*each)->operands[0]->dtype == FRIT_INDEX && !frit_expr_uses(*each, state->tap) &&
+            !frit_expr_uses(*each, state->sweep->cross.counter))
+            FRIT_PUSH(arena, &shared, *each);
+    return shared;
+}
+
+/* Vectors that are clear of a pad's edges need no masks, where there are enough of them to matter.
+ */
+static void take_vectors(frit_cursor cursor, const strip *state, frit_expr term) {
+    frit_span span = state->span;
+    frit_expr inside = term, is_inside = frit_expr_bool(term->pool, true),
+              last = frit_expr_plus(span.base, span.lanes - 1);
+    frit_expr_list conditions = {0};
+    if (frit_expr_is(span.count, span.lanes) &&
+        span.counter->extent->range.max / span.lanes >= FEWEST_VECTORS)
+        conditions = shared_conditions(cursor.plan->arena, state, term);
+    for (int i = 0; i < conditions.count; i++) {
+        frit_expr condition = conditions.items[i];
+        if (!frit_expr_stride(condition->operands[0], span.counter) ||
+            !frit_expr_stride(condition->operands[1], span.counter))
+            continue;
+        inside = assuming(inside, condition, true);
+        is_inside = frit_expr_and(
+            is_inside, frit_expr_and(frit_expr_substitute(condition, 1, &span.counter, &span.base),
+                                     frit_expr_substitute(condition, 1, &span.counter, &last)));
+    }
+    frit_cursor edge;
+    take_taps(frit_open_branch(cursor, is_inside, &edge), state, inside);
+    if (!frit_expr_is(is_inside, true)) take_taps(edge, state, term);
+}
+
+/* A line of a window that lies wholly in a pad is so for all the neighbours and lanes. It is tested
+ * for once, by the conditions that leave the same term when any of them fails. */
 static void take_line(frit_cursor cursor, const strip *state) {
     frit_expr term = state->sweep->term, inside = term, outside = NULL,
               is_inside = frit_expr_bool(term->pool, true);
-    uint64_t moving = state->sweep->cross.counter->variables | state->tap->variables |
-                      state->span.counter->variables;
-    frit_expr_list conditions = {0};
-    frit_expr_collect(cursor.plan->arena, term, FRIT_SCALAR_LT, &conditions);
-    frit_expr_collect(cursor.plan->arena, term, FRIT_SCALAR_LE, &conditions);
+    frit_expr_list conditions = shared_conditions(cursor.plan->arena, state, term);
     for (int i = 0; i < conditions.count; i++) {
-        frit_expr condition = conditions.items[i];
-        if (condition->variables & moving) continue;
-        frit_expr failed = assuming(term, condition, false);
-        if (outside && failed != outside) continue;
+        frit_expr condition = conditions.items[i], failed = assuming(term, condition, false);
+        if (frit_expr_uses(condition, state->span.counter) || (outside && failed != outside))
+            continue;
         outside = failed;
         inside = assuming(inside, condition, true);
         is_inside = frit_expr_and(is_inside, condition);
     }
     frit_cursor otherwise;
-    take_taps(frit_open_branch(cursor, is_inside, &otherwise), state, inside);
+    take_vectors(frit_open_branch(cursor, is_inside, &otherwise), state, inside);
     if (outside) take_taps(otherwise, state, outside);
 }
 

@@ -50,6 +50,19 @@ def add_channels_last(batch, x, w, channels, **frame):
     batch.cases[-1][2][:] = x, w
 
 
+def add_weight_gradient(batch, x, slope):
+    """Its sums run along short lines, under a pad's guards."""
+    frame = {"steps": [1, 1], "low": [1, 1], "high": [1, 1]}
+    w = whole(batch, 2, 1, 3, 3)
+    batch.lines.append(f"%{x}_conv = conv %{x}, %{w} {text_of(frame)} groups=2")
+
+    def wanted(x, slope):
+        return np.einsum("nchwij,nchw->cij", windows(x, (3, 3), fill=0, **frame), slope)[:, None]
+
+    batch.case("vjp", [f"{x}_conv", slope, w], "", wanted)
+    batch.cases[-1][2][:] = x, slope
+
+
 def test_windows_at_the_edges_of_pads(tmp_path):
     batch = Batch()
     same = {"steps": [1, 1], "low": [1, 1], "high": [1, 1]}
@@ -75,6 +88,7 @@ def test_windows_at_the_edges_of_pads(tmp_path):
         whole(batch, 1, 2, 10, 35, dtype=np.int32),
     ):
         batch.case("max_pool", [x], text_of(pool), partial(pooled, **pool))
+    add_weight_gradient(batch, whole(batch, 5, 2, 30, 43), whole(batch, 5, 2, 30, 43))
     batch.compare(
         tmp_path, "cpu", [{"h": h, "w": w} for h, w in [(1, 1), (4, 8), (9, 33), (14, 23)]]
     )
