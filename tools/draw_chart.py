@@ -59,7 +59,8 @@ def draw(rows: list[Row]) -> str:
     def place(doubling: float) -> float:
         return LEFT + (RIGHT - LEFT) * (doubling - low) / (high - low)
 
-    bars, y = [], TOP
+    bars: list[str] = []
+    y = TOP
     for row, doubling in zip(rows, doublings, strict=True):
         y += LINE * 3 // 2 if row.is_mean and bars else LINE
         start, end = sorted([place(0), place(doubling)])
