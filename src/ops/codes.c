@@ -89,9 +89,12 @@ frit_value frit_op_decode(frit_graph *graph, frit_value codes, frit_dtype dtype)
 /* Shifts each element by `bits` times its place along `axis`. */
 static frit_value shift_by_place(frit_graph *graph, frit_primitive shift, frit_value x, int bits,
                                  int axis) {
-    frit_value places =
-        frit_op_convert(graph, frit_op_iota(graph, frit_shape_of(x), axis), x->type.dtype);
-    return frit_op_binary(graph, shift, x, frit_op_with_scalar(graph, FRIT_OP_MUL, places, bits));
+    frit_value places = frit_op_iota(graph, (frit_extents){1, x->type.shape + axis}, 0);
+    places = frit_op_with_scalar(graph, FRIT_OP_MUL, frit_op_convert(graph, places, x->type.dtype),
+                                 bits);
+    return frit_op_binary(
+        graph, shift, x,
+        frit_op_broadcast(graph, places, frit_shape_of(x), frit_axes_range(graph, axis, axis + 1)));
 }
 
 frit_value frit_op_pack_codes(frit_graph *graph, frit_value codes, int bits, frit_dtype word,
