@@ -257,6 +257,8 @@ static const char *negation_text(frit_function *function, frit_expr a) {
 static const char *cast_text(frit_function *function, frit_expr a) {
     frit_expr from = a->operands[0];
     const char *x = operand(function, from), *type = type_of(function, a);
+    if (a->op == FRIT_SCALAR_CAST && from->dtype == FRIT_F16)
+        return TEXT("%s(%s)", frit_c_helper(function->prelude, "widen", a->dtype, a->lanes), x);
     if (a->op == FRIT_SCALAR_CAST && a->lanes > 1)
         return converted(function, x, from->dtype, a->dtype, a->lanes);
     /* GCC 12 forgets this rounding if it vectorizes it together with a cast back. */

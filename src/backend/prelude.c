@@ -31,9 +31,9 @@ static const char opening[] =
 #undef FRIT_ABI
     ;
 
-/* In these, $T is the type, $E its element, $L its lanes, $I the integers of its shape, $N the
- * operation, $S its helper for scalars, $A the helper any_nan, and $F the suffix of libm's
- * functions for the type. */
+/* In these, $T is the type, $E its element, $L its lanes, $I the integers of its shape, $H the
+ * f16s, $N the operation, $S its helper for scalars, $A the helper any_nan, and $F the suffix of
+ * libm's functions for the type. */
 typedef struct helper {
     const char *operation, *result, *parameters, *scalar_body, *vector_body;
 } helper;
@@ -54,6 +54,19 @@ typedef struct helper {
             "    __builtin_memcpy(&a, lanes, sizeof a);\n"                                         \
             "    return a;"                                                                        \
     }
+/* Only for targets that have the instruction, which takes whole registers. */
+#define WIDEN                                                                                      \
+    "uint16_t from __attribute__((vector_size($L < 8 ? 16 : 2 * $L))) = {0};\n"                    \
+    "    float to __attribute__((vector_size($L < 4 ? 16 : 4 * $L)));\n"                           \
+    "    $T a;\n"                                                                                  \
+    "    __builtin_memcpy(&from, &h, sizeof h);\n"                                                 \
+    "#ifdef __aarch64__\n"                                                                         \
+    "    __asm__(\"fcvtl %0.4s, %1.4h\" : \"=w\"(to) : \"w\"(from));\n"                            \
+    "#else\n"                                                                                      \
+    "    __asm__(\"vcvtph2ps %1, %0\" : \"=v\"(to) : \"v\"(from));\n"                              \
+    "#endif\n"                                                                                     \
+    "    __builtin_memcpy(&a, &to, sizeof a);\n"                                                   \
+    "    return a;"
 #define AT_THE_TOP "((uint64_t)a << (64 - 8 * sizeof a))"
 
 static const helper helpers[] = {
@@ -67,6 +80,7 @@ static const helper helpers[] = {
      "    for (int i = 0; i < $L; i++) if (m[i]) a[i] = p[i];\n    return a;"},
     {"store_some", "void", "$E *p, $T a, int64_t n", NULL,
      "for (int i = 0; i < $L; i++) if (i < n) p[i] = a[i];"},
+    {"widen", "$T", "$H h", WIDEN, WIDEN},
     {"splat", "$T", "$E x", NULL, "return x - ($T){0};"},
     {"select", "$T", "$I m, $T a, $T b", NULL, "return ($T)((m & ($I)a) | (~m & ($I)b));"},
     {"min", "$T", "$T a, $T b", "return a < b ? a : b;",
@@ -163,6 +177,7 @@ static const char *fill_in(frit_prelude *prelude, const char *pattern, const cha
                                         frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[dtype].size),
                                         lanes));
             break;
+        case 'H': frit_text_print(&text, "%s", frit_c_type(prelude, FRIT_F16, lanes)); break;
         case '$': frit_text_print(&text, "$"); break;
         case 'S': frit_text_print(&text, "%s", frit_c_helper(prelude, operation, dtype, 1)); break;
         case 'A':

@@ -105,7 +105,7 @@ static frit_expr as_wide_float(frit_expr x, frit_dtype dtype) {
     return frit_expr_cast(frit_expr_select(fits, x, marked), FRIT_F64);
 }
 
-frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a) {
+frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, bool keeps_halves) {
     bool narrows = frit_dtype_is_narrow_float(a->dtype);
     frit_dtype carrier = frit_float_carrier(a->dtype);
     if (narrows && frit_expr_is_constant(a))
@@ -118,6 +118,10 @@ frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a) {
 
     frit_dtype from = a->operands[0]->dtype;
     frit_expr x = frit_rewrite(rewriter, a->operands[0]);
-    if (frit_dtype_is_narrow_float(from)) x = decode(x, from);
+    if (from == FRIT_F16 && keeps_halves) {
+        x = frit_expr_cast(frit_expr_bitcast(x, from), FRIT_F32);
+    } else if (frit_dtype_is_narrow_float(from)) {
+        x = decode(x, from);
+    }
     return narrows ? encode(as_wide_float(x, a->dtype), a->dtype) : frit_expr_cast(x, a->dtype);
 }

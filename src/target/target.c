@@ -3,13 +3,17 @@
 #include <stddef.h>
 #include <string.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "base/arena.h"
 
 #define KIB ((int64_t)1024)
 
-static const char *const avx512_flags[] = {"-mavx512f",  "-mavx512dq", "-mavx512bw",
-                                           "-mavx512vl", "-mfma",      NULL};
-static const char *const avx2_flags[] = {"-mavx2", "-mfma", NULL};
+static const char *const avx512_flags[] = {"-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl",
+                                           "-mfma",     "-mf16c",     NULL};
+static const char *const avx2_flags[] = {"-mavx2", "-mfma", "-mf16c", NULL};
 static const char *const no_flags[] = {NULL};
 
 /* Best first. Cache sizes are those of the target's smaller processors and are not read from the
@@ -29,13 +33,22 @@ const frit_target *frit_target_named(const char *name) {
     return NULL;
 }
 
+#if defined(__x86_64__)
+/* clang 14's __builtin_cpu_supports does not know F16C. */
+static bool has_fma_and_f16c(void) {
+    unsigned a, b, c, d;
+    return __builtin_cpu_supports("fma") && __get_cpuid(1, &a, &b, &c, &d) && c & bit_F16C;
+}
+#endif
+
 bool frit_target_runs_here(const frit_target *target) {
     switch (target->instructions) {
 #if defined(__x86_64__)
-    case FRIT_AVX2: return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    case FRIT_AVX2: return __builtin_cpu_supports("avx2") && has_fma_and_f16c();
     case FRIT_AVX512:
         return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+               has_fma_and_f16c();
 #elif defined(__aarch64__)
     case FRIT_NEON:
 #endif

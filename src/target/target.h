@@ -31,6 +31,10 @@ static inline bool frit_target_fuses_muladd(const frit_target *target) {
     return target->instructions != FRIT_PORTABLE;
 }
 
+static inline bool frit_target_widens_halves(const frit_target *target) {
+    return target->instructions != FRIT_PORTABLE;
+}
+
 bool frit_target_runs_here(const frit_target *target);
 const frit_target *frit_target_native(void); /* the best one that runs here */
 
