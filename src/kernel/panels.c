@@ -1,5 +1,5 @@
 /* Packing one block of a product's right factor, inside the task that uses it. The factor may be
- * any expression: a permuted tensor, arithmetic on several, or narrow weights being widened. */
+ * any expression: a permuted tensor, arithmetic on several, or narrow weights (thin.c). */
 #include "kernel/product.h"
 
 enum { MOST_STRIPS_IN_PLACE = 2 };
@@ -65,7 +65,8 @@ static void pack_by_columns(frit_cursor cursor, const packer *state, int64_t vec
         pack_down(frit_open_branch(cursor, has_tail, NULL), state, tail);
 }
 
-static void pack_block(frit_cursor cursor, frit_product *product) {
+/* Makes room for the block's panels, and gives the place of an element in them. */
+static frit_expr new_panels(frit_cursor cursor, frit_product *product) {
     const frit_plan *plan = cursor.plan;
     frit_packing packing = product->tile.packing;
     frit_dtype dtype = product->right->dtype;
@@ -73,7 +74,12 @@ static void pack_block(frit_cursor cursor, frit_product *product) {
         frit_new_scratch(cursor, dtype,
                          frit_expr_index(plan->pool, product->panels.largest * packing.runs *
                                                          packing.length * packing.width));
-    frit_expr place = frit_load_at(product->tile.panels, panel_address(product));
+    return frit_load_at(product->tile.panels, panel_address(product));
+}
+
+static void pack_block(frit_cursor cursor, frit_product *product) {
+    const frit_plan *plan = cursor.plan;
+    frit_expr place = new_panels(cursor, product);
     packer state = {.product = product, .run = frit_block_depth(&cursor, product, 0)};
     state.position = frit_block_depth(&cursor, product, 1);
     frit_axes_push_counter(&state.sweep.axes, state.position.counter);
@@ -90,6 +96,16 @@ static void pack_block(frit_cursor cursor, frit_product *product) {
     product->right = place;
 }
 
+static void provide_from_narrow(frit_cursor cursor, frit_product *product) {
+    frit_expr most = frit_expr_index(cursor.plan->pool, product->tile.thin_rows);
+    product->narrow = product->right;
+    product->is_thin = frit_expr_le(frit_counter_extent(product->row), most);
+    if (frit_expr_is(product->is_thin, true)) return;
+    product->right = new_panels(cursor, product);
+    frit_open_branch(cursor, product->is_thin, &cursor);
+    frit_widen_block(cursor, product);
+}
+
 /* Panels that would be used only once or twice are read where they lie, if they are whole there. */
 static bool serves_in_place(const frit_product *product) {
     frit_expr right = product->right;
@@ -103,6 +119,10 @@ static bool serves_in_place(const frit_product *product) {
 void frit_provide_panels(frit_cursor cursor, frit_product *product) {
     if (serves_in_place(product)) {
         product->tile.panels = cursor.module->buffers.items[product->right->tag];
+        return;
+    }
+    if (product->tile.thin_rows) {
+        provide_from_narrow(cursor, product);
         return;
     }
     if (product->right->op == FRIT_SCALAR_LOAD) product->source = product->right;

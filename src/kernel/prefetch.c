@@ -2,7 +2,10 @@
  * These addresses may lie outside their buffers. */
 #include "kernel/product.h"
 
-enum { MOST_LINES = 32 }; /* at once: more would stall the tile */
+enum {
+    MOST_LINES = 32, /* at once: more would stall the tile */
+    FEWEST_ROWS = 3, /* a lower tile only waits for wide panels, and the processor fetches best */
+};
 
 static int64_t line_of(frit_dtype dtype) {
     return FRIT_ALIGNMENT / frit_dtypes[dtype].size;
@@ -87,16 +90,24 @@ static void fetch_source(frit_cursor cursor, const frit_product *p) {
                                        frit_expr_add(column, places[lies_across])}));
 }
 
+/* In panels that were packed ahead, counting columns that are each one block deep. */
+static frit_expr start_of_depth(const frit_product *p, int later) {
+    frit_expr block =
+        frit_expr_add(frit_expr_mul(p->group, frit_counter_extent(p->piece)), p->piece);
+    return frit_expr_mul(frit_expr_plus(block, later),
+                         frit_expr_times(p->panels.units, p->tile.packing.width));
+}
+
+static frit_expr start_of_next_block(const frit_product *p) {
+    return frit_expr_select(frit_is_last_depth(p), columns_to_next_block(p), start_of_depth(p, 1));
+}
+
 /* Likewise for panels that were packed ahead. Those are consecutive, so it can be done steadily. */
 static frit_stream stream_of_panels(frit_cursor cursor, const frit_product *p) {
     frit_packing packing = p->tile.packing;
     frit_expr origin[] = {frit_expr_index(cursor.plan->pool, 0),
                           frit_expr_index(cursor.plan->pool, 0)};
-    frit_expr next = frit_expr_plus(
-        frit_expr_add(frit_expr_mul(p->group, frit_counter_extent(p->piece)), p->piece), 1);
-    frit_expr ahead =
-        frit_expr_select(frit_is_last_depth(p), columns_to_next_block(p),
-                         frit_expr_mul(next, frit_expr_times(p->panels.units, packing.width)));
+    frit_expr ahead = start_of_next_block(p);
     frit_stream stream = {frit_new_register(cursor, FRIT_INDEX, 1),
                           (packing.width + p->strips.largest - 1) / p->strips.largest};
     frit_expr share = frit_expr_times(frit_expr_sub(p->strip, p->strips.begin), stream.pace);
@@ -112,7 +123,8 @@ frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, in
     if (p->source) fetch_source(cursor, p);
     bool has_next = !frit_expr_is(frit_is_last_depth(p), true) ||
                     !frit_expr_is_constant(p->panels.block) || p->tile.batch_axes;
-    return p->nest->tile.panels && has_next && is_streamed(cursor, p->right)
+    return p->nest->tile.panels && p->tile.rows >= FEWEST_ROWS && has_next &&
+                   is_streamed(cursor, p->right)
                ? stream_of_panels(cursor, p)
                : (frit_stream){0};
 }
@@ -122,5 +134,25 @@ void frit_prefetch_for_step(frit_cursor cursor, const frit_product *p, frit_stre
     for (int64_t offset = 0; offset < stream.pace; offset += line_of(p->tile.panels->dtype)) {
         frit_expr address = frit_expr_add(stream.start, frit_expr_times(step, stream.pace));
         prefetch(cursor, frit_load_at(p->tile.panels, frit_expr_plus(address, offset)));
+    }
+}
+
+void frit_prefetch_narrow(frit_cursor cursor, const frit_product *p, frit_expr a,
+                          const frit_expr *depth) {
+    const frit_expr *reduced = p->nest->reduced.items;
+    frit_expr distance = frit_expr_sub(start_of_next_block(p), start_of_depth(p, 0));
+    frit_expr_list loads = {0};
+    frit_expr_collect(cursor.plan->arena, a, FRIT_SCALAR_LOAD, &loads);
+    for (int i = 0; i < loads.count; i++) {
+        const frit_buffer *buffer = cursor.module->buffers.items[loads.items[i]->tag];
+        frit_packing packing = buffer->packing;
+        if (!packing.width || !frit_expr_uses(loads.items[i], reduced[1])) continue;
+        frit_expr address = frit_expr_add(
+            frit_expr_substitute(loads.items[i]->operands[1], 3,
+                                 (frit_expr[]){reduced[0], reduced[1], p->column},
+                                 (frit_expr[]){depth[0], depth[1], frit_first_column(p, 0)}),
+            frit_expr_times(distance, packing.runs * packing.length));
+        for (int64_t offset = 0; offset < packing.width; offset += line_of(buffer->dtype))
+            prefetch(cursor, frit_load_at(buffer, frit_expr_plus(address, offset)));
     }
 }

@@ -19,6 +19,8 @@ typedef struct frit_product {
     frit_expr source; /* the load that each task packs panels from, if it is worth prefetching */
     frit_expr row, column; /* all the row axes as one counter, and all the column axes */
     frit_expr left, right; /* in terms of those and the nest's run and position */
+    frit_expr narrow;      /* the right factor as it is made from narrow panels, or NULL */
+    frit_expr is_thin;     /* when the tile reads that, and no task packs anything */
     frit_sweep epilogue;
     frit_partition strips, panels;
     frit_expr group, piece; /* count the depth blocks */
@@ -59,6 +61,17 @@ frit_expr frit_panel_address(const frit_product *product, const frit_expr *depth
  * depth, into the accumulators. */
 frit_cursor frit_multiply_panels(frit_cursor cursor, const frit_product *product, int rows);
 
+/* Adds one position's products to `sums`, given the vectors of the right factor there. */
+void frit_multiply_step(frit_cursor cursor, const frit_product *product, const frit_expr *lefts,
+                        int rows, const frit_expr *depth, const frit_expr *rights,
+                        const frit_expr *sums);
+
+/* thin.c: the two ways to read narrow panels. One fills the block's wide panels; the other does a
+ * tile's sum over the block's depth. */
+void frit_widen_block(frit_cursor cursor, const frit_product *product);
+void frit_multiply_thin(frit_cursor cursor, const frit_product *product, const frit_expr *lefts,
+                        int rows);
+
 /* prefetch.c: what is fetched before each tile, and at each of its steps. */
 typedef struct frit_stream {
     frit_expr start; /* an address in the panels */
@@ -68,6 +81,10 @@ typedef struct frit_stream {
 frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *product, int rows);
 void frit_prefetch_for_step(frit_cursor cursor, const frit_product *product, frit_stream stream,
                             frit_expr step);
+
+/* Fetches what each load of narrow panels in `a` will read at this depth of the next block. */
+void frit_prefetch_narrow(frit_cursor cursor, const frit_product *product, frit_expr a,
+                          const frit_expr *depth);
 
 /* blocks.c */
 void frit_choose_blocks(frit_cursor *cursor, frit_product *product, int fixed);

@@ -31,21 +31,19 @@ static frit_expr left_row(frit_cursor cursor, const frit_product *p, int row) {
     return frit_expr_load(left->tag, left->dtype, left->operands[0], 1, &address);
 }
 
-static void multiply_step(frit_cursor cursor, const frit_product *p, const frit_expr *lefts,
-                          int rows, const frit_expr *depth) {
+void frit_multiply_step(frit_cursor cursor, const frit_product *p, const frit_expr *lefts, int rows,
+                        const frit_expr *depth, const frit_expr *rights, const frit_expr *sums) {
     frit_expr panel_row[FRIT_MAX_TILE];
     for (int v = 0; v < p->tile.vectors; v++) {
-        panel_row[v] = frit_new_register(cursor, p->tile.panels->dtype, p->tile.lanes);
-        frit_assign(cursor, panel_row[v],
-                    frit_tile_vector(p, p->tile.panels,
-                                     frit_panel_address(p, depth, frit_first_column(p, v))));
+        panel_row[v] = frit_new_register(cursor, rights[v]->dtype, p->tile.lanes);
+        frit_assign(cursor, panel_row[v], rights[v]);
     }
     for (int r = 0; r < rows; r++) {
         frit_expr left = frit_expr_splat(
             frit_expr_substitute(lefts[r], 2, p->nest->reduced.items, depth), p->tile.lanes);
         frit_assignments updates = {0};
         for (int v = 0; v < p->tile.vectors; v++) {
-            frit_expr sum = p->accumulators[r * p->tile.vectors + v];
+            frit_expr sum = sums[r * p->tile.vectors + v];
             FRIT_PUSH(
                 cursor.plan->arena, &updates,
                 (frit_assignment){sum, frit_accumulate(FRIT_OP_ADD, cursor.plan->settings.strict,
@@ -67,7 +65,11 @@ static void multiply_block(frit_cursor cursor, const frit_product *p, const frit
     frit_prefetch_for_step(
         cursor, p, stream,
         frit_expr_add(frit_expr_times(run.counter, p->tile.packing.length), position.counter));
-    multiply_step(cursor, p, lefts, rows, (frit_expr[]){run.at, position.at});
+    frit_expr depth[] = {run.at, position.at}, rights[FRIT_MAX_TILE];
+    for (int v = 0; v < p->tile.vectors; v++)
+        rights[v] = frit_tile_vector(p, p->tile.panels,
+                                     frit_panel_address(p, depth, frit_first_column(p, v)));
+    frit_multiply_step(cursor, p, lefts, rows, depth, rights, p->accumulators);
 }
 
 frit_cursor frit_multiply_panels(frit_cursor cursor, const frit_product *p, int rows) {
@@ -76,6 +78,8 @@ frit_cursor frit_multiply_panels(frit_cursor cursor, const frit_product *p, int 
     cursor = frit_open_range(cursor, p->panel, p->panels.begin, p->panels.end, 1);
     for (int i = 0; i < rows * p->tile.vectors; i++)
         frit_assign(cursor, p->accumulators[i], frit_expr_real(p->accumulators[i], 0));
-    multiply_block(cursor, p, lefts, rows);
+    frit_cursor wide = cursor;
+    if (p->narrow) frit_multiply_thin(frit_open_branch(cursor, p->is_thin, &wide), p, lefts, rows);
+    if (p->tile.panels) multiply_block(wide, p, lefts, rows);
     return cursor;
 }

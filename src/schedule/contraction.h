@@ -36,9 +36,10 @@ frit_expr frit_innermost_counter(const frit_stage *stage, const int *order);
 void frit_add_product(frit_scheduler *scheduler, frit_contraction *contraction);
 
 /* packing.c: stores the panels of a factor, whose element is in terms of `at`: the batch counters,
- * then the run, the position in it and the column. Gives the element as it is read from those. */
+ * then the run, the position in it and the column. Gives the element as it is read from those.
+ * The tile of a narrow factor may change its shape, to suit the product's `rows`. */
 frit_expr frit_pack_factor(frit_scheduler *scheduler, const frit_factor *factor,
-                           const frit_axes *at, frit_tile *tile);
+                           const frit_axes *at, frit_expr rows, frit_tile *tile);
 
 /* tiling.c */
 frit_tile frit_choose_tile(const frit_plan *plan, frit_dtype dtype, frit_expr rows,

@@ -224,8 +224,10 @@ static void pack_right(frit_scheduler *scheduler, const frit_contraction *contra
     frit_axes_push(&at, column);
     right.element =
         frit_expr_substitute(right.element, columns.count, right.own.items, columns.items);
-    nest->factor = frit_expr_substitute(frit_pack_factor(scheduler, &right, &at, &nest->tile), 1,
-                                        &column, &flat);
+    nest->factor = frit_expr_substitute(
+        frit_pack_factor(scheduler, &right, &at, size_of(scheduler->plan, &contraction->left.own),
+                         &nest->tile),
+        1, &column, &flat);
 }
 
 /* The result's axes as the nest goes over them, those of extent 1 first. */

@@ -3,6 +3,7 @@
 import json
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 from command import call
@@ -56,7 +57,7 @@ def test_codes_with_a_scale_for_each_block(tmp_path, dtype, transposed):
         %w = dequantize %c, %s block={block}
         %y = dot %x, %w left_sum=[1] right_sum=[{int(transposed)}]
         output %y"""
-    check(stored(tmp_path, body, q=codes, s=scales), wide, 1)
+    check(stored(tmp_path, body, q=codes, s=scales), wide, 0.5 if dtype == "i4" else 1)
 
 
 def test_half_precision_weights(tmp_path):
@@ -90,3 +91,86 @@ def test_one_table_for_a_lookup_and_two_products(tmp_path, dtype):
     wide, i = codes * scales.repeat(BLOCK, 1), np.array([5, -1, 77])
     got = frit.load(path).run({"i": i})["y"]
     np.testing.assert_array_equal(got, np.sign(wide[i] @ wide.T) @ wide)
+
+
+def weight_cases():
+    """Each gives the lines that define %w@ from %q@, %s@ and %z@, those weights, and w itself.
+
+    All values are small multiples of powers of two, so every order of summing is exact."""
+
+    def codes(depth, width, low, high, dtype=np.int8):
+        return RANDOM.integers(low, high, (depth, width)).astype(dtype)
+
+    def scales(*shape):
+        return (2.0 ** RANDOM.integers(-2, 2, shape)).astype(np.float32)
+
+    for dtype, low, depth, width, block in [
+        ("i8", -128, 1040, 37, (1040, 1)),  # a scale for each column
+        ("i8", -128, 37, 9, (8, 1)),  # no whole number of words
+        ("i8", -128, 600, 20, (10, 1)),  # blocks that end inside words
+        ("i4", -8, 1096, 41, (48, 1)),  # depth blocks that grow to whole blocks; a short last one
+        ("i4", -8, 1280, 24, (640, 4)),  # blocks deeper than a depth block
+        ("i4", -8, 64, 40, (1, 8)),  # too many scales for a table
+        ("i2", -2, 528, 19, (16, 1)),
+    ]:
+        q = codes(depth, width, low, -low)
+        s = scales(-(-depth // block[0]), -(-width // block[1]))
+        w = q * s.repeat(block[0], 0).repeat(block[1], 1)[:depth, :width]
+        lines = f"%c@ = convert %q@ dtype={dtype}\n%w@ = dequantize %c@, %s@ block={list(block)}"
+        yield lines, {"q": q, "s": s}, w
+
+    q, s, z = codes(96, 21, 0, 16, np.uint8), scales(21), 8 * scales(21)
+    lines = """%c@ = convert %q@ dtype=u4
+        %f@ = convert %c@ dtype=f32
+        %d@ = sub %f@, %z@
+        %w@ = mul %s@, %d@"""
+    yield lines, {"q": q, "s": s, "z": z}, (q - z) * s
+
+    for dtype, low, high in [
+        (ml_dtypes.bfloat16, -256, 256),
+        (np.float16, -2048, 2048),
+        (np.uint8, 0, 256),
+        (np.int16, -3000, 3000),
+    ]:
+        q = codes(530, 33, low, high, dtype)
+        yield "%w@ = convert %q@ dtype=f32", {"q": q}, q.astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [(None, {}), (1, {"strict": True}), (3, {}), (7, {"target": "portable"})],
+)
+def test_each_way_of_widening_is_exact(tmp_path, rows, options):
+    names = {"int8": "i8", "uint8": "u8", "int16": "i16", "bfloat16": "bf16"}
+    names |= {"float16": "f16", "float32": "f32"}
+    body, weights, wides = [], {}, []
+    for i, (lines, arrays, wide) in enumerate(weight_cases()):
+        text = [f"%x@ = input f32[{rows or 'n'},{len(wide)}]"]
+        for name, array in arrays.items():
+            text.append(f"%{name}@ = weight {names[array.dtype.name]}{list(array.shape)}")
+            weights[f"{name}{i}"] = array
+        text += [lines, "%y@ = matmul %x@, %w@", "output %y@"]
+        body.append("\n".join(text).replace("@", str(i)))
+        wides.append(wide.astype(float))
+    program = frit.load(stored(tmp_path, "\n".join(body), **weights), **options)
+    for count in [rows] if rows else [1, 2, 20]:
+        xs = [RANDOM.integers(-3, 4, (count, len(wide))).astype(np.float32) for wide in wides]
+        got = program.run({f"x{i}": x for i, x in enumerate(xs)})
+        for i, (x, wide) in enumerate(zip(xs, wides, strict=True)):
+            np.testing.assert_array_equal(got[f"y{i}"], x @ wide, f"case {i}, {count} rows")
+
+
+@pytest.mark.parametrize("side", [4, 12])
+def test_a_quantized_convolution(tmp_path, side):
+    codes = RANDOM.integers(-128, 128, (10, 8, 2, 4)).astype(np.int8)
+    scales = (2.0 ** RANDOM.integers(-2, 2, (10, 1, 1, 1))).astype(np.float32)
+    body = f"""%x = input f32[1,8,{side},{side}]
+        %q = weight i8[10,8,2,4]
+        %s = weight f32[10,1,1,1]
+        %w = dequantize %q, %s
+        %y = conv %x, %w
+        output %y"""
+    x = RANDOM.integers(-3, 4, (1, 8, side, side)).astype(np.float32)
+    windows = np.lib.stride_tricks.sliding_window_view(x, (2, 4), (2, 3))
+    got = frit.load(stored(tmp_path, body, q=codes, s=scales)).run({"x": x})["y"]
+    np.testing.assert_array_equal(got, np.einsum("nchwij,ocij->nohw", windows, codes * scales))
