@@ -8,6 +8,8 @@
 enum {
     FEWEST_NEIGHBOURS = 4,
     MOST_NEIGHBOURS = 8,
+    LONG_WINDOW = 5,
+    CROWDING_BYTES = 2048,
     FEWEST_VECTORS = 3,  /* along a line, for its inside to have code of its own */
     MOST_TAPS = 11,      /* along the axis */
     MOST_TERMS = 128,    /* in a window: they are added one by one */
@@ -15,11 +17,20 @@ enum {
     MOST_STORE_OPS = 48, /* likewise, for every neighbour */
 };
 
+/* Taps this far apart fall in one or two sets of the first-level cache, and so evict each other
+ * before the next vector can use the rest of their lines. Only long windows make up for that. */
+static bool crowds_cache(frit_expr load, frit_expr spacing, frit_expr tap) {
+    return tap->extent->number.integer < LONG_WINDOW &&
+           frit_expr_is(frit_expr_modulo(spacing, CROWDING_BYTES / frit_dtypes[load->dtype].size),
+                        0);
+}
+
 /* Whether a step along `axis` moves a load as far as some of the taps do. */
 static bool overlaps(frit_expr load, frit_expr axis, frit_expr tap) {
     frit_expr step = frit_expr_stride(load->operands[1], axis),
               spacing = frit_expr_stride(load->operands[1], tap);
-    if (!step || !spacing || frit_expr_is(step, 0)) return false;
+    if (!step || !spacing || frit_expr_is(step, 0) || crowds_cache(load, spacing, tap))
+        return false;
     for (int64_t taps = 1; taps < tap->extent->number.integer; taps++)
         if (step == frit_expr_times(spacing, taps) || step == frit_expr_times(spacing, -taps))
             return true;
