@@ -213,17 +213,22 @@ static void add_pieces(frit_scheduler *scheduler, frit_contraction part,
     (part.summed.count ? frit_add_product : add_as_reduction)(scheduler, &part);
 }
 
+/* How many terms a piece should have, or 0 if the results make enough tasks. */
+static int64_t choose_length(frit_pool *pool, const frit_contraction *contraction) {
+    const frit_axes *at = &contraction->result.at, *batch = &contraction->batch;
+    int64_t results = frit_counters_size(pool, at->count, at->items)->range.max;
+    if (results > (int64_t)(FRIT_ENOUGH_TASKS - 1) * RESULTS_IN_TASK ||
+        frit_counters_size(pool, batch->count, batch->items)->range.max >= FRIT_ENOUGH_TASKS)
+        return 0;
+    return PIECE_MULADDS / results > SHORTEST_PIECE ? PIECE_MULADDS / results : SHORTEST_PIECE;
+}
+
 static void add_tiled(frit_scheduler *scheduler, frit_contraction *contraction) {
     frit_stage *result = &contraction->result;
-    frit_expr results = frit_counters_size(scheduler->pool, result->at.count, result->at.items),
-              batches = frit_counters_size(scheduler->pool, contraction->batch.count,
-                                           contraction->batch.items);
-    int64_t length = PIECE_MULADDS / results->range.max;
     frit_split split =
         frit_split_reduction(scheduler, result, &contraction->summed,
                              frit_expr_mul(contraction->left.element, contraction->right.element),
-                             frit_expr_max(batches, frit_expr_over_up(results, RESULTS_IN_TASK)),
-                             length > SHORTEST_PIECE ? length : SHORTEST_PIECE);
+                             choose_length(scheduler->pool, contraction));
     for (int i = 0; i < split.count; i++) add_pieces(scheduler, *contraction, &split.kinds[i]);
     if (split.count) {
         frit_add_partials(scheduler, &split, FRIT_OP_ADD, result);

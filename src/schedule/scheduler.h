@@ -105,7 +105,7 @@ void frit_add_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *s
 /* Likewise, but as one nest, with its loops and its layout as they are given. */
 void frit_add_whole_reduction(frit_scheduler *scheduler, frit_nest nest, frit_stage *stage);
 
-/* split.c: adds such a reduction in pieces, if threads could not share it otherwise. */
+/* split.c: adds such a reduction in pieces, if that is better. */
 bool frit_add_split_reduction(frit_scheduler *scheduler, const frit_nest *nest, frit_stage *result);
 
 /* join.c: computes the stage inside an earlier nest, if it can. */

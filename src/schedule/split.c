@@ -1,9 +1,6 @@
 #include "schedule/split.h"
 
-enum {
-    ENOUGH_TASKS = 4,
-    FEWEST_PIECES = 8, /* that repay a second kernel */
-};
+enum { FEWEST_PIECES = 8 }; /* that repay a second kernel */
 
 /* ---- Runs: reduced counters that the term takes as the digits of one number ---- */
 
@@ -57,7 +54,7 @@ typedef struct cut {
 /* A length that divides the extent leaves nothing over, and so needs one kernel less. */
 static int64_t even_length(frit_expr extent, int64_t wanted) {
     if (!frit_expr_is_constant(extent)) return wanted;
-    for (int64_t length = wanted; length < 2 * wanted; length++)
+    for (int64_t length = wanted; 2 * length > wanted; length--)
         if (extent->number.integer % length == 0) return length;
     return wanted;
 }
@@ -67,6 +64,7 @@ static cut choose_cut(const frit_plan *plan, const frit_axes *reduced, frit_expr
     cut chosen = {.runs = find_runs(plan, reduced, term), .reduced = reduced};
     const frit_expr *counters = chosen.runs.counters.items;
     chosen.place = chosen.runs.counters.count - 1;
+    FRIT_ASSERT(frit_arena_error(plan->arena), chosen.place >= 0);
     for (; chosen.place > 0 && counters[chosen.place]->extent->range.max < length; chosen.place--)
         length /= counters[chosen.place]->extent->range.max;
     chosen.length = even_length(counters[chosen.place]->extent, length);
@@ -121,12 +119,10 @@ static void add_buffers(frit_scheduler *scheduler, frit_split *split, const frit
 }
 
 frit_split frit_split_reduction(frit_scheduler *scheduler, const frit_stage *result,
-                                const frit_axes *reduced, frit_expr term, frit_expr tasks,
-                                int64_t length) {
+                                const frit_axes *reduced, frit_expr term, int64_t length) {
     frit_split split = {0};
     frit_pool *pool = scheduler->pool;
-    if (!frit_may(scheduler, FRIT_OPTIMIZE_SPLIT) || result->buffer->frozen ||
-        tasks->range.max >= ENOUGH_TASKS ||
+    if (!frit_may(scheduler, FRIT_OPTIMIZE_SPLIT) || result->buffer->frozen || !length ||
         frit_counters_size(pool, reduced->count, reduced->items)->range.max / length <
             FEWEST_PIECES)
         return split;
@@ -161,25 +157,33 @@ void frit_add_partials(frit_scheduler *scheduler, const frit_split *split, frit_
 enum {
     COLUMNS_IN_TASK = 64,
     SHORTEST_PIECE = 128, /* so that the partial results are few beside the terms */
+    WIDE_ROW = 512,
+    MANY_TERMS = 1 << 21, /* that repay the partial results of so few rows */
+    STREAMED_ROWS = 8,    /* that the first-level cache has ways for, wherever they lie */
 };
 
-/* Unless the terms lie side by side, the vectors run across neighbouring results. */
-static frit_expr tasks_of(const frit_plan *plan, const frit_nest *nest, const frit_stage *result) {
-    frit_expr results = frit_counters_size(plan->pool, result->at.count, result->at.items),
-              load = frit_largest_load(plan, nest->term);
-    if (!load || frit_load_step(plan, load, nest->reduced.items[nest->reduced.count - 1]) <= 1)
-        return results;
-    return frit_expr_over_up(results, COLUMNS_IN_TASK);
+/* How many terms a piece should have, or 0 for no pieces. */
+static int64_t choose_length(const frit_plan *plan, const frit_nest *nest, frit_expr results) {
+    frit_expr load = frit_largest_load(plan, nest->term),
+              terms = frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items);
+    double step =
+        load ? frit_load_step(plan, load, nest->reduced.items[nest->reduced.count - 1]) : 0;
+    int64_t most = results->range.max;
+    /* Processors do not fetch ahead down a column, so wide rows are read along, a few at a time. */
+    if (frit_expr_is_constant(results) && most >= WIDE_ROW && step >= (double)most &&
+        terms->range.min >= MANY_TERMS / most)
+        return STREAMED_ROWS;
+    /* Unless the terms lie side by side, the vectors run across neighbouring results. */
+    if (most > (int64_t)(FRIT_ENOUGH_TASKS - 1) * (step > 1 ? COLUMNS_IN_TASK : 1)) return 0;
+    return FRIT_GRAIN / most > SHORTEST_PIECE ? FRIT_GRAIN / most : SHORTEST_PIECE;
 }
 
 bool frit_add_split_reduction(frit_scheduler *scheduler, const frit_nest *nest,
                               frit_stage *result) {
-    int64_t results =
-        frit_counters_size(scheduler->pool, result->at.count, result->at.items)->range.max;
-    if (!nest->reduced.count || !results) return false;
-    int64_t length = FRIT_GRAIN / results > SHORTEST_PIECE ? FRIT_GRAIN / results : SHORTEST_PIECE;
+    frit_expr results = frit_counters_size(scheduler->pool, result->at.count, result->at.items);
+    if (!nest->reduced.count || !results->range.max) return false;
     frit_split split = frit_split_reduction(scheduler, result, &nest->reduced, nest->term,
-                                            tasks_of(scheduler->plan, nest, result), length);
+                                            choose_length(scheduler->plan, nest, results));
     for (frit_pieces *each = split.kinds; each < split.kinds + split.count; each++) {
         frit_nest piece = {.combine = nest->combine,
                            .reduced = each->reduced,

@@ -1,9 +1,12 @@
-/* Long reductions with too few results to share among threads. Their terms are cut into pieces, by
- * the extents alone. Each piece gives a partial result, and a second reduction combines those. */
+/* Long reductions with too few results to share among threads, or down large matrices. Their terms
+ * are cut into pieces, by the extents alone. Each piece gives a partial result, and a second
+ * reduction combines those. */
 #ifndef FRIT_SCHEDULE_SPLIT_H
 #define FRIT_SCHEDULE_SPLIT_H
 
 #include "schedule/scheduler.h"
+
+enum { FRIT_ENOUGH_TASKS = 4 }; /* for threads to share a reduction as it is */
 
 /* Pieces of one length: the whole ones, or what those leave over. */
 typedef struct frit_pieces {
@@ -17,11 +20,10 @@ typedef struct frit_split {
     frit_pieces kinds[2];
 } frit_split;
 
-/* `reduced` is in the order of the loops over `term`. Whole, the reduction would make `tasks`
- * tasks, which is a count that may be symbolic; a piece should have about `length` terms. */
+/* `reduced` is in the order of the loops over `term`. A piece gets about `length` terms; a length
+ * of 0 leaves the reduction whole. */
 frit_split frit_split_reduction(frit_scheduler *scheduler, const frit_stage *result,
-                                const frit_axes *reduced, frit_expr term, frit_expr tasks,
-                                int64_t length);
+                                const frit_axes *reduced, frit_expr term, int64_t length);
 
 /* Adds the reduction of the partial results, once the pieces have been added. */
 void frit_add_partials(frit_scheduler *scheduler, const frit_split *split, frit_primitive combine,

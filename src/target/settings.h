@@ -12,7 +12,7 @@
     X(INLINE, "inline")       /* compute pointwise ops inside their consumers */                   \
     X(JOIN, "join")           /* epilogues, and several outputs from one loop nest */              \
     X(ROWS, "rows")           /* share outer loops between nests */                                \
-    X(SPLIT, "split")         /* cut long reductions with few results into pieces */               \
+    X(SPLIT, "split")         /* cut long reductions into pieces */                                \
     X(LAYOUT, "layout")       /* store intermediates in the order that suits their loops */        \
     X(PREPARE, "prepare")     /* compute once what depends only on frozen weights */               \
     X(TILE, "tile")           /* run contractions on a register tile */                            \

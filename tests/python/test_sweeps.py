@@ -104,7 +104,8 @@ def test_long_reductions_in_pieces(tmp_path):
     batch.case("max", [batch.floats(2**17 + 1)], "", np.max)
     batch.case("argmin", [batch.floats(2, 70001)], "axes=[1]", partial(np.argmin, axis=1))
     batch.case("sum", [whole(batch, "m", 70, dtype=np.int64)], "axes=[0]", partial(np.sum, axis=0))
-    for depth in "n", 16 * 2**14 // 40 * 8 + 1:
+    batch.case("sum", [whole(batch, 2053, 1029)], "axes=[0]", partial(np.sum, axis=0))
+    for depth in "n", 91743:  # whole pieces, and one term over
         left, right = whole(batch, depth, 5), whole(batch, depth, 8)
         batch.case("dot", [left, right], "left_sum=[0] right_sum=[0]", lambda a, b: a.T @ b)
     batch.case("dot", [line, line], "left_sum=[0] right_sum=[0]", np.dot)
