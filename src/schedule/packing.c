@@ -141,8 +141,8 @@ static int64_t positions_sharing(const packer *state, frit_expr a) {
 
 /* Lets a depth block grow a little, to hold whole groups as well as whole words. */
 static void note_groups(frit_tile *tile, int64_t size) {
-    int64_t length = tile->packing.length,
-            unit = size / common_divisor(size, tile->word_length) * tile->word_length;
+    int64_t length = tile->packing.length, unit = size;
+    while (unit % tile->word_length) unit += size;
     if (unit < length && tile->packing.runs == 1 && !tile->scale_length)
         tile->packing.length = (length + unit - 1) / unit * unit;
     tile->scale_length = common_divisor(tile->scale_length, size);
