@@ -12,9 +12,8 @@
 
 enum {
     ROWS_FOR_ONE_WASTED = 48,
-    MOST_DIRECT_OPS = 6, /* in an epilogue that is written out for every accumulator */
-    MOST_DIRECT_DEPTH =
-        128, /* beyond which a trip through the block's sums costs too little to matter */
+    MOST_DIRECT_OPS = 6,     /* in an epilogue that is written out for every accumulator */
+    MOST_DIRECT_DEPTH = 128, /* beyond it, a trip through the block's sums costs next to nothing */
 };
 
 static frit_expr index_of(const frit_product *p, int64_t value) {
@@ -124,12 +123,12 @@ static void finish_tile(frit_cursor cursor, const frit_product *p, int rows) {
 
 static void multiply_strip(frit_cursor cursor, const frit_product *p, int rows) {
     cursor = frit_multiply_panels(cursor, p, rows);
-    if (!p->sums) {
+    if (p->sums) {
+        store_tile(cursor, p, rows);
+    } else {
         cursor.kernel->is_crowded = true;
         finish_tile(cursor, p, rows);
-        return;
     }
-    store_tile(cursor, p, rows);
 }
 
 /* A short last strip of unknown height repeats a row. If its height is known, it steps back over
@@ -166,7 +165,6 @@ static frit_product describe(frit_cursor *cursor, const frit_nest *nest) {
                       .right = frit_resolve(plan, nest->factor),
                       .epilogue = {.stores = frit_resolve_stores(plan, nest)}};
     int first_column_axis = p.tile.batch_axes + p.tile.row_axes;
-
     p.row = flatten(cursor, &p, p.tile.batch_axes, p.tile.row_axes);
     p.column = flatten(cursor, &p, first_column_axis, nest->axes.count - first_column_axis);
     frit_expr groups =

@@ -59,8 +59,8 @@ typedef struct frit_buffer {
     frit_axes shape;
     int order[FRIT_MAX_AXES]; /* its axes, outermost in memory first */
     uint32_t folded;          /* a bit for each axis of which only the current position is kept */
-    int banded;
-    int64_t band;         /* unless it is 0, only this many positions of that axis are kept */
+    int banded; /* an axis of which only `band` positions are kept, unless that is 0 */
+    int64_t band;
     frit_packing packing; /* all zeros unless it is packed */
     frit_storage storage;
     int slot;         /* among the inputs, outputs or constants */

@@ -32,7 +32,6 @@ static bool reduces_along_memory(const frit_plan *plan, const frit_nest *nest) {
 
 /* How many outer loops a nest can give up without losing its vectors or its tile. */
 static int spare_loops(const frit_plan *plan, const frit_nest *nest) {
-
     if (nest->kind == FRIT_NEST_PRODUCT) return nest->tile.batch_axes;
     if (nest->kind != FRIT_NEST_MAP && nest->kind != FRIT_NEST_REDUCE) return 0;
     if (reduces_along_memory(plan, nest)) return nest->axes.count;
@@ -194,9 +193,10 @@ static void shrink(const frit_step *step, int writer, const frit_store *store) {
         frit_expr at = store->at.items[axis];
         if (at->op != FRIT_SCALAR_VARIABLE) continue;
         if (at->tag < shared.loops) buffer->folded |= 1U << axis;
-        if (at->tag != shared.loops) continue;
-        buffer->banded = axis;
-        buffer->band = shared.band;
+        if (at->tag == shared.loops && shared.band) {
+            buffer->banded = axis;
+            buffer->band = shared.band;
+        }
     }
 }
 

@@ -31,14 +31,14 @@ typedef struct factor {
 static factor factor_of(frit_parts z, frit_integers batch, frit_integers sum) {
     frit_graph *graph = graph_of(z.re);
     frit_integers paired = frit_integers_join(graph, batch, sum);
-    frit_extents free =
+    frit_extents own =
         frit_extents_at(graph, z.re, frit_axes_except(graph, paired, z.re->type.rank));
     bool is_conjugate = z.im->node->op == FRIT_OP_NEG;
     return (factor){.parts = {z.re, is_conjugate ? z.im->node->operands[0] : z.im},
                     .batch = batch,
                     .sum = sum,
-                    .free_axes = free.count,
-                    .free_size = frit_expr_product(graph->pool, free.count, free.items)->range.max,
+                    .free_axes = own.count,
+                    .free_size = frit_expr_product(graph->pool, own.count, own.items)->range.max,
                     .sign = is_conjugate ? -1 : 1};
 }
 
