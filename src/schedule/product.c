@@ -113,11 +113,19 @@ static bool is_slow_in_place(const frit_plan *plan, const frit_contraction *cont
            (double)plan->settings.target->level1_bytes / 2;
 }
 
+/* One with no guard, and no index from data: a tile works out where its rows start even if the sum
+ * is empty, and there may then be no index to read. */
+static bool is_plain_load(const frit_plan *plan, frit_expr a) {
+    if (a->op != FRIT_SCALAR_LOAD || !frit_expr_is(a->operands[0], true)) return false;
+    frit_expr_list loads = {0};
+    frit_expr_collect(plan->arena, a, FRIT_SCALAR_LOAD, &loads);
+    return loads.count == 1;
+}
+
 /* A copy of sliding windows would be many times their source, so they always stay in place. */
 static bool copies_left(const frit_plan *plan, const frit_contraction *contraction, int lanes) {
     frit_expr left = contraction->left.element;
-    if (left->op != FRIT_SCALAR_LOAD || !frit_expr_is(left->operands[0], true))
-        return !frit_expr_is_constant(left);
+    if (!is_plain_load(plan, left)) return !frit_expr_is_constant(left);
     double source =
         frit_plan_estimate(plan, frit_buffer_size(plan->pool, frit_plan_buffer_of(plan, left)));
     double copy = typical_size(plan, &contraction->batch) *

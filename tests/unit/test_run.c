@@ -51,6 +51,28 @@ static void one_program_runs_at_many_sizes(void **device) {
     frit_context_free(c);
 }
 
+static void an_empty_sum_reads_none_of_its_indices(void **device) {
+    frit_context *c = context_for("%table = input f32[m,2]\n"
+                                  "%all = input i64[k,n]\n"
+                                  "%last = slice %all shape=[k,1] starts=[0,n-1]\n"
+                                  "%at = reshape %last shape=[k]\n"
+                                  "%w = input f32[k,3]\n"
+                                  "%x = take %table, %at axis=1\n"
+                                  "%d = dot %w, %x left_sum=[0] right_sum=[1]\n"
+                                  "%y = transpose %d axes=[1,0]\n"
+                                  "output %y\n",
+                                  *device);
+    const float zeros[6] = {0}, sums[] = {60, 90, 120, 160, 230, 300};
+    give(c, "table", SHAPE(2, 2), NULL, tens);
+    give(c, "w", SHAPE(2, 3), NULL, units);
+    assert_done(c, frit_set_input(c, "all", FRIT_I64, SHAPE(2, 1), NULL, (int64_t[]){1, -2}));
+    assert_memory_equal(run(c), sums, sizeof sums);
+    give(c, "w", SHAPE(0, 3), NULL, NULL);
+    assert_done(c, frit_set_input(c, "all", FRIT_I64, SHAPE(0, INT64_C(1) << 40), NULL, NULL));
+    assert_memory_equal(run(c), zeros, sizeof zeros);
+    frit_context_free(c);
+}
+
 static void wrong_inputs_are_named(void **device) {
     frit_context *c = context_for(sum_and_difference, *device);
     frit_status bad = FRIT_ERROR_ARGUMENT;
@@ -314,6 +336,7 @@ static int on_cpu(void **device) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_program_runs_at_many_sizes),
+        cmocka_unit_test(an_empty_sum_reads_none_of_its_indices),
         cmocka_unit_test(wrong_inputs_are_named),
         cmocka_unit_test(extents_and_requirements_are_checked),
         cmocka_unit_test(huge_values_are_refused_before_running),
