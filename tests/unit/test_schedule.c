@@ -210,7 +210,7 @@ GRAPH_TEST(test_quantized_weights_stay_narrow) {
         arena, "%x = input f32[n,96]\n%q = weight i8[96,64]\n%s = weight f32[64]\n"
                "%c = convert %q dtype=f32\n%w = mul %c, %s\n%y = matmul %x, %w\noutput %y\n");
     assert_runs(plan, "product", 0);
-    assert_int_equal(plan->prepared_bytes->number.integer, 96 * 64);
+    assert_int_equal(plan->prepared_bytes->number.integer, 96 * 64 + 64 * 4); /* codes and scales */
 }
 
 GRAPH_TEST(test_a_transpose_gathers_nothing) {
