@@ -118,7 +118,9 @@ static void walk_axis(frit_cursor cursor, const reduction *state, bool in_blocks
 static void walk_axes(frit_cursor cursor, const reduction *state) {
     const frit_axes *axes = &state->sweep->reduced;
     int last = axes->count - 1, outer = last;
-    int64_t rounds = state->axis->extent->range.max / state->step / state->turns + 1;
+    int64_t longest = state->axis->extent->range.max;
+    if (longest > FRIT_MAX_ELEMENTS) longest = FRIT_MAX_ELEMENTS; /* a range may have no bound */
+    int64_t rounds = longest / state->step / state->turns + 1;
     for (; outer > 0 && axes->items[outer - 1]->extent->range.max <= BLOCK_STEPS / rounds; outer--)
         rounds *= axes->items[outer - 1]->extent->range.max;
     cursor = frit_open_loops(cursor, outer, axes->items);
