@@ -4,8 +4,8 @@
 const char *draw_combiner(drawing *d, frit_dtype dtype, bool may_set) {
     static const char *const names[] = {"min", "max", "add", "mul"};
     if (may_set && chance(d->dice, 20)) return "set";
-    return names[between(d->dice, frit_dtype_is(dtype, FRIT_ANY) ? 0 : 2,
-                         dtype == FRIT_BOOL ? 1 : 3)];
+    if (dtype == FRIT_BOOL) return names[between(d->dice, 0, 1)];
+    return names[between(d->dice, frit_dtype_is(dtype, FRIT_ANY) ? 0 : 2, 3)];
 }
 
 /* The updates have the shape of a take, and are sometimes that take. */
