@@ -21,8 +21,9 @@ def ints(*items):
 class Model:
     """Values are names. An array given as an input of a node becomes an initializer."""
 
-    def __init__(self, opset=23):
-        self.opset = opset
+    def __init__(self, opset=23, prefix=""):
+        self.opset, self.prefix = opset, prefix
+        self.functions, self.inner_count = [], 0
         self.nodes, self.initializers, self.inputs, self.outputs = [], [], [], []
         self.makers = {}
         self.random = np.random.default_rng(0)
@@ -34,7 +35,7 @@ class Model:
         return np.array(drawn > 0 if dtype == np.bool_ else drawn, dtype)
 
     def _declare(self, dtype, shape, maker):
-        name = f"x{len(self.inputs)}"
+        name = f"{self.prefix}x{len(self.inputs)}"
         element_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self.inputs.append(helper.make_tensor_value_info(name, element_type, shape))
         self.makers[name] = maker
@@ -52,13 +53,13 @@ class Model:
         return self._declare(dtype, array.shape, lambda sizes: array)
 
     def constant(self, array):
-        name = f"c{len(self.initializers)}"
+        name = f"{self.prefix}c{len(self.initializers)}"
         self.initializers.append(numpy_helper.from_array(np.asarray(array), name))
         return name
 
     def node(self, op, *inputs, results=1, **attributes):
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
-        outputs = [f"{op}_{len(self.nodes)}_{i}" for i in range(results)]
+        outputs = [f"{self.prefix}{op}_{len(self.nodes)}_{i}" for i in range(results)]
         self.nodes.append(helper.make_node(op, names, outputs, **attributes))
         return outputs[0] if results == 1 else outputs
 
@@ -77,11 +78,27 @@ class Model:
         parts = [part if isinstance(part, str) else ints(part) for part in parts]
         return self.node("Concat", *parts, axis=0)
 
-    def proto(self):
+    def subgraph(self, build, *types):
+        """The graph of the values that build(inner, *inputs) returns. Each input's type is given as
+        (dtype, *shape)."""
+        self.inner_count += 1
+        inner = Model(self.opset, f"{self.prefix}g{self.inner_count}_")
+        inner.random = self.random
+        inputs = [inner.input(*shape, dtype=dtype) for dtype, *shape in types]
+        for value in build(inner, *inputs):
+            inner.case("Identity", value)
+        return inner.graph()
+
+    def graph(self):
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
-        graph = helper.make_graph(self.nodes, "cases", self.inputs, outputs, self.initializers)
+        return helper.make_graph(self.nodes, "cases", self.inputs, outputs, self.initializers)
+
+    def proto(self):
         opsets = [helper.make_opsetid("", self.opset)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        opsets += [helper.make_opsetid(each, 1) for each in {f.domain for f in self.functions}]
+        return helper.make_model(
+            self.graph(), opset_imports=opsets, functions=self.functions, ir_version=10
+        )
 
     def feeds(self, **sizes):
         return {name: make(sizes) for name, make in self.makers.items()}

@@ -232,7 +232,7 @@ def test_deeply_nested_subgraphs_are_not_parsed(tmp_path):
         openings.append(siblings.SerializeToString() + header(number, size))
         size += len(openings[-1])
     model = b"".join(reversed(openings))
-    assert_refused(tmp_path, model, NotImplementedError, 'If of "ai.onnx"')
+    assert_refused(tmp_path, model, NotImplementedError, "its subgraphs nest more than 24 deep")
 
 
 @pytest.mark.parametrize("opset", [6, 1000])

@@ -17,15 +17,28 @@ static void leave_to_arena(void *data, void *memory) {
     (void)memory;
 }
 
-bool frit_onnx_is_standard(const char *domain) {
-    return !*domain || strcmp(domain, "ai.onnx") == 0;
+const char *frit_onnx_domain(const char *spelling) {
+    return *spelling ? spelling : "ai.onnx";
 }
 
-/* A model with no standard opset has only foreign operators, and is refused for those. */
-static int64_t standard_opset(const Frit__Onnx__Model *model) {
-    for (size_t i = 0; i < model->n_opsets; i++)
-        if (frit_onnx_is_standard(model->opsets[i]->domain)) return model->opsets[i]->version;
+static int64_t version_among(size_t count, Frit__Onnx__Opset *const *opsets, const char *domain) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(frit_onnx_domain(opsets[i]->domain), domain) == 0) return opsets[i]->version;
     return 0;
+}
+
+int64_t frit_onnx_opset(const frit_importer *importer, const char *domain) {
+    const Frit__Onnx__Function *function = importer->scope->function;
+    domain = frit_onnx_domain(domain);
+    int64_t opset = function ? version_among(function->n_opsets, function->opsets, domain) : 0;
+    if (!opset) opset = version_among(importer->model->n_opsets, importer->model->opsets, domain);
+    if (opset && strcmp(domain, "ai.onnx") == 0 &&
+        (opset < FRIT_ONNX_OLDEST_OPSET || opset > FRIT_ONNX_NEWEST_OPSET))
+        frit_graph_fail(importer->graph, FRIT_ERROR_UNSUPPORTED,
+                        "opset %" PRId64 " is outside the %d to %d that frit reads; "
+                        "onnx.version_converter can convert the model",
+                        opset, FRIT_ONNX_OLDEST_OPSET, FRIT_ONNX_NEWEST_OPSET);
+    return opset;
 }
 
 void frit_onnx_read_file(frit_importer *importer) {
@@ -33,6 +46,9 @@ void frit_onnx_read_file(frit_importer *importer) {
     frit_arena *mapping = frit_arena_child(importer->storage),
                *work = frit_arena_child(importer->scratch);
     frit_bytes file = frit_file_map(mapping, importer->path);
+    if (frit_onnx_nests_too_deep(file))
+        frit_raise(error, FRIT_ERROR_UNSUPPORTED, "%s: its subgraphs nest more than %d deep",
+                   importer->path, FRIT_ONNX_MOST_NESTED);
     frit_bytes message = frit_onnx_lift_data(work, file);
     ProtobufCAllocator allocator = {allocate, leave_to_arena, importer};
     const Frit__Onnx__Model *model =
@@ -49,12 +65,6 @@ void frit_onnx_read_file(frit_importer *importer) {
     }
     if (!model->graph->n_outputs)
         frit_raise(error, FRIT_ERROR_FORMAT, "%s: the model has no outputs", importer->path);
-
+    importer->model = model;
     importer->source = model->graph;
-    int64_t opset = importer->opset = standard_opset(model);
-    if (opset && (opset < FRIT_ONNX_OLDEST_OPSET || opset > FRIT_ONNX_NEWEST_OPSET))
-        frit_raise(error, FRIT_ERROR_UNSUPPORTED,
-                   "%s: opset %" PRId64 " is outside the %d to %d that frit reads; "
-                   "onnx.version_converter can convert the model",
-                   importer->path, opset, FRIT_ONNX_OLDEST_OPSET, FRIT_ONNX_NEWEST_OPSET);
 }

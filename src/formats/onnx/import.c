@@ -11,16 +11,6 @@ static void set_origin(const frit_importer *importer, const char *role, const ch
         frit_format(importer->graph->arena, "%s %s", role, frit_onnx_quote(importer, name));
 }
 
-static void bind_initializers(frit_importer *importer) {
-    if (importer->source->n_sparse_initializers)
-        frit_graph_fail(importer->graph, FRIT_ERROR_UNSUPPORTED,
-                        "sparse initializers are not supported");
-    for (size_t i = 0; i < importer->source->n_initializers; i++) {
-        const Frit__Onnx__Tensor *initializer = importer->source->initializers[i];
-        frit_onnx_bind(importer, initializer->name)->initializer = initializer;
-    }
-}
-
 static const Frit__Onnx__TensorType *tensor_type_of(const Frit__Onnx__Port *port) {
     return port->type ? port->type->tensor : NULL;
 }
@@ -74,10 +64,9 @@ static void import_inputs(frit_importer *importer) {
     frit_table symbols = declared_symbols(importer);
     for (size_t i = 0; i < importer->source->n_inputs; i++) {
         const Frit__Onnx__Port *port = importer->source->inputs[i];
-        const frit_onnx_binding *bound = frit_table_find_name(&importer->bindings, port->name);
-        if (bound && bound->initializer) continue;
+        frit_onnx_binding *binding = frit_onnx_binding_of(importer, port->name);
+        if (binding->initializer) continue;
         set_origin(importer, "input", port->name);
-        frit_onnx_binding *binding = frit_onnx_bind(importer, port->name);
         binding->value = import_input(importer, &symbols, port);
     }
 }
@@ -107,12 +96,13 @@ static void import_outputs(frit_importer *importer) {
 
 static void import_graph(void *data) {
     frit_importer *importer = data;
-    frit_onnx_check_operators(importer);
-    bind_initializers(importer);
+    importer->top.source = importer->source;
+    frit_onnx_enter(importer, &importer->top);
+    frit_onnx_opset(importer, ""); /* a model that is too old is told so, whatever it holds */
+    frit_onnx_list_functions(importer);
+    frit_onnx_survey(importer);
     import_inputs(importer);
-    const int *order = frit_onnx_order(importer);
-    for (size_t i = 0; i < importer->source->n_nodes; i++)
-        frit_onnx_import_node(importer, order[i]);
+    frit_onnx_import_nodes(importer);
     import_outputs(importer);
 }
 
@@ -132,7 +122,9 @@ void frit_onnx_import(frit_graph *graph, const char *path) {
                               .scratch = scratch,
                               .storage = frit_weights_arena(graph->weights, graph->error),
                               .path = path,
-                              .bindings = {.arena = scratch},
+                              .functions = {.arena = scratch},
+                              .outlines = {.arena = scratch},
+                              .constants = {.arena = scratch},
                               .files = {.arena = scratch},
                               .known = {.arena = scratch}};
     frit_onnx_read_file(&importer);

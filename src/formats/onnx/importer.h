@@ -10,8 +10,20 @@ enum {
     FRIT_ONNX_OLDEST_OPSET = 7,
     FRIT_ONNX_NEWEST_OPSET = 29,
     FRIT_ONNX_KEPT_BYTES =
-        1 << 16, /* data this large stays in its file, or in the weights' arena */
+        1 << 16,                /* data this large stays in its file, or in the weights' arena */
+    FRIT_ONNX_MOST_NESTED = 24, /* subgraphs and calls; it leaves room for composites' regions */
+    FRIT_ONNX_MOST_EXPANDED = 1 << 20, /* nodes that come from functions */
 };
+
+/* One import of a graph or of a function's body. */
+typedef struct frit_onnx_scope {
+    const Frit__Onnx__Graph *source;
+    const struct frit_onnx_scope *outer;  /* whose names it sees; NULL for a function's body */
+    frit_table bindings;                  /* by the name of a value */
+    const Frit__Onnx__Node *call;         /* of the function that it lies in, or NULL */
+    const Frit__Onnx__Function *function; /* that function */
+    const char *within; /* the origin of the node of the model's graph that it lies in, or NULL */
+} frit_onnx_scope;
 
 typedef struct frit_importer {
     frit_graph *graph;
@@ -19,50 +31,105 @@ typedef struct frit_importer {
     frit_arena *storage; /* the weights' */
     const char *path;
     frit_bytes file; /* empty unless data was lifted from it */
-    const Frit__Onnx__Graph *source;
-    int64_t opset;       /* of the standard domain */
-    frit_table bindings; /* by the name of a value */
-    frit_table files;    /* the mapped external data, by location */
-    frit_table known;    /* the elements of small values, by value */
+    const Frit__Onnx__Model *model;
+    const Frit__Onnx__Graph *source; /* the model's own graph */
+    frit_onnx_scope top, *scope;     /* that graph's, and the current one */
+    frit_table functions;            /* by domain, name and overload */
+    frit_table outlines;             /* what the survey found, by graph */
+    frit_table constants;            /* their values, by initializer or Constant node */
+    frit_table files;                /* the mapped external data, by location */
+    frit_table known;                /* the elements of small values, by value */
 } frit_importer;
 
 /* Where a named value comes from: an input, an initializer or a node. */
 typedef struct frit_onnx_binding {
     frit_value value; /* NULL until it has been built */
     const Frit__Onnx__Tensor *initializer;
-    int producer; /* a node's index, or -1 */
+    bool is_left_out; /* it is an input of a function, which the call does not give */
 } frit_onnx_binding;
+
+typedef struct frit_onnx_function {
+    const Frit__Onnx__Function *source;
+    Frit__Onnx__Graph body;
+} frit_onnx_function;
 
 /* ---- file.c ---- */
 
-/* Parses the file at `path`, and sets `source` and `opset`. */
+/* Parses the file at `path`, and sets `model` and `source`. */
 void frit_onnx_read_file(frit_importer *importer);
 
-bool frit_onnx_is_standard(const char *domain);
+/* The standard domain has two spellings, of which this gives "ai.onnx". */
+const char *frit_onnx_domain(const char *spelling);
+
+/* The version of a domain in the current scope, or 0. Raises if frit does not read it. */
+int64_t frit_onnx_opset(const frit_importer *importer, const char *domain);
 
 /* ---- lift.c ---- */
 
 /* The message in a file, less its initializers' large raw data; or `file` itself if it has none. */
 frit_bytes frit_onnx_lift_data(frit_arena *arena, frit_bytes file);
 
+/* Whether the subgraphs in a file nest more than FRIT_ONNX_MOST_NESTED deep. */
+bool frit_onnx_nests_too_deep(frit_bytes file);
+
+/* ---- survey.c ---- */
+
+/* Raises if a value is missing or circular, if the functions recurse or are too large, or, listing
+ * them all, if some nodes have operators that frit lacks. */
+void frit_onnx_survey(frit_importer *importer);
+
+/* The indices of a surveyed graph's nodes, with producers before consumers. */
+const int *frit_onnx_order(const frit_importer *importer, const Frit__Onnx__Graph *source);
+
+/* ---- functions.c ---- */
+
+void frit_onnx_list_functions(frit_importer *importer);
+
+/* The model's function that a node calls, or NULL. */
+const frit_onnx_function *frit_onnx_function_for(const frit_importer *importer,
+                                                 const Frit__Onnx__Node *node);
+
+/* The node with the attributes that it refers to, and without the inputs that are left out. */
+const Frit__Onnx__Node *frit_onnx_resolve(const frit_importer *importer,
+                                          const Frit__Onnx__Node *node);
+
+void frit_onnx_call(frit_importer *importer, const Frit__Onnx__Node *call,
+                    const frit_onnx_function *function);
+
 /* ---- names.c ---- */
 
 const char *frit_onnx_quote(const frit_importer *importer, const char *name);
 
 /* For messages: `node "/fc/Gemm" (Gemm)`. It lives as long as the graph. */
-const char *frit_onnx_origin(const frit_importer *importer, int node);
+const char *frit_onnx_origin(const frit_importer *importer, const Frit__Onnx__Graph *source,
+                             int node, const char *within);
 
-/* Raises if the name is empty or taken. */
-frit_onnx_binding *frit_onnx_bind(frit_importer *importer, const char *name);
+/* Makes a scope the current one, and binds all its names to nothing yet. */
+void frit_onnx_enter(frit_importer *importer, frit_onnx_scope *scope);
 
-/* Raises if nothing has this name. */
+/* The innermost binding of a name, which the survey has shown to exist. */
 frit_onnx_binding *frit_onnx_binding_of(const frit_importer *importer, const char *name);
 
 /* An initializer is read when it is first asked for. */
 frit_value frit_onnx_value(frit_importer *importer, const char *name);
 
-/* Binds the nodes' outputs, and returns the nodes' indices with producers before consumers. */
-const int *frit_onnx_order(frit_importer *importer);
+/* What a name stands for, to be bound to another. */
+frit_onnx_binding frit_onnx_contents(frit_importer *importer, const char *name);
+
+/* The name for a weight that holds the value `name`, which several scopes may each define. */
+const char *frit_onnx_weight_name(const frit_importer *importer, const char *name);
+
+/* Imports the nodes of the current scope. */
+void frit_onnx_import_nodes(frit_importer *importer);
+
+/* Imports all of an inner scope, from one binding for each input, and gives one for each output. */
+frit_onnx_binding *frit_onnx_import_scope(frit_importer *importer, frit_onnx_scope scope,
+                                          const frit_onnx_binding *inputs);
+
+/* The same for an attribute of a node in the current scope. Raises unless it has `count` inputs. */
+frit_onnx_binding *frit_onnx_import_subgraph(frit_importer *importer,
+                                             const Frit__Onnx__Graph *source, int count,
+                                             const frit_onnx_binding *inputs);
 
 /* ---- tensors.c ---- */
 
@@ -100,9 +167,9 @@ frit_known frit_onnx_known(frit_importer *importer, frit_value value);
 
 /* ---- operators.c ---- */
 
-/* Raises, listing them all, if some nodes have operators that frit lacks. */
-void frit_onnx_check_operators(frit_importer *importer);
+bool frit_onnx_has_rule(const Frit__Onnx__Node *source);
 
-void frit_onnx_import_node(frit_importer *importer, int index);
+/* Builds a resolved node by its operator's rule, and binds its outputs. */
+void frit_onnx_import_node(frit_importer *importer, const Frit__Onnx__Node *source);
 
 #endif

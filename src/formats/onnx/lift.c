@@ -1,15 +1,30 @@
-/* The parser would copy every tensor's raw data. So the large ones are first lifted out of the
- * message, each leaving its place in the file. Whatever is not understood here is passed on as it
- * is, for the parser to judge. */
+/* What is done to a file before the parser sees it. The parser would copy every tensor's raw data,
+ * so the large ones are lifted out of the message, each leaving its place in the file. It would
+ * also recurse to any depth. Whatever is not understood here is passed on, for the parser to judge.
+ */
 #include <string.h>
 
 #include "formats/onnx/importer.h"
 
 /* Of protobuf's wire format, and of schema.proto. */
 enum { VARINT = 0, FIXED_64 = 1, DELIMITED = 2, FIXED_32 = 5, LONGEST_VARINT = 10 };
-enum { GRAPH = 7, INITIALIZER = 5, RAW = 9, LIFTED_OFFSET = 1001, LIFTED_LENGTH = 1002 };
+enum { LIFTED_OFFSET = 1001, LIFTED_LENGTH = 1002 };
 
-static const uint64_t way_to_data[] = {GRAPH, INITIALIZER, RAW};
+typedef enum part { OTHER, MODEL, FUNCTION, GRAPH, NODE, ATTRIBUTE, INITIALIZER, RAW } part;
+
+/* What the field with this key holds. These are all the ways to a graph or an initializer. */
+static part inside(part whole, uint64_t key) {
+    static const struct {
+        part whole;
+        uint64_t field;
+        part inner;
+    } ways[] = {{MODEL, 7, GRAPH},         {MODEL, 25, FUNCTION}, {FUNCTION, 7, NODE},
+                {FUNCTION, 11, ATTRIBUTE}, {GRAPH, 1, NODE},      {GRAPH, 5, INITIALIZER},
+                {NODE, 5, ATTRIBUTE},      {ATTRIBUTE, 6, GRAPH}, {INITIALIZER, 9, RAW}};
+    for (int i = 0; i < FRIT_COUNT(ways); i++)
+        if (ways[i].whole == whole && key == (ways[i].field << 3 | DELIMITED)) return ways[i].inner;
+    return OTHER;
+}
 
 typedef struct lifter {
     frit_arena *arena;
@@ -49,6 +64,22 @@ static bool read_field(frit_bytes *rest, uint64_t *key, frit_bytes *contents) {
     return true;
 }
 
+static bool is_too_deep(frit_bytes message, part whole, int depth) {
+    if (depth > FRIT_ONNX_MOST_NESTED) return true;
+    uint64_t key;
+    for (frit_bytes contents; read_field(&message, &key, &contents);) {
+        part inner = inside(whole, key);
+        if (inner != OTHER && inner != INITIALIZER &&
+            is_too_deep(contents, inner, depth + (whole == ATTRIBUTE)))
+            return true;
+    }
+    return false;
+}
+
+bool frit_onnx_nests_too_deep(frit_bytes file) {
+    return is_too_deep(file, MODEL, 0);
+}
+
 static void set_piece(lifter *job, int index, frit_bytes piece) {
     job->pieces.items[index] = piece;
     job->length += piece.length;
@@ -72,10 +103,10 @@ static frit_bytes encode(frit_arena *arena, uint64_t key, uint64_t number) {
     return (frit_bytes){bytes, length};
 }
 
-static void lift_from(lifter *job, frit_bytes message, int depth);
+static void lift_from(lifter *job, frit_bytes message, part whole);
 
-static void replace_field(lifter *job, uint64_t key, frit_bytes contents, int depth) {
-    if (depth == FRIT_COUNT(way_to_data) - 1) {
+static void replace_field(lifter *job, uint64_t key, frit_bytes contents, part inner) {
+    if (inner == RAW) {
         uint64_t offset = (uint64_t)(contents.data - job->file);
         add_piece(job, encode(job->arena, LIFTED_OFFSET << 3 | VARINT, offset));
         add_piece(job, encode(job->arena, LIFTED_LENGTH << 3 | VARINT, contents.length));
@@ -84,19 +115,19 @@ static void replace_field(lifter *job, uint64_t key, frit_bytes contents, int de
     }
     int heading = add_piece(job, (frit_bytes){0});
     size_t before = job->length;
-    lift_from(job, contents, depth + 1);
+    lift_from(job, contents, inner);
     set_piece(job, heading, encode(job->arena, key, job->length - before));
 }
 
-static void lift_from(lifter *job, frit_bytes message, int depth) {
+static void lift_from(lifter *job, frit_bytes message, part whole) {
     const char *kept = message.data, *field = kept;
     uint64_t key;
     for (frit_bytes rest = message, contents; read_field(&rest, &key, &contents);
          field = rest.data) {
-        if (key != (way_to_data[depth] << 3 | DELIMITED) || contents.length < FRIT_ONNX_KEPT_BYTES)
-            continue;
+        part inner = inside(whole, key);
+        if (inner == OTHER || contents.length < FRIT_ONNX_KEPT_BYTES) continue;
         add_piece(job, (frit_bytes){kept, (size_t)(field - kept)});
-        replace_field(job, key, contents, depth);
+        replace_field(job, key, contents, inner);
         kept = rest.data;
     }
     add_piece(job, (frit_bytes){kept, (size_t)(message.data + message.length - kept)});
@@ -104,7 +135,7 @@ static void lift_from(lifter *job, frit_bytes message, int depth) {
 
 frit_bytes frit_onnx_lift_data(frit_arena *arena, frit_bytes file) {
     lifter job = {.arena = arena, .file = file.data};
-    lift_from(&job, file, 0);
+    lift_from(&job, file, MODEL);
     if (!job.lifted) return file;
     char *message = FRIT_NEW(arena, char, job.length), *end = message;
     for (int i = 0; i < job.pieces.count; i++)

@@ -1,5 +1,8 @@
-/* The names of values: what defines each, and the order of nodes that follows from them. */
+/* The names of values, and the scopes that define them. */
+#include <string.h>
+
 #include "formats/onnx/importer.h"
+#include "graph/weights.h"
 
 const char *frit_onnx_quote(const frit_importer *importer, const char *name) {
     frit_text text = {.arena = importer->scratch};
@@ -7,8 +10,9 @@ const char *frit_onnx_quote(const frit_importer *importer, const char *name) {
     return frit_text_string(&text);
 }
 
-const char *frit_onnx_origin(const frit_importer *importer, int node) {
-    const Frit__Onnx__Node *source = importer->source->nodes[node];
+const char *frit_onnx_origin(const frit_importer *importer, const Frit__Onnx__Graph *graph,
+                             int node, const char *within) {
+    const Frit__Onnx__Node *source = graph->nodes[node];
     frit_text text = {.arena = importer->scratch};
     if (*source->name) {
         frit_text_print(&text, "node %s (", frit_onnx_quote(importer, source->name));
@@ -18,98 +22,144 @@ const char *frit_onnx_origin(const frit_importer *importer, int node) {
     frit_text_name(&text, source->op);
     if (!*source->name && source->n_outputs)
         frit_text_print(&text, " giving %s", frit_onnx_quote(importer, source->outputs[0]));
-    return frit_format(importer->graph->arena, "%s)", frit_text_string(&text));
+    return frit_format(importer->graph->arena, "%s)%s%s", frit_text_string(&text),
+                       within ? " within " : "", within ? within : "");
 }
 
-frit_onnx_binding *frit_onnx_bind(frit_importer *importer, const char *name) {
-    if (!*name)
-        frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT, "an input or initializer has no name");
-    if (frit_table_find_name(&importer->bindings, name))
-        frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT, "the value %s is defined twice",
-                        frit_onnx_quote(importer, name));
+static frit_onnx_binding *bind(frit_importer *importer, const char *name) {
     frit_onnx_binding *binding = FRIT_NEW(importer->scratch, frit_onnx_binding, 1);
-    binding->producer = -1;
-    frit_table_put_name(&importer->bindings, name, binding);
+    frit_table_put_name(&importer->scope->bindings, name, binding);
     return binding;
+}
+
+void frit_onnx_enter(frit_importer *importer, frit_onnx_scope *scope) {
+    const Frit__Onnx__Graph *source = scope->source;
+    importer->scope = scope;
+    scope->bindings = (frit_table){.arena = importer->scratch};
+    for (size_t i = 0; i < source->n_inputs; i++) bind(importer, source->inputs[i]->name);
+    for (size_t i = 0; i < source->n_initializers; i++)
+        bind(importer, source->initializers[i]->name)->initializer = source->initializers[i];
+    for (size_t node = 0; node < source->n_nodes; node++)
+        for (size_t i = 0; i < source->nodes[node]->n_outputs; i++)
+            bind(importer, source->nodes[node]->outputs[i]);
 }
 
 frit_onnx_binding *frit_onnx_binding_of(const frit_importer *importer, const char *name) {
-    frit_onnx_binding *binding = frit_table_find_name(&importer->bindings, name);
-    if (!binding)
-        frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT,
-                        "no input, initializer or node defines the value %s",
-                        frit_onnx_quote(importer, name));
-    return binding;
+    for (const frit_onnx_scope *scope = importer->scope;; scope = scope->outer) {
+        FRIT_ASSERT(importer->graph->error, scope);
+        frit_onnx_binding *binding = frit_table_find_name(&scope->bindings, name);
+        if (binding) return binding;
+    }
 }
 
-frit_value frit_onnx_value(frit_importer *importer, const char *name) {
-    frit_onnx_binding *binding = frit_onnx_binding_of(importer, name);
-    if (binding->value) return binding->value;
+static frit_value read_initializer(frit_importer *importer, const char *name,
+                                   const Frit__Onnx__Tensor *stored) {
+    frit_value value = frit_table_find_pointer(&importer->constants, stored);
+    if (value) return value;
     frit_graph *graph = importer->graph;
     const char *user = graph->origin;
     graph->origin = frit_format(graph->arena, "initializer %s", frit_onnx_quote(importer, name));
-    binding->value = frit_onnx_initializer(importer, name, binding->initializer);
+    value = frit_onnx_initializer(importer, name, stored);
+    frit_table_put_pointer(&importer->constants, stored, value);
     graph->origin = user;
-    return binding->value;
+    return value;
 }
 
-/* ---- Order. The format asks for sorted nodes, but tools that edit models do not all keep to it.
- */
-
-typedef struct visit {
-    const char *origin;
-    size_t next_input;
-    enum { UNSEEN, OPEN, PLACED } state;
-} visit;
-
-typedef struct walk {
-    frit_importer *importer;
-    visit *visits; /* by node */
-    int *stack, *order;
-    int placed;
-} walk;
-
-/* The node that gives the next input of `node`, or -1. */
-static int next_producer(const walk *w, int node) {
-    frit_graph *graph = w->importer->graph;
-    const char *name = w->importer->source->nodes[node]->inputs[w->visits[node].next_input++];
-    graph->origin = w->visits[node].origin;
-    int producer = *name ? frit_onnx_binding_of(w->importer, name)->producer : -1;
-    if (producer >= 0 && w->visits[producer].state == OPEN)
-        frit_graph_fail(graph, FRIT_ERROR_FORMAT, "the graph has a cycle through the value %s",
-                        frit_onnx_quote(w->importer, name));
-    return producer;
+frit_onnx_binding frit_onnx_contents(frit_importer *importer, const char *name) {
+    frit_onnx_binding binding = *frit_onnx_binding_of(importer, name);
+    if (!binding.initializer) return binding;
+    return (frit_onnx_binding){.value = read_initializer(importer, name, binding.initializer)};
 }
 
-static void place(walk *w, int root) {
-    w->stack[0] = root;
-    for (int top = 0; top >= 0;) {
-        int node = w->stack[top];
-        w->visits[node].state = OPEN;
-        if (w->visits[node].next_input < w->importer->source->nodes[node]->n_inputs) {
-            int producer = next_producer(w, node);
-            if (producer >= 0 && w->visits[producer].state == UNSEEN) w->stack[++top] = producer;
+frit_value frit_onnx_value(frit_importer *importer, const char *name) {
+    frit_value value = frit_onnx_contents(importer, name).value;
+    if (!value)
+        frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT, "%s is not a tensor",
+                        frit_onnx_quote(importer, name));
+    return value;
+}
+
+const char *frit_onnx_weight_name(const frit_importer *importer, const char *name) {
+    const frit_table *top = &importer->top.bindings;
+    if (frit_table_find_name(top, name) == frit_onnx_binding_of(importer, name)) return name;
+    const frit_weights *weights = importer->graph->weights;
+    while (frit_table_find_name(top, name) || frit_weights_find(weights, name))
+        name = frit_format(importer->scratch, "%s_%d", name, weights->entries.count);
+    return name;
+}
+
+/* ---- Scopes ---- */
+
+/* A Constant of a body is made once, however often the body is imported. */
+static void import_constant(frit_importer *importer, const Frit__Onnx__Node *node) {
+    frit_onnx_binding *binding = frit_onnx_binding_of(importer, node->outputs[0]);
+    binding->value = frit_table_find_pointer(&importer->constants, node);
+    if (binding->value) return;
+    frit_onnx_import_node(importer, node);
+    frit_table_put_pointer(&importer->constants, node, binding->value);
+}
+
+static bool is_constant(const Frit__Onnx__Node *node) {
+    return strcmp(node->op, "Constant") == 0 && node->n_outputs == 1 && *node->outputs[0];
+}
+
+void frit_onnx_import_nodes(frit_importer *importer) {
+    const frit_onnx_scope *scope = importer->scope;
+    const int *order = frit_onnx_order(importer, scope->source);
+    for (size_t i = 0; i < scope->source->n_nodes; i++) {
+        importer->graph->origin =
+            frit_onnx_origin(importer, scope->source, order[i], scope->within);
+        const Frit__Onnx__Node *node = frit_onnx_resolve(importer, scope->source->nodes[order[i]]);
+        const frit_onnx_function *function = frit_onnx_function_for(importer, node);
+        if (function) {
+            frit_onnx_call(importer, node, function);
+        } else if (is_constant(node)) {
+            import_constant(importer, node);
         } else {
-            w->visits[node].state = PLACED;
-            w->order[w->placed++] = node;
-            top--;
+            frit_onnx_import_node(importer, node);
         }
     }
 }
 
-const int *frit_onnx_order(frit_importer *importer) {
-    int count = (int)importer->source->n_nodes;
-    walk w = {.importer = importer,
-              .visits = FRIT_NEW(importer->scratch, visit, count),
-              .stack = FRIT_NEW(importer->scratch, int, count),
-              .order = FRIT_NEW(importer->scratch, int, count)};
-    for (int node = 0; node < count; node++) {
-        const Frit__Onnx__Node *source = importer->source->nodes[node];
-        importer->graph->origin = w.visits[node].origin = frit_onnx_origin(importer, node);
-        for (size_t i = 0; i < source->n_outputs; i++)
-            if (*source->outputs[i]) frit_onnx_bind(importer, source->outputs[i])->producer = node;
+frit_onnx_binding *frit_onnx_import_scope(frit_importer *importer, frit_onnx_scope scope,
+                                          const frit_onnx_binding *inputs) {
+    frit_onnx_scope *around = importer->scope;
+    const char *origin = importer->graph->origin;
+    const Frit__Onnx__Graph *source = scope.source;
+    scope.within = around->within ? around->within : origin;
+    frit_onnx_enter(importer, FRIT_COPY(importer->scratch, frit_onnx_scope, &scope, 1));
+    for (size_t i = 0; i < source->n_inputs; i++) {
+        frit_onnx_binding *binding = frit_onnx_binding_of(importer, source->inputs[i]->name);
+        if (!binding->initializer) *binding = *inputs++;
     }
-    for (int node = 0; node < count; node++)
-        if (w.visits[node].state == UNSEEN) place(&w, node);
-    return w.order;
+    frit_onnx_import_nodes(importer);
+    importer->graph->origin = origin;
+    frit_onnx_binding *outputs = FRIT_NEW(importer->scratch, frit_onnx_binding, source->n_outputs);
+    for (size_t i = 0; i < source->n_outputs; i++)
+        outputs[i] = frit_onnx_contents(importer, source->outputs[i]->name);
+    importer->scope = around;
+    return outputs;
+}
+
+static int count_true_inputs(const frit_importer *importer, const Frit__Onnx__Graph *source) {
+    frit_table initializers = {.arena = importer->scratch};
+    for (size_t i = 0; i < source->n_initializers; i++)
+        frit_table_put_name(&initializers, source->initializers[i]->name, source);
+    int count = 0;
+    for (size_t i = 0; i < source->n_inputs; i++)
+        count += !frit_table_find_name(&initializers, source->inputs[i]->name);
+    return count;
+}
+
+frit_onnx_binding *frit_onnx_import_subgraph(frit_importer *importer,
+                                             const Frit__Onnx__Graph *source, int count,
+                                             const frit_onnx_binding *inputs) {
+    int declared = count_true_inputs(importer, source);
+    if (declared != count)
+        frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT,
+                        "its subgraph has %d inputs, but must have %d", declared, count);
+    frit_onnx_scope scope = *importer->scope;
+    scope.source = source;
+    scope.outer = importer->scope;
+    return frit_onnx_import_scope(importer, scope, inputs);
 }

@@ -129,6 +129,12 @@ const char *frit_onnx_text(frit_onnx_node *node, const char *name) {
     return frit_text_string(&text);
 }
 
+const Frit__Onnx__Graph *frit_onnx_subgraph(frit_onnx_node *node, const char *name) {
+    const Frit__Onnx__Attribute *found = frit_onnx_attribute(node, name, FRIT_ONNX_GRAPH);
+    if (!found || !found->graph) FRIT_ONNX_INVALID(node, "the attribute %s is missing", name);
+    return found->graph;
+}
+
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices) {
     const char *text = frit_onnx_text(node, name);
     if (!text || !*text) return 0;

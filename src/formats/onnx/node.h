@@ -19,11 +19,12 @@ typedef struct frit_onnx_operator {
 extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
     frit_onnx_reductions[], frit_onnx_sources[], frit_onnx_movements[], frit_onnx_gathers[],
     frit_onnx_layers[], frit_onnx_resizes[];
+extern const frit_onnx_operator frit_onnx_control[];
 
 struct frit_onnx_node {
     frit_importer *importer;
     frit_graph *graph;
-    int64_t opset;
+    int64_t opset; /* of its own domain */
     const Frit__Onnx__Node *source;
     const frit_onnx_operator *op;
     int input_count, output_count;
@@ -65,8 +66,10 @@ enum {
     FRIT_ONNX_INTEGER = 2,
     FRIT_ONNX_TEXT = 3,
     FRIT_ONNX_TENSOR = 4,
+    FRIT_ONNX_GRAPH = 5,
     FRIT_ONNX_REALS = 6,
     FRIT_ONNX_INTEGERS = 7,
+    FRIT_ONNX_TEXTS = 8,
 };
 
 int64_t frit_onnx_integer(frit_onnx_node *node, const char *name, int64_t otherwise);
@@ -74,6 +77,7 @@ int64_t frit_onnx_required_integer(frit_onnx_node *node, const char *name);
 double frit_onnx_real(frit_onnx_node *node, const char *name, double otherwise);
 frit_integers frit_onnx_integers(frit_onnx_node *node, const char *name); /* empty if absent */
 const char *frit_onnx_text(frit_onnx_node *node, const char *name);       /* NULL if absent */
+const Frit__Onnx__Graph *frit_onnx_subgraph(frit_onnx_node *node, const char *name);
 
 /* Which of `choices`, a list that ends in NULL, a text attribute is; 0 if it is absent. */
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices);

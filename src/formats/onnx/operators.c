@@ -5,71 +5,34 @@
 #include "formats/onnx/node.h"
 #include "ops/halves.h"
 
+/* clang-format off */
+static const struct {
+    const char *domain;
+    const frit_onnx_operator *operators;
+} topics[] = {
+    {"ai.onnx", frit_onnx_arithmetic},
+    {"ai.onnx", frit_onnx_activations},
+    {"ai.onnx", frit_onnx_reductions},
+    {"ai.onnx", frit_onnx_sources},
+    {"ai.onnx", frit_onnx_movements},
+    {"ai.onnx", frit_onnx_gathers},
+    {"ai.onnx", frit_onnx_control},
+    {"ai.onnx", frit_onnx_layers},
+    {"ai.onnx", frit_onnx_resizes},
+};
+/* clang-format on */
+
 static const frit_onnx_operator *find_operator(const Frit__Onnx__Node *source) {
-    static const frit_onnx_operator *const topics[] = {
-        frit_onnx_arithmetic, frit_onnx_activations, frit_onnx_reductions, frit_onnx_sources,
-        frit_onnx_movements,  frit_onnx_gathers,     frit_onnx_layers,     frit_onnx_resizes};
-    if (!frit_onnx_is_standard(source->domain)) return NULL;
-    for (int i = 0; i < FRIT_COUNT(topics); i++)
-        for (const frit_onnx_operator *op = topics[i]; op->name; op++)
+    for (int i = 0; i < FRIT_COUNT(topics); i++) {
+        if (strcmp(topics[i].domain, frit_onnx_domain(source->domain)) != 0) continue;
+        for (const frit_onnx_operator *op = topics[i].operators; op->name; op++)
             if (strcmp(op->name, source->op) == 0) return op;
+    }
     return NULL;
 }
 
-typedef struct missing_operator {
-    const char *name; /* with its domain */
-    int first_node, node_count;
-} missing_operator;
-
-typedef FRIT_LIST(const missing_operator *) missing_list;
-
-static const char *qualified_name(const frit_importer *importer, const Frit__Onnx__Node *source) {
-    frit_text text = {.arena = importer->scratch};
-    frit_text_name(&text, source->op);
-    frit_text_print(&text, " of %s",
-                    frit_onnx_quote(importer, *source->domain ? source->domain : "ai.onnx"));
-    return frit_text_string(&text);
-}
-
-static missing_list find_missing(const frit_importer *importer) {
-    frit_table by_name = {.arena = importer->scratch};
-    missing_list missing = {0};
-    for (int node = 0; node < (int)importer->source->n_nodes; node++) {
-        if (find_operator(importer->source->nodes[node])) continue;
-        const char *name = qualified_name(importer, importer->source->nodes[node]);
-        missing_operator *entry = frit_table_find_name(&by_name, name);
-        if (!entry) {
-            entry = FRIT_NEW(importer->scratch, missing_operator, 1);
-            *entry = (missing_operator){.name = name, .first_node = node};
-            frit_table_put_name(&by_name, name, entry);
-            FRIT_PUSH(importer->scratch, &missing, entry);
-        }
-        entry->node_count++;
-    }
-    return missing;
-}
-
-static const char *list_missing(const frit_importer *importer, missing_list missing,
-                                bool with_nodes) {
-    frit_text list = {.arena = importer->scratch};
-    for (int i = 0; i < missing.count; i++) {
-        const missing_operator *entry = missing.items[i];
-        frit_text_print(&list, "\n  %s", entry->name);
-        if (!with_nodes) continue;
-        frit_text_print(&list, ", at %s", frit_onnx_origin(importer, entry->first_node));
-        if (entry->node_count > 1) frit_text_print(&list, " and %d more", entry->node_count - 1);
-    }
-    return frit_text_string(&list);
-}
-
-void frit_onnx_check_operators(frit_importer *importer) {
-    missing_list missing = find_missing(importer);
-    if (!missing.count) return;
-    const char *list = list_missing(importer, missing, true);
-    bool fits = strlen(importer->path) + strlen(list) + 64 < FRIT_MESSAGE_SIZE;
-    frit_graph_fail(importer->graph, FRIT_ERROR_UNSUPPORTED, "%d unsupported operator%s:%s",
-                    missing.count, missing.count == 1 ? "" : "s",
-                    fits ? list : list_missing(importer, missing, false));
+bool frit_onnx_has_rule(const Frit__Onnx__Node *source) {
+    return find_operator(source) != NULL;
 }
 
 static void check_all_honoured(const frit_onnx_node *node) {
@@ -112,11 +75,10 @@ static frit_value apply_rule(frit_onnx_node *node) {
     return frit_op_to_half(node->graph, node->op->rule(node), first);
 }
 
-void frit_onnx_import_node(frit_importer *importer, int index) {
-    const Frit__Onnx__Node *source = importer->source->nodes[index];
+void frit_onnx_import_node(frit_importer *importer, const Frit__Onnx__Node *source) {
     frit_onnx_node node = {.importer = importer,
                            .graph = importer->graph,
-                           .opset = importer->opset,
+                           .opset = frit_onnx_opset(importer, source->domain),
                            .source = source,
                            .op = find_operator(source),
                            .input_count = (int)source->n_inputs,
@@ -126,9 +88,9 @@ void frit_onnx_import_node(frit_importer *importer, int index) {
                                FRIT_NEW(importer->scratch, bool, source->n_attributes),
                            .outputs = FRIT_NEW(importer->scratch, frit_value, source->n_outputs)};
     FRIT_ASSERT(importer->graph->error, node.op);
-    importer->graph->origin = frit_onnx_origin(importer, index);
     if (!node.opset)
-        FRIT_ONNX_INVALID(&node, "the model declares no opset for the standard domain");
+        FRIT_ONNX_INVALID(&node, "the model declares no opset for the domain %s",
+                          frit_onnx_quote(importer, frit_onnx_domain(source->domain)));
     if (!node.output_count) FRIT_ONNX_INVALID(&node, "it has no outputs");
     check_first_input(&node);
     node.outputs[0] = apply_rule(&node);

@@ -181,6 +181,7 @@ frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_te
     size_t bytes = frit_tensor_bytes(&tensor);
     if (bytes < FRIT_ONNX_KEPT_BYTES)
         tensor.data = memcpy(frit_allocate_data(importer->storage, bytes), tensor.data, bytes);
+    name = frit_onnx_weight_name(importer, name);
     frit_weights_insert(graph->weights, graph->error, name, &tensor);
     return emit_weight(graph, name, &tensor);
 }
@@ -194,6 +195,7 @@ frit_value frit_onnx_initializer(frit_importer *importer, const char *name,
     elements found = elements_of(importer, stored, &tensor);
     if (found.file.length && found.bytes >= FRIT_ONNX_KEPT_BYTES && tensor.dtype != FRIT_BOOL) {
         tensor.data = (void *)found.data;
+        name = frit_onnx_weight_name(importer, name);
         frit_weights_insert_mapped(graph->weights, graph->error, name, tensor, found.file,
                                    stored->is_external);
         return emit_weight(graph, name, &tensor);
