@@ -14,6 +14,15 @@ static const char opening[] =
     "#define SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)\n"
     "#define CROWDED\n"
     "#else\n"
+    /* These passes take a quarter of gcc's time, to look for what frit has already done. */
+    "#pragma GCC optimize(\"no-tree-vectorize\", \"no-tree-pre\", \"no-code-hoisting\")\n"
+    "#pragma GCC optimize(\"no-tree-vrp\", \"no-tree-bit-ccp\", \"no-thread-jumps\")\n"
+    "#pragma GCC optimize(\"no-rerun-cse-after-loop\", \"no-tree-loop-distribute-patterns\")\n"
+    "#pragma GCC optimize(\"no-ipa-cp\", \"no-ipa-sra\", \"no-ipa-icf\", \"no-ipa-vrp\")\n"
+    "#pragma GCC optimize(\"no-ipa-modref\", \"fp-contract=off\")\n"
+    "#ifdef __x86_64__ /* these processors reorder instructions themselves */\n"
+    "#pragma GCC optimize(\"no-schedule-insns2\")\n"
+    "#endif\n"
     /* gcc would hoist the constants of an epilogue, and spill a tile's accumulators for them. */
     "#define CROWDED __attribute__((optimize(\"no-move-loop-invariants\", \"fp-contract=off\")))\n"
     "#define SHUFFLE(type, a, b, ...) __builtin_shuffle(a, b, (type){__VA_ARGS__})\n"
