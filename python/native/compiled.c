@@ -24,7 +24,7 @@ static PyObject *describe_extent(frit_value value, int axis) {
     return described;
 }
 
-static PyObject *describe_shape(frit_value value) {
+PyObject *describe_shape(frit_value value) {
     int rank = frit_value_rank(value);
     PyObject *shape = PyTuple_New(rank);
     for (int axis = 0; shape && axis < rank; axis++) {
@@ -120,7 +120,7 @@ PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static void deallocate(PyObject *object) {
     compiled *self = (compiled *)object;
-    free_runners(self);
+    free_runners(&self->idle);
     frit_program_free(self->program);
     Py_XDECREF(self->inputs);
     Py_XDECREF(self->outputs);

@@ -44,8 +44,11 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = import_all() ? PyModule_Create(&definition) : NULL;
-    if (module && (PyModule_AddType(module, &compiled_type) < 0 ||
-                   PyModule_AddStringConstant(module, "__version__", frit_version()) < 0))
+    if (module &&
+        (PyModule_AddType(module, &compiled_type) < 0 ||
+         PyModule_AddType(module, &graph_type) < 0 || PyModule_AddType(module, &value_type) < 0 ||
+         PyModule_AddType(module, &executable_type) < 0 ||
+         PyModule_AddStringConstant(module, "__version__", frit_version()) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -45,10 +45,29 @@ void *raise_status(frit_status status, const char *message);
 
 /* compiled.c */
 extern PyTypeObject compiled_type;
+PyObject *describe_shape(frit_value value);
 PyObject *compile(PyObject *module, PyObject *arguments);
 
 /* run.c */
 PyObject *run(PyObject *object, PyObject *inputs);
-void free_runners(compiled *self);
+runner *take_runner(runner **idle, const frit_program *program, size_t views);
+void return_runner(runner **idle, runner *used);
+void free_runners(runner **idle);
+
+/* graph.c */
+extern PyTypeObject graph_type, value_type;
+
+/* executable.c */
+typedef struct memory {
+    frit_dtype dtype;
+    int rank;
+    bool is_strided;
+    int64_t shape[MAX_RANK], strides[MAX_RANK]; /* the strides are in bytes */
+    void *data;
+} memory;
+
+extern PyTypeObject executable_type;
+bool read_memory(PyObject *described, memory *given); /* from a `Memory` of _native.pyi */
+PyObject *new_executable(frit_program *program);      /* which takes ownership of it */
 
 #endif

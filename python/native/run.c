@@ -4,31 +4,30 @@
 
 /* ---- The pool ---- */
 
-static runner *take_runner(compiled *self) {
-    runner *taken = self->idle;
+runner *take_runner(runner **idle, const frit_program *program, size_t views) {
+    runner *taken = *idle;
     if (taken) {
-        self->idle = taken->next;
+        *idle = taken->next;
         return taken;
     }
-    size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
     taken = PyMem_Calloc(1, sizeof(runner) + views * sizeof(Py_buffer));
-    if (taken) taken->context = frit_context_new(self->program);
+    if (taken) taken->context = frit_context_new(program);
     if (taken && taken->context) return taken;
     PyMem_Free(taken);
     return (void *)PyErr_NoMemory();
 }
 
-static void return_runner(compiled *self, runner *used) {
+void return_runner(runner **idle, runner *used) {
     frit_context_unbind(used->context);
     while (used->view_count) PyBuffer_Release(&used->views[--used->view_count]);
-    used->next = self->idle;
-    self->idle = used;
+    used->next = *idle;
+    *idle = used;
 }
 
-void free_runners(compiled *self) {
-    while (self->idle) {
-        runner *first = self->idle;
-        self->idle = first->next;
+void free_runners(runner **idle) {
+    while (*idle) {
+        runner *first = *idle;
+        *idle = first->next;
         frit_context_free(first->context);
         PyMem_Free(first);
     }
@@ -226,10 +225,11 @@ static bool run_into(const compiled *self, runner *taken, PyObject *inputs, PyOb
 
 PyObject *run(PyObject *object, PyObject *inputs) {
     compiled *self = (compiled *)object;
-    runner *taken = take_runner(self);
+    size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
+    runner *taken = take_runner(&self->idle, self->program, views);
     if (!taken) return NULL;
     PyObject *outputs = PyDict_New();
     if (outputs && !run_into(self, taken, inputs, outputs)) Py_CLEAR(outputs);
-    return_runner(self, taken);
+    return_runner(&self->idle, taken);
     return outputs;
 }
