@@ -21,7 +21,7 @@ static int function_for(generation *state, frit_kernel_source source) {
     if (known) return *known;
     int number = state->code.parts.count;
     frit_table_put_name(&state->numbers, text, FRIT_COPY(arena, int, &number, 1));
-    FRIT_PUSH(arena, &state->code.parts, frit_c_name_kernel(arena, source, number));
+    FRIT_PUSH(arena, &state->code.parts, frit_c_name_kernel(&state->prelude, source, number));
     return number;
 }
 
@@ -53,16 +53,38 @@ static const bool *find_parts_that_run_once(frit_arena *arena, int parts, frit_l
     return runs_once;
 }
 
+static int most_arguments(frit_launches prepare, frit_launches run) {
+    return frit_most_arguments(prepare, frit_most_arguments(run, 1));
+}
+
 frit_code frit_generate_c(const frit_module *module) {
     generation state = {.module = module,
                         .prelude = frit_prelude_new(module->arena, module->target),
                         .numbers = {.arena = module->arena}};
     frit_launches prepare = write_routine(&state, &module->prepare),
                   run = write_routine(&state, &module->run);
-    const char *driver =
-        frit_c_driver(&state.prelude, module, state.code.parts.count, prepare, run);
-    FRIT_PUSH(module->arena, &state.code.parts, driver);
+    frit_text driver = {.arena = module->arena};
+    for (int i = 0; i < state.code.parts.count; i++)
+        frit_text_print(&driver, "frit_kernel_function frit_kernel_%d;\n", i);
+    frit_text_print(&driver, "%s%s",
+                    frit_c_interpreter(module->arena, most_arguments(prepare, run)),
+                    frit_c_driver(&state.prelude, module, prepare, run));
+    FRIT_PUSH(module->arena, &state.code.parts, driver.bytes);
     state.code.prelude = state.prelude.text.bytes;
     state.code.runs_once = find_parts_that_run_once(module->arena, state.code.parts.count, run);
     return state.code;
+}
+
+frit_section frit_generate_section(const frit_module *module, const char *scope) {
+    generation state = {.module = module,
+                        .prelude = frit_prelude_scoped(module->arena, module->target, scope),
+                        .numbers = {.arena = module->arena}};
+    frit_launches prepare = write_routine(&state, &module->prepare),
+                  run = write_routine(&state, &module->run);
+    const char *driver = frit_c_driver(&state.prelude, module, prepare, run);
+    frit_text *text = &state.prelude.text;
+    for (int i = 0; i < state.code.parts.count; i++)
+        frit_text_print(text, "%s", state.code.parts.items[i]);
+    frit_text_print(text, "%s", driver);
+    return (frit_section){text->bytes, most_arguments(prepare, run)};
 }

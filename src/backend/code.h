@@ -25,4 +25,14 @@ extern const char *const frit_code_flags[];
 
 frit_code frit_generate_c(const frit_module *module);
 
+/* The same code for a translation unit that holds that of several targets, after the opening and
+ * one interpreter. So all else that a program defines must be static, with a name that ends in
+ * `scope`. */
+typedef struct frit_section {
+    const char *text;
+    int most_arguments; /* of a step */
+} frit_section;
+
+frit_section frit_generate_section(const frit_module *module, const char *scope);
+
 #endif

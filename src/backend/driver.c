@@ -75,8 +75,9 @@ static void write_arguments(frit_text *text, numbers *list, const frit_module *m
     frit_text_print(text, "\n");
 }
 
-static void write_step(frit_text *text, numbers *list, const frit_module *module,
+static void write_step(frit_text *text, numbers *list, const frit_function *function,
                        const frit_launch *launch) {
+    const frit_module *module = function->module;
     const frit_kernel *kernel = launch->kernel;
     frit_expr tasks;
     if (kernel->host) {
@@ -85,7 +86,8 @@ static void write_step(frit_text *text, numbers *list, const frit_module *module
     } else {
         frit_expr rows = frit_counter_extent(kernel->row), each = kernel->rows_per_task;
         tasks = frit_expr_div(frit_expr_plus(frit_expr_add(rows, each), -1), each);
-        frit_text_print(text, "        {frit_kernel_%d", launch->number);
+        frit_text_print(text, "        {frit_kernel_%d%s", launch->number,
+                        function->prelude->scope);
     }
     frit_text_print(text, ", %d, %d},\n", place_of(list, tasks), launch->source.arguments.count);
 }
@@ -95,7 +97,7 @@ static void write_table(frit_function *function, const frit_launch *launches, in
     frit_text steps = {.arena = arena}, arguments = {.arena = arena};
     numbers list = {.places = {.arena = arena}};
     for (int i = 0; i < count; i++) {
-        write_step(&steps, &list, function->module, &launches[i]);
+        write_step(&steps, &list, function, &launches[i]);
         write_arguments(&arguments, &list, function->module, &launches[i]);
     }
     frit_c_line(function, "if (!call->fault) {");
@@ -118,10 +120,17 @@ static void write_levels(frit_function *function, frit_expr_list levels) {
                     frit_c_value(function, levels.items[i]));
 }
 
+static void open_entry(frit_function *function, const char *name, const char *parameters) {
+    const char *scope = function->prelude->scope;
+    frit_text_print(&function->text, "%s void frit_entry_%s%s(%s) {\n",
+                    *scope ? "static" : "__attribute__((visibility(\"default\")))", name, scope,
+                    parameters);
+}
+
 /* The steps after one that reads an extent are a new table, whose numbers may use that extent. */
 static void write_entry(frit_function *function, const char *name, const frit_routine *routine,
                         frit_launches launches) {
-    frit_text_print(&function->text, "EXPORT void frit_entry_%s(frit_call *call) {\n", name);
+    open_entry(function, name, "frit_call *call");
     frit_c_line(function, "const int64_t *size = call->sizes;");
     write_levels(function, routine->levels);
     int first = 0;
@@ -154,8 +163,7 @@ static void write_measure(frit_function *function) {
         {"workspace", module->run.workspace_bytes},
         {"scratch", most_scratch(module, &module->run)},
     };
-    frit_text_print(&function->text,
-                    "EXPORT void frit_entry_measure(const int64_t *size, frit_needs *needs) {\n");
+    open_entry(function, "measure", "const int64_t *size, frit_needs *needs");
     write_levels(function, module->run.levels); /* `prepare` has none: its sizes are constants */
     frit_c_start_statement(function);
     for (int i = 0; i < FRIT_COUNT(needs); i++)
@@ -166,22 +174,20 @@ static void write_measure(frit_function *function) {
     frit_text_print(&function->text, "}\n");
 }
 
-static int most_arguments(frit_launches launches, int most) {
+int frit_most_arguments(frit_launches launches, int most) {
     for (int i = 0; i < launches.count; i++)
         if (launches.items[i].source.arguments.count > most)
             most = launches.items[i].source.arguments.count;
     return most;
 }
 
-const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, int functions,
-                          frit_launches prepare, frit_launches run) {
+const char *frit_c_interpreter(frit_arena *arena, int most_arguments) {
+    return frit_format(arena, "\nenum { MOST_ARGUMENTS = %d };\n%s", most_arguments, interpreter);
+}
+
+const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, frit_launches prepare,
+                          frit_launches run) {
     frit_function function = frit_function_new(prelude, module);
-    for (int i = 0; i < functions; i++)
-        frit_text_print(&function.text, "frit_kernel_function frit_kernel_%d;\n", i);
-    frit_text_print(&function.text,
-                    "\n#define EXPORT __attribute__((visibility(\"default\")))\n\nenum { "
-                    "MOST_ARGUMENTS = %d };\n%s",
-                    most_arguments(prepare, most_arguments(run, 1)), interpreter);
     write_entry(&function, "prepare", &module->prepare, prepare);
     write_entry(&function, "run", &module->run, run);
     write_measure(&function);

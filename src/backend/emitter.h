@@ -8,12 +8,15 @@
 /* The types and small functions that the kernels use, each defined when it is first asked for. */
 typedef struct frit_prelude {
     const frit_target *target;
+    const char *scope; /* ends the name of every function; "" unless the code is a section */
     frit_text text;
     frit_table defined;
 } frit_prelude;
 
 /* prelude.c. A vector of bools is a mask: integers with all their bits set or clear. */
 frit_prelude frit_prelude_new(frit_arena *arena, const frit_target *target);
+frit_prelude frit_prelude_scoped(frit_arena *arena, const frit_target *target, const char *scope);
+extern const char frit_c_opening[]; /* which a scoped prelude lacks */
 frit_dtype frit_mask_dtype(const frit_prelude *prelude, int lanes);
 const char *frit_c_type(frit_prelude *prelude, frit_dtype dtype, int lanes);
 const char *frit_c_element_type(frit_dtype dtype); /* in memory */
@@ -39,7 +42,8 @@ typedef struct frit_function {
     frit_text text;
     int indent;
     int temporaries;
-    frit_listing listing;                 /* of the current statement */
+    bool checks_overflow; /* indices go through frit_sum and frit_product, which set `overflowed` */
+    frit_listing listing; /* of the current statement */
     FRIT_LIST(frit_named_buffer) buffers; /* those it names, as b0, b1, ... */
 } frit_function;
 
@@ -66,7 +70,7 @@ typedef struct frit_kernel_source {
 frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *module,
                                  const frit_kernel *kernel);
 
-const char *frit_c_name_kernel(frit_arena *arena, frit_kernel_source source, int number);
+const char *frit_c_name_kernel(const frit_prelude *prelude, frit_kernel_source source, int number);
 
 /* driver.c */
 typedef struct frit_launch {
@@ -77,7 +81,11 @@ typedef struct frit_launch {
 
 typedef FRIT_LIST(frit_launch) frit_launches;
 
-const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, int functions,
-                          frit_launches prepare, frit_launches run);
+/* What all the drivers of a translation unit share. It comes before them. */
+const char *frit_c_interpreter(frit_arena *arena, int most_arguments);
+int frit_most_arguments(frit_launches launches, int most);
+
+const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, frit_launches prepare,
+                          frit_launches run);
 
 #endif

@@ -196,10 +196,17 @@ static const char *call_text(frit_function *function, frit_expr a) {
     return TEXT("%s(%s)", helper, list_text(function, a, frit_c_value));
 }
 
+static const char *checked_text(frit_function *function, frit_expr a) {
+    if (a->op != FRIT_SCALAR_ADD && a->op != FRIT_SCALAR_MUL) return call_text(function, a);
+    return TEXT("frit_%s(%s, &overflowed)", a->op == FRIT_SCALAR_ADD ? "sum" : "product",
+                list_text(function, a, frit_c_value));
+}
+
 /* An index is a sum of products, each with its constant last, so only factors need parentheses. A
  * factor always has 64 bits: a constant comes first only in a choice or a division. */
 static const char *index_text(frit_function *function, frit_expr a) {
     frit_expr left = a->operands[0], right = a->operands[1];
+    if (function->checks_overflow) return checked_text(function, a);
     if (a->op == FRIT_SCALAR_ADD || a->op == FRIT_SCALAR_MUL) {
         const char *first = left->op == a->op || left->op == FRIT_SCALAR_MUL
                                 ? frit_c_value(function, left)

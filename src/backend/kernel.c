@@ -135,16 +135,19 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
     return source;
 }
 
-const char *frit_c_name_kernel(frit_arena *arena, frit_kernel_source source, int number) {
-    return frit_format(arena,
-                       "%sstatic void loops_%d(frit_call *call, const int64_t *restrict size, "
-                       "int64_t first, int64_t last%s}\n\n"
-                       "void frit_kernel_%d(frit_call *call, void *const *buffers, char *scratch, "
-                       "int64_t first, int64_t last) {\n"
-                       "    const int64_t *size = call->sizes;\n"
-                       "%s"
-                       "    loops_%d(call, size, first, last%s);\n"
-                       "}\n\n",
-                       source.qualifier, number, source.loops, number, source.offsets, number,
-                       source.passed);
+const char *frit_c_name_kernel(const frit_prelude *prelude, frit_kernel_source source, int number) {
+    frit_arena *arena = prelude->text.arena;
+    const char *name = frit_format(arena, "%d%s", number, prelude->scope);
+    return frit_format(
+        arena,
+        "%sstatic void loops_%s(frit_call *call, const int64_t *restrict size, "
+        "int64_t first, int64_t last%s}\n\n"
+        "%svoid frit_kernel_%s(frit_call *call, void *const *buffers, char *scratch, "
+        "int64_t first, int64_t last) {\n"
+        "    const int64_t *size = call->sizes;\n"
+        "%s"
+        "    loops_%s(call, size, first, last%s);\n"
+        "}\n\n",
+        source.qualifier, name, source.loops, *prelude->scope ? "static " : "", name,
+        source.offsets, name, source.passed);
 }
