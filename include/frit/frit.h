@@ -19,9 +19,9 @@
  * What is returned belongs to the handle that returned it, unless there is a function to free it.
  * Handles may be freed in any order: each keeps alive what it needs.
  *
- * Threads. Any number of threads may use one program at once, each through its own context, unless
- * it writes weights. Any other handle is for one thread at a time, unless all of them pass it as
- * `const`. */
+ * Threads. Any number of threads may use one program at once, each through its own context. If
+ * it writes weights, their runs take turns. Any other handle is for one thread at a time, unless
+ * all of them pass it as `const`. */
 #ifndef FRIT_FRIT_H
 #define FRIT_FRIT_H
 
@@ -62,6 +62,11 @@ FRIT_API frit_graph *frit_graph_parse(const char *text, const char *source_name)
 
 /* The same into a graph that exists, so that the text can use the ops registered with it. */
 FRIT_API frit_status frit_graph_read(frit_graph *graph, const char *text, const char *source_name);
+
+/* Reads an ONNX model from memory, of which the graph has no more need afterwards. `path` is the
+ * file that it came from, beside which its external data lies; or NULL, if it has none. */
+FRIT_API frit_status frit_graph_read_onnx(frit_graph *graph, const void *bytes, size_t length,
+                                          const char *path);
 
 FRIT_API void frit_graph_free(frit_graph *graph);
 FRIT_API frit_status frit_graph_status(const frit_graph *graph);
@@ -261,7 +266,7 @@ FRIT_API const char *frit_spelling_text(int index);
  * A weight is frozen, so that compiling may fold and pack it, unless it is made replaceable.
  *
  * A graph may `copy` to a weight, as a training step does. Compiling it then makes that weight
- * replaceable, and each run that succeeds changes it, so no other run may use it meanwhile. */
+ * replaceable, and each run that succeeds changes it, so no other program may use it meanwhile. */
 
 FRIT_API frit_weights *frit_weights_new(void); /* NULL if there is no memory */
 FRIT_API void frit_weights_free(frit_weights *weights);

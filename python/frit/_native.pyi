@@ -1,4 +1,3 @@
-import os
 from collections.abc import Mapping
 from typing import Any, TypeAlias, final
 
@@ -20,7 +19,8 @@ class Compiled:
     def run(self, inputs: Mapping[str, ArrayLike], /) -> dict[str, NDArray[Any]]: ...
 
 def compile(
-    path: str | os.PathLike[str],
+    source: bytes,
+    is_path: bool,
     device: str,
     target: str,
     strict: bool,

@@ -83,7 +83,7 @@ def _describe(info: TensorInfo) -> str:
 
 
 def load(
-    path: str | os.PathLike[str],
+    model: str | os.PathLike[str] | bytes,
     *,
     device: str = "cpu",
     threads: int | None = None,
@@ -93,12 +93,16 @@ def load(
 ) -> Program:
     """Reads and compiles an ONNX model, or a program in a ".frit" or ".safetensors" file.
 
+    model:   a path, or the bytes of an ONNX model.
     device:  "cpu"; or "reference", the evaluator, which is slow but needs no C compiler.
     threads: for preparing weights and for each run; by default $FRIT_THREADS, else every processor.
     sizes:   fixes symbolic extents, as in {"batch": 8}. The others may change from run to run.
     strict:  rounds every multiplication and addition on its own.
     target:  "native", "avx512", "avx2", "neon", "portable" or "portable512".
     """
-    os.stat(os.fspath(path))  # so that a missing file is a FileNotFoundError
+    is_path = not isinstance(model, bytes)
+    if is_path:
+        os.stat(os.fspath(model))  # so that a missing file is a FileNotFoundError
     bindings = tuple((sizes or {}).items())
-    return Program(_native.compile(path, device, target, strict, bindings, threads or 0))
+    source = os.fsencode(model)
+    return Program(_native.compile(source, is_path, device, target, strict, bindings, threads or 0))

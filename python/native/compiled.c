@@ -74,9 +74,12 @@ static frit_options *make_options(const char *device, const char *target, int st
     return options;
 }
 
-static frit_program *compile_file(const char *path, const frit_options *options) {
+/* `source` is a bytes object: a path, or else an ONNX model itself. */
+static frit_program *compile_model(PyObject *source, bool is_path, const frit_options *options) {
+    const char *bytes = PyBytes_AS_STRING(source);
     PyThreadState *thread = PyEval_SaveThread();
-    frit_graph *graph = frit_graph_load(path);
+    frit_graph *graph = is_path ? frit_graph_load(bytes) : frit_graph_new();
+    if (!is_path) frit_graph_read_onnx(graph, bytes, (size_t)PyBytes_GET_SIZE(source), NULL);
     frit_program *program = frit_compile(graph, options);
     PyEval_RestoreThread(thread);
     if (!graph) return (void *)PyErr_NoMemory();
@@ -99,20 +102,19 @@ static bool describe_ports(compiled *self) {
 }
 
 PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *path, *sizes;
+    PyObject *source, *sizes;
     const char *device, *target;
-    int strict, threads;
-    if (!PyArg_ParseTuple(arguments, "O&sspO!i:load", PyUnicode_FSConverter, &path, &device,
-                          &target, &strict, &PyTuple_Type, &sizes, &threads))
+    int is_path, strict, threads;
+    if (!PyArg_ParseTuple(arguments, "SpsspO!i:load", &source, &is_path, &device, &target, &strict,
+                          &PyTuple_Type, &sizes, &threads))
         return NULL;
     frit_options *options = make_options(device, target, strict, sizes, threads);
     compiled *self = options ? (compiled *)PyType_GenericAlloc(&compiled_type, 0) : NULL;
     if (self) {
-        self->program = compile_file(PyBytes_AS_STRING(path), options);
+        self->program = compile_model(source, is_path, options);
         if (!self->program || !describe_ports(self)) Py_CLEAR(self);
     }
     frit_options_free(options);
-    Py_DECREF(path);
     return (PyObject *)self;
 }
 

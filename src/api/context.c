@@ -140,7 +140,13 @@ static void run(void *context) {
 }
 
 frit_status frit_run(frit_context *context) {
-    return attempt(context, run, context);
+    bool writes_weights = context && context->inputs.count > context->inputs.open;
+    if (!writes_weights) return attempt(context, run, context);
+    pthread_mutex_t *turn = (pthread_mutex_t *)&context->program->turn;
+    pthread_mutex_lock(turn);
+    frit_status status = attempt(context, run, context);
+    pthread_mutex_unlock(turn);
+    return status;
 }
 
 const void *frit_output_data(const frit_context *context, int index) {

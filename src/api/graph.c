@@ -94,8 +94,7 @@ static void read_file(void *data) {
     } else if (frit_has_extension(file->name, ".frit")) {
         parse(graph, file->name, frit_file_map(graph->arena, file->name));
     } else {
-        frit_onnx_import(graph, frit_format(graph->arena, "%s", file->name));
-        graph->origin = NULL;
+        frit_onnx_import(graph, frit_format(graph->arena, "%s", file->name), NULL);
     }
 }
 
@@ -120,6 +119,24 @@ frit_graph *frit_graph_parse(const char *text, const char *source_name) {
     frit_graph *graph = frit_graph_new();
     frit_graph_read(graph, text, source_name);
     return graph;
+}
+
+typedef struct model {
+    frit_graph *graph;
+    frit_bytes contents;
+    const char *path;
+} model;
+
+static void read_model(void *data) {
+    const model *given = data;
+    frit_require_given(given->graph->error, given->contents.data, "the model");
+    frit_onnx_import(given->graph, given->path, &given->contents);
+}
+
+frit_status frit_graph_read_onnx(frit_graph *graph, const void *bytes, size_t length,
+                                 const char *path) {
+    frit_graph_change(graph, read_model, &(model){graph, {bytes, length}, path});
+    return frit_graph_status(graph);
 }
 
 /* ---- Ports and symbols ---- */

@@ -104,6 +104,15 @@ static frit_value repeat(call *c) {
     return x;
 }
 
+frit_value frit_op_unfold_axis(frit_graph *graph, frit_value x, int axis, frit_expr window,
+                               int64_t step) {
+    frit_attributes sliding = {.axes = frit_integers_filled(graph, 1, axis),
+                               .window = {1, &window},
+                               .steps = {1, &step},
+                               .dilations = frit_integers_filled(graph, 1, 1)};
+    return frit_emit(graph, FRIT_OP_UNFOLD, 1, &x, &sliding);
+}
+
 /* ---- Padding ---- */
 
 frit_value frit_op_pad_axis(frit_graph *graph, frit_value x, frit_value fill, int axis,

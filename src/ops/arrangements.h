@@ -15,6 +15,10 @@ frit_value frit_op_tile(frit_graph *graph, frit_value x, frit_extents repeats);
 frit_value frit_op_pad_axis(frit_graph *graph, frit_value x, frit_value fill, int axis,
                             frit_expr low, frit_expr high);
 
+/* `axis` counts the windows that fit, and a new last axis walks one. */
+frit_value frit_op_unfold_axis(frit_graph *graph, frit_value x, int axis, frit_expr window,
+                               int64_t step);
+
 /* Puts so many fills between neighbours, along each axis. */
 frit_value frit_op_pad_interior(frit_graph *graph, frit_value x, frit_value fill,
                                 frit_extents interior);

@@ -105,6 +105,7 @@ frit_program *frit_program_create(frit_error *error, const frit_graph *graph,
         frit_raise(error, FRIT_ERROR_MEMORY, "out of memory");
     }
     program->references = 1;
+    program->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (frit_try(&program->error, build, &(request){program, graph, *choices})) return program;
     frit_error_set(error, program->error.status, "%s", program->error.message);
     frit_program_release(program);

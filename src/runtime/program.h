@@ -2,6 +2,7 @@
 #ifndef FRIT_RUNTIME_PROGRAM_H
 #define FRIT_RUNTIME_PROGRAM_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "runtime/native.h"
@@ -10,6 +11,7 @@ struct frit_program {
     frit_error error; /* raised on only while the program is being made */
     frit_arena *arena;
     atomic_int references;
+    pthread_mutex_t turn;    /* held by a run, if the program writes weights */
     const frit_graph *graph; /* as the user gave it, but for the symbols that were bound */
     frit_choices choices;    /* with no bindings, and a thread count that is not 0 */
     frit_port_list inputs;   /* the graph's, and then the weights that it writes */

@@ -339,8 +339,6 @@ IMAGE, CHANNEL = (1, 1, 4, 4), np.ones(1, np.float32)
         (one_node("MaxPool", IMAGE, kernel_shape=[2, 2], results=2), "output 1"),
         (one_node("Pad", (3,), ints(1, 1), mode="reflect"), 'mode="reflect" is not supported'),
         (one_node("Cast", (3,), to=TensorProto.FLOAT8E8M0), "the element type float8e8m0"),
-        (one_node("Dropout", (3,), "", np.bool_(True)), "training mode"),
-        (one_node("BatchNormalization", IMAGE, *[CHANNEL] * 4, training_mode=1), "training mode"),
         (one_node("Tile", (4,), ints(2**62)), "an extent overflows"),
         (one_node("Exp", ints(1)), "an input of i64[1] is not supported"),
     ],

@@ -55,6 +55,10 @@ static _Noreturn void refuse_escape(const frit_importer *importer, const char *l
 /* A link may also lead to the folder that the model's own link leads to, as in Hugging Face's
  * cache, where both are links into a folder of blobs. */
 static const char *locate(const frit_importer *importer, const char *location) {
+    if (!importer->has_path)
+        frit_graph_fail(importer->graph, FRIT_ERROR_FILE,
+                        "its data is in the file %s, which only a model with a path can have",
+                        frit_onnx_quote(importer, location));
     if (*location == '/' || strstr(frit_format(importer->scratch, "/%s/", location), "/../"))
         refuse_escape(importer, location);
     const char *folder = folder_of(importer, importer->path);

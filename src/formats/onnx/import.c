@@ -115,19 +115,20 @@ static _Noreturn void raise_located(const frit_importer *importer) {
     frit_raise_within(error, "%s: %s: ", importer->path, origin);
 }
 
-void frit_onnx_import(frit_graph *graph, const char *path) {
+void frit_onnx_import(frit_graph *graph, const char *path, const frit_bytes *contents) {
     FRIT_ASSERT(graph->error, graph->weights);
     frit_arena *scratch = frit_arena_child(graph->arena);
     frit_importer importer = {.graph = graph,
                               .scratch = scratch,
                               .storage = frit_weights_arena(graph->weights, graph->error),
-                              .path = path,
+                              .path = path ? path : "model",
+                              .has_path = path,
                               .functions = {.arena = scratch},
                               .outlines = {.arena = scratch},
                               .constants = {.arena = scratch},
                               .files = {.arena = scratch},
                               .known = {.arena = scratch}};
-    frit_onnx_read_file(&importer);
+    frit_onnx_read_file(&importer, contents);
     if (!frit_try(graph->error, import_graph, &importer)) raise_located(&importer);
     graph->origin = NULL;
     frit_arena_free(scratch);

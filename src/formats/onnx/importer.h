@@ -29,7 +29,8 @@ typedef struct frit_importer {
     frit_graph *graph;
     frit_arena *scratch; /* freed when the import ends */
     frit_arena *storage; /* the weights' */
-    const char *path;
+    const char *path;    /* or, for messages, what stands for it */
+    bool has_path;
     frit_bytes file; /* empty unless data was lifted from it */
     const Frit__Onnx__Model *model;
     const Frit__Onnx__Graph *source; /* the model's own graph */
@@ -39,6 +40,7 @@ typedef struct frit_importer {
     frit_table constants;            /* their values, by initializer or Constant node */
     frit_table files;                /* the mapped external data, by location */
     frit_table known;                /* the elements of small values, by value */
+    int generator_count;             /* of the random operators so far */
 } frit_importer;
 
 /* Where a named value comes from: an input, an initializer or a node. */
@@ -55,8 +57,8 @@ typedef struct frit_onnx_function {
 
 /* ---- file.c ---- */
 
-/* Parses the file at `path`, and sets `model` and `source`. */
-void frit_onnx_read_file(frit_importer *importer);
+/* Parses `contents`, or if that is NULL the file at `path`, and sets `model` and `source`. */
+void frit_onnx_read_file(frit_importer *importer, const frit_bytes *contents);
 
 /* The standard domain has two spellings, of which this gives "ai.onnx". */
 const char *frit_onnx_domain(const char *spelling);

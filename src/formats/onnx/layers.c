@@ -1,14 +1,12 @@
-/* Matrix products, convolution, pooling and normalization. */
+/* Matrix products, convolution and pooling. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "formats/onnx/node.h"
 #include "ops/axes.h"
 #include "ops/named.h"
-#include "ops/norms.h"
 #include "ops/pointwise.h"
 #include "ops/products.h"
-#include "ops/reductions.h"
 #include "ops/sampling.h"
 #include "ops/shapes.h"
 #include "ops/transposed.h"
@@ -202,116 +200,6 @@ static frit_value average_pool(frit_onnx_node *node) {
     return frit_op_average_pool(node->graph, frit_onnx_input(node, 0), attributes);
 }
 
-/* ---- Normalization ---- */
-
-static double read_epsilon(frit_onnx_node *node) {
-    return frit_onnx_real(node, "epsilon", 1e-5);
-}
-
-static frit_dtype stash_dtype(frit_onnx_node *node) {
-    frit_dtype dtype = frit_onnx_dtype(node->importer, frit_onnx_integer(node, "stash_type", 1));
-    if (!frit_dtype_is(dtype, FRIT_FLOATS))
-        FRIT_ONNX_INVALID(node, "stash_type must be a float type");
-    return dtype;
-}
-
-/* The input in the precision of its statistics, which is never less than its own. */
-static frit_value stashed_input(frit_onnx_node *node) {
-    frit_value x = frit_onnx_input(node, 0);
-    return *frit_op_promote(node->graph, stash_dtype(node), 1, &x);
-}
-
-static frit_value in_input_dtype(frit_onnx_node *node, frit_value y) {
-    return frit_op_convert(node->graph, y, frit_onnx_input(node, 0)->type.dtype);
-}
-
-static frit_integers trailing_axes(frit_onnx_node *node, int rank) {
-    int first =
-        frit_axis_resolve(node->graph, node->op->name, frit_onnx_integer(node, "axis", -1), rank);
-    return frit_axes_range(node->graph, first, rank);
-}
-
-static void give_statistics(frit_onnx_node *node, frit_value x, frit_integers axes) {
-    frit_graph *graph = node->graph;
-    frit_value mean = frit_op_mean(graph, x, axes, false);
-    frit_value centred = frit_op_sub(graph, x, frit_op_unreduce(graph, mean, x, axes));
-    frit_value statistics[] = {mean, frit_op_inverse_rms(graph, centred, axes, read_epsilon(node))};
-    for (int i = 0; i < 2; i++)
-        if (frit_onnx_has_output(node, 1 + i))
-            node->outputs[1 + i] = frit_op_convert(
-                graph, frit_op_unsqueeze(graph, statistics[i], axes), stash_dtype(node));
-}
-
-static frit_value layer_norm(frit_onnx_node *node) {
-    frit_value x = stashed_input(node), scale = frit_onnx_input(node, 1);
-    frit_value bias = frit_onnx_has_input(node, 2) ? frit_onnx_input(node, 2) : NULL;
-    frit_integers axes = trailing_axes(node, x->type.rank);
-    if (node->output_count > 1) give_statistics(node, x, axes);
-    frit_value operands[] = {x, scale, bias};
-    return in_input_dtype(
-        node, frit_op_layer_norm(node->graph, bias ? 3 : 2, operands, axes, read_epsilon(node)));
-}
-
-static frit_value rms_norm(frit_onnx_node *node) {
-    frit_value x = stashed_input(node), scale = frit_onnx_input(node, 1);
-    frit_integers axes = trailing_axes(node, x->type.rank);
-    frit_value y =
-        frit_op_rms_norm(node->graph, 2, (frit_value[]){x, scale}, axes, read_epsilon(node));
-    return frit_op_convert(node->graph, y, scale->type.dtype);
-}
-
-/* `momentum` applies only to training. Before opset 14, extra outputs mean that, and are refused.
- */
-static frit_value batch_norm(frit_onnx_node *node) {
-    frit_onnx_attribute(node, "momentum", FRIT_ONNX_REAL);
-    if (frit_onnx_integer(node, "training_mode", 0))
-        FRIT_ONNX_UNSUPPORTED(node, "training mode is not supported");
-    if (!frit_onnx_integer(node, "spatial", 1))
-        FRIT_ONNX_UNSUPPORTED(node, "spatial=0 is not supported");
-    frit_value operands[5];
-    for (int i = 0; i < 5; i++) operands[i] = frit_onnx_input(node, i);
-    return in_input_dtype(node, frit_op_batch_norm(node->graph, operands, 1, read_epsilon(node)));
-}
-
-/* y * scale + bias, where inputs 1 and 2 hold those for each place along axis 1. */
-static frit_value scale_channels(frit_onnx_node *node, frit_value y) {
-    frit_graph *graph = node->graph;
-    frit_integers channel = frit_axes_range(graph, 1, 2);
-    frit_value scale =
-        frit_op_broadcast(graph, frit_onnx_input_like(node, 1, y), frit_shape_of(y), channel);
-    frit_value bias =
-        frit_op_broadcast(graph, frit_onnx_input_like(node, 2, y), frit_shape_of(y), channel);
-    return frit_op_add(graph, frit_op_mul(graph, y, scale), bias);
-}
-
-static void check_channels(frit_onnx_node *node) {
-    if (frit_onnx_input(node, 0)->type.rank < 2)
-        FRIT_ONNX_INVALID(node, "the input needs a batch axis and a channel axis");
-}
-
-/* Over all axes after the second. */
-static frit_value normalize_channels(frit_onnx_node *node, frit_value x) {
-    frit_integers axes = frit_axes_range(node->graph, 2, x->type.rank);
-    return in_input_dtype(node, frit_op_layer_norm(node->graph, 1, &x, axes, read_epsilon(node)));
-}
-
-static frit_value instance_norm(frit_onnx_node *node) {
-    check_channels(node);
-    return scale_channels(node, normalize_channels(node, frit_onnx_input(node, 0)));
-}
-
-/* The scale and bias are for each group before opset 21, and for each channel from then on. */
-static frit_value group_norm(frit_onnx_node *node) {
-    frit_graph *graph = node->graph;
-    check_channels(node);
-    frit_value x = stashed_input(node);
-    int64_t groups = frit_onnx_required_integer(node, "num_groups");
-    if (groups < 1) FRIT_ONNX_INVALID(node, "num_groups must be positive");
-    frit_value y = normalize_channels(node, frit_op_group_axis(graph, x, 1, groups));
-    if (node->opset < 21) return frit_op_reshape(graph, scale_channels(node, y), frit_shape_of(x));
-    return scale_channels(node, frit_op_reshape(graph, y, frit_shape_of(x)));
-}
-
 /* clang-format off */
 const frit_onnx_operator frit_onnx_layers[] = {
     {"MatMul",                matmul,        FRIT_NUMBERS, 0},
@@ -322,11 +210,6 @@ const frit_onnx_operator frit_onnx_layers[] = {
     {"GridSample",            grid_sample,   FRIT_FLOATS,  0},
     {"MaxPool",               max_pool,      FRIT_NUMBERS, 0},
     {"AveragePool",           average_pool,  FRIT_FLOATS,  0},
-    {"LayerNormalization",    layer_norm,    FRIT_FLOATS,  0},
-    {"RMSNormalization",      rms_norm,      FRIT_FLOATS,  0},
-    {"BatchNormalization",    batch_norm,    FRIT_FLOATS,  0},
-    {"InstanceNormalization", instance_norm, FRIT_FLOATS,  0},
-    {"GroupNormalization",    group_norm,    FRIT_FLOATS,  0},
     {0},
 };
 /* clang-format on */

@@ -21,26 +21,6 @@ static frit_value identity(frit_onnx_node *node) {
     return frit_onnx_input(node, 0);
 }
 
-/* Outside training the ratio and the seed have no effect, and the mask keeps everything. */
-static frit_value dropout(frit_onnx_node *node) {
-    frit_graph *graph = node->graph;
-    frit_value x = frit_onnx_input(node, 0);
-    frit_onnx_attribute(node, "ratio", FRIT_ONNX_REAL);
-    frit_onnx_attribute(node, "seed", FRIT_ONNX_INTEGER);
-    if (frit_onnx_has_input(node, 1)) frit_onnx_input(node, 1);
-    if (frit_onnx_has_input(node, 2)) {
-        frit_onnx_scalar_input(node, 2, FRIT_BOOL);
-        if (!frit_expr_is(frit_onnx_known_input(node, 2).items[0], false))
-            FRIT_ONNX_UNSUPPORTED(node, "training mode is not supported");
-    }
-    if (frit_onnx_has_output(node, 1)) {
-        frit_value kept = frit_op_scalar(graph, FRIT_BOOL, (frit_number){.integer = 1});
-        if (node->opset < 10) kept = frit_op_convert(graph, kept, x->type.dtype);
-        node->outputs[1] = frit_op_broadcast_to(graph, kept, frit_shape_of(x));
-    }
-    return x;
-}
-
 /* A 0 stands for the input's extent at the same place. A symbolic extent is taken as it is, so a
  * run in which it is 0 and that would matter is refused. */
 static frit_expr reshaped_extent(frit_onnx_node *node, frit_type from, int axis, frit_expr asked) {
@@ -251,7 +231,6 @@ static frit_value triangle(frit_onnx_node *node) {
 /* clang-format off */
 const frit_onnx_operator frit_onnx_movements[] = {
     {"Identity",  identity,  FRIT_EVERY,  0},
-    {"Dropout",   dropout,   FRIT_FLOATS, 0},
     {"Reshape",   reshape,   FRIT_EVERY,  0},
     {"Flatten",   flatten,   FRIT_EVERY,  0},
     {"Squeeze",   squeeze,   FRIT_EVERY,  0},

@@ -135,6 +135,11 @@ const Frit__Onnx__Graph *frit_onnx_subgraph(frit_onnx_node *node, const char *na
     return found->graph;
 }
 
+frit_dtype frit_onnx_dtype_attribute(frit_onnx_node *node, const char *name, frit_dtype otherwise) {
+    const Frit__Onnx__Attribute *found = frit_onnx_attribute(node, name, FRIT_ONNX_INTEGER);
+    return found ? frit_onnx_dtype(node->importer, found->integer) : otherwise;
+}
+
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices) {
     const char *text = frit_onnx_text(node, name);
     if (!text || !*text) return 0;

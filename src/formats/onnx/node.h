@@ -20,6 +20,7 @@ extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
     frit_onnx_reductions[], frit_onnx_sources[], frit_onnx_movements[], frit_onnx_gathers[],
     frit_onnx_layers[], frit_onnx_resizes[];
 extern const frit_onnx_operator frit_onnx_control[];
+extern const frit_onnx_operator frit_onnx_draws[], frit_onnx_normalizations[];
 
 struct frit_onnx_node {
     frit_importer *importer;
@@ -78,6 +79,7 @@ double frit_onnx_real(frit_onnx_node *node, const char *name, double otherwise);
 frit_integers frit_onnx_integers(frit_onnx_node *node, const char *name); /* empty if absent */
 const char *frit_onnx_text(frit_onnx_node *node, const char *name);       /* NULL if absent */
 const Frit__Onnx__Graph *frit_onnx_subgraph(frit_onnx_node *node, const char *name);
+frit_dtype frit_onnx_dtype_attribute(frit_onnx_node *node, const char *name, frit_dtype otherwise);
 
 /* Which of `choices`, a list that ends in NULL, a text attribute is; 0 if it is absent. */
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices);

@@ -12,6 +12,8 @@ static const struct {
 } topics[] = {
     {"ai.onnx", frit_onnx_arithmetic},
     {"ai.onnx", frit_onnx_activations},
+    {"ai.onnx", frit_onnx_draws},
+    {"ai.onnx", frit_onnx_normalizations},
     {"ai.onnx", frit_onnx_reductions},
     {"ai.onnx", frit_onnx_sources},
     {"ai.onnx", frit_onnx_movements},
