@@ -23,6 +23,7 @@ static const char help[] =
     "\n"
     "Compiling (run, show, check, profile):\n"
     "  --shape NAME=SIZE  fix a symbolic extent, such as batch=8; may be repeated\n"
+    "  --limit NAME=SIZE  state a symbolic extent's largest size; may be repeated\n"
     "  --strict           round every multiplication and addition on its own\n"
     "  --target TARGET    native (default), avx512, avx2, neon, portable or portable512\n"
     "  --disable NAME     switch an optimization off: simplify, winograd, inline, join, rows,\n"
@@ -68,6 +69,7 @@ enum {
     X(DISABLE, "disable", required_argument, COMPILING)                                            \
     X(FROM, "from", required_argument, 1 << OPS)                                                   \
     X(HELP, "help", no_argument, ANY)                                                              \
+    X(LIMIT, "limit", required_argument, COMPILING)                                                \
     X(OUTPUT, "output", required_argument, 1 << RUN | 1 << CONVERT)                                \
     X(RANDOM, "random", no_argument, RUNNING)                                                      \
     X(RUNS, "runs", required_argument, 1 << PROFILE)                                               \
@@ -106,11 +108,12 @@ static double parse_tolerance(const char *text) {
     return tolerance;
 }
 
-static void bind_symbol(frit_options *options, char *binding) {
+/* Leaves NAME alone in `binding`, and returns SIZE. */
+static int64_t cut_size(const char *option, char *binding) {
     char *equals = strrchr(binding, '=');
-    if (!equals || equals == binding) fail_usage("--shape needs NAME=SIZE, not '%s'", binding);
+    if (!equals || equals == binding) fail_usage("--%s needs NAME=SIZE, not '%s'", option, binding);
     *equals = '\0';
-    frit_options_bind(options, binding, parse_count("shape", equals + 1, INT64_MAX));
+    return parse_count(option, equals + 1, INT64_MAX);
 }
 
 static void apply_option(request *asked, option_id id, char *value) {
@@ -119,10 +122,11 @@ static void apply_option(request *asked, option_id id, char *value) {
     case DISABLE: frit_options_disable(asked->options, value); break;
     case FROM: asked->source = value; break;
     case HELP: fputs(help, stdout); finish();
+    case LIMIT: frit_options_limit(asked->options, value, cut_size("limit", value)); break;
     case OUTPUT: asked->destination = value; break;
     case RANDOM: asked->random = true; break;
     case RUNS: asked->runs = (int)parse_count("runs", value, MOST_RUNS); break;
-    case SHAPE: bind_symbol(asked->options, value); break;
+    case SHAPE: frit_options_bind(asked->options, value, cut_size("shape", value)); break;
     case STAGE: asked->stage = value; break;
     case STRICT: frit_options_set_strict(asked->options, true); break;
     case TARGET: frit_options_set_target(asked->options, value); break;

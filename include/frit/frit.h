@@ -328,6 +328,10 @@ FRIT_API frit_status frit_options_disable(frit_options *options, const char *opt
 /* Makes a symbol a constant, so that the code is specialised on its size. */
 FRIT_API frit_status frit_options_bind(frit_options *options, const char *symbol, int64_t size);
 
+/* States a symbol's largest size; a run at a larger one fails. For a symbol that is read from data,
+ * this is a bound by which memory can be planned. */
+FRIT_API frit_status frit_options_limit(frit_options *options, const char *symbol, int64_t largest);
+
 /* Where compiled code is kept. The default, or NULL, is $FRIT_CACHE_DIR, else
  * $XDG_CACHE_HOME/frit, else ~/.cache/frit. */
 FRIT_API frit_status frit_options_set_cache(frit_options *options, const char *folder);
@@ -356,7 +360,8 @@ FRIT_API const frit_graph *frit_program_graph(const frit_program *program);
 
 /* The bytes of workspace that a context needs at these sizes (NULL if there are no symbols) on this
  * many threads (0 for its own count), or -1 if the program cannot run at them. It is 0 on the
- * reference device. Give 0 for a symbol that depends on data: there is room for any size of it. */
+ * reference device. Give 0 for a symbol that depends on data: there is room for any size of it,
+ * and the result is -1 if it has no bound. */
 FRIT_API int64_t frit_program_workspace_size(const frit_program *program, const int64_t *sizes,
                                              int threads);
 

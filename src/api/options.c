@@ -95,26 +95,39 @@ frit_status frit_options_disable(frit_options *options, const char *optimization
     return change(disable, options, optimization, 0);
 }
 
-static void bind_symbol(void *data) {
-    const request *asked = data;
+static void set_size(const request *asked, frit_binding_list *sizes) {
     frit_options *options = asked->options;
     frit_require_given(&options->error, asked->name, "the name of a symbol");
     if (asked->number < 0 || asked->number > FRIT_MAX_ELEMENTS)
         frit_raise(&options->error, FRIT_ERROR_ARGUMENT,
                    "the size of \"%s\" must be from 0 to 2^48, not %" PRId64, asked->name,
                    asked->number);
-    for (int i = 0; i < options->choices.bindings.count; i++) {
-        frit_binding *earlier = &options->choices.bindings.items[i];
+    for (int i = 0; i < sizes->count; i++) {
+        frit_binding *earlier = &sizes->items[i];
         if (strcmp(earlier->symbol, asked->name) != 0) continue;
         earlier->size = asked->number;
         return;
     }
     frit_binding binding = {frit_format(options->arena, "%s", asked->name), asked->number};
-    FRIT_PUSH(options->arena, &options->choices.bindings, binding);
+    FRIT_PUSH(options->arena, sizes, binding);
+}
+
+static void bind_symbol(void *data) {
+    const request *asked = data;
+    set_size(asked, &asked->options->choices.bindings);
 }
 
 frit_status frit_options_bind(frit_options *options, const char *symbol, int64_t size) {
     return change(bind_symbol, options, symbol, size);
+}
+
+static void limit_symbol(void *data) {
+    const request *asked = data;
+    set_size(asked, &asked->options->choices.limits);
+}
+
+frit_status frit_options_limit(frit_options *options, const char *symbol, int64_t largest) {
+    return change(limit_symbol, options, symbol, largest);
 }
 
 static void set_cache(void *data) {

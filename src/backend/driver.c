@@ -80,7 +80,10 @@ static void write_step(frit_text *text, numbers *list, const frit_function *func
     const frit_module *module = function->module;
     const frit_kernel *kernel = launch->kernel;
     frit_expr tasks;
-    if (kernel->host) {
+    if (frit_call_is_reading(kernel->host)) {
+        tasks = frit_expr_index(module->pool, 1);
+        frit_text_print(text, "        {read_%d%s", kernel->host->number, function->prelude->scope);
+    } else if (kernel->host) {
         tasks = frit_expr_index(module->pool, kernel->host->number);
         frit_text_print(text, "        {0");
     } else {
@@ -112,15 +115,16 @@ static void write_table(frit_function *function, const frit_launch *launches, in
     frit_c_line(function, "}");
 }
 
-static void write_levels(frit_function *function, frit_expr_list levels) {
+void frit_c_levels(frit_function *function, const frit_pile *pile) {
+    frit_expr_list levels = pile->levels;
     frit_c_start_statement(function);
     for (int i = 0; i < levels.count; i++) frit_listing_count(&function->listing, levels.items[i]);
     for (int i = 0; i < levels.count; i++)
-        frit_c_line(function, "const int64_t r%d = %s;", i,
+        frit_c_line(function, "const int64_t r%d = %s;", pile->first_level + i,
                     frit_c_value(function, levels.items[i]));
 }
 
-static void open_entry(frit_function *function, const char *name, const char *parameters) {
+void frit_c_open_entry(frit_function *function, const char *name, const char *parameters) {
     const char *scope = function->prelude->scope;
     frit_text_print(&function->text, "%s void frit_entry_%s%s(%s) {\n",
                     *scope ? "static" : "__attribute__((visibility(\"default\")))", name, scope,
@@ -130,14 +134,20 @@ static void open_entry(frit_function *function, const char *name, const char *pa
 /* The steps after one that reads an extent are a new table, whose numbers may use that extent. */
 static void write_entry(frit_function *function, const char *name, const frit_routine *routine,
                         frit_launches launches) {
-    open_entry(function, name, "frit_call *call");
+    for (int i = 0; i < launches.count; i++)
+        if (frit_call_is_reading(launches.items[i].kernel->host))
+            frit_c_reading(function, launches.items[i].kernel->host);
+    frit_c_open_entry(function, name, "frit_call *call");
     frit_c_line(function, "const int64_t *size = call->sizes;");
-    write_levels(function, routine->levels);
+    frit_c_levels(function, &routine->epochs.items[0]);
     int first = 0;
     for (int end = 1; end < launches.count; end++) {
         const frit_host_call *host = launches.items[end - 1].kernel->host;
-        if (!host || host->node->op != FRIT_OP_READ_EXTENT) continue;
+        if (!frit_call_is_reading(host)) continue;
         write_table(function, launches.items + first, end - first);
+        frit_c_line(function, "if (call->fault) return;");
+        int epoch = frit_extent_epoch(function->module->graph, host->node->attributes.value);
+        frit_c_levels(function, &routine->epochs.items[epoch]);
         first = end;
     }
     write_table(function, first ? launches.items + first : launches.items, launches.count - first);
@@ -158,13 +168,13 @@ static void write_measure(frit_function *function) {
         frit_expr bytes;
     } needs[] = {
         {"prepared", module->prepared_bytes},
-        {"prepare_workspace", module->prepare.workspace_bytes},
+        {"prepare_workspace", module->prepare.largest.bytes},
         {"prepare_scratch", most_scratch(module, &module->prepare)},
-        {"workspace", module->run.workspace_bytes},
+        {"workspace", module->run.largest.bytes},
         {"scratch", most_scratch(module, &module->run)},
     };
-    open_entry(function, "measure", "const int64_t *size, frit_needs *needs");
-    write_levels(function, module->run.levels); /* `prepare` has none: its sizes are constants */
+    frit_c_open_entry(function, "measure", "const int64_t *size, frit_needs *needs");
+    frit_c_levels(function, &module->run.largest); /* the sizes in `prepare` are constants */
     frit_c_start_statement(function);
     for (int i = 0; i < FRIT_COUNT(needs); i++)
         frit_listing_count(&function->listing, needs[i].bytes);
@@ -191,5 +201,6 @@ const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, frit
     write_entry(&function, "prepare", &module->prepare, prepare);
     write_entry(&function, "run", &module->run, run);
     write_measure(&function);
+    if (module->run.epochs.count > 1 && !*prelude->scope) frit_c_measure_epoch(&function);
     return function.text.bytes;
 }

@@ -85,7 +85,14 @@ typedef FRIT_LIST(frit_launch) frit_launches;
 const char *frit_c_interpreter(frit_arena *arena, int most_arguments);
 int frit_most_arguments(frit_launches launches, int most);
 
+void frit_c_open_entry(frit_function *function, const char *name, const char *parameters);
+void frit_c_levels(frit_function *function, const frit_pile *pile);
+
 const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, frit_launches prepare,
                           frit_launches run);
+
+/* readings.c: the function read_NUMBER, and frit_entry_measure_epoch. */
+void frit_c_reading(frit_function *function, const frit_host_call *reading);
+void frit_c_measure_epoch(frit_function *function);
 
 #endif

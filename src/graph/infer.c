@@ -503,6 +503,8 @@ static void check_reading(const inference *in) {
         REFUSE(in, "the value is %s, and should be a symbol", extent_text(in, given->value));
     REQUIRE(in, frit_expr_le(constant(in, 0), given->bound), "the bound %s is negative",
             extent_text(in, given->bound));
+    if (frit_expr_is(given->bound, FRIT_MAX_ELEMENTS))
+        REQUIRE(in, frit_expr_lt(given->value, given->bound), "the size is 2^48 or more");
 }
 
 /* The host and the caller's memory see whole elements. */

@@ -2,6 +2,24 @@
 
 #include "scalar/interval.h"
 
+static frit_expr new_symbol(frit_graph *graph, const char *stem) {
+    for (int number = graph->readings.count;; number++) {
+        int known = graph->pool->symbols.count;
+        frit_expr symbol =
+            frit_expr_symbol(graph->pool, frit_format(graph->arena, "%s%d", stem, number));
+        if (symbol->tag == known) return symbol;
+    }
+}
+
+frit_expr frit_graph_read_extent(frit_graph *graph, frit_value size, frit_expr bound,
+                                 const char *stem) {
+    frit_attributes reading = {.value = new_symbol(graph, stem),
+                               .bound =
+                                   bound ? bound : frit_expr_index(graph->pool, FRIT_MAX_ELEMENTS)};
+    frit_emit_node(graph, FRIT_OP_READ_EXTENT, 1, &size, &reading, NULL);
+    return reading.value;
+}
+
 int frit_extent_awaits(const frit_graph *graph, frit_expr extent) {
     int last = -1;
     for (int i = 0; i < graph->readings.count; i++)
@@ -14,9 +32,20 @@ int frit_extent_awaits(const frit_graph *graph, frit_expr extent) {
 }
 
 bool frit_value_awaits(frit_value value) {
-    for (int axis = 0; axis < value->type.rank; axis++)
-        if (frit_extent_awaits(value->node->graph, value->type.shape[axis]) >= 0) return true;
-    return false;
+    return frit_type_epoch(value->node->graph, value->type) > 0;
+}
+
+int frit_extent_epoch(const frit_graph *graph, frit_expr extent) {
+    return frit_extent_awaits(graph, extent) + 1;
+}
+
+int frit_type_epoch(const frit_graph *graph, frit_type type) {
+    int last = 0;
+    for (int axis = 0; axis < type.rank; axis++) {
+        int epoch = frit_extent_epoch(graph, type.shape[axis]);
+        if (epoch > last) last = epoch;
+    }
+    return last;
 }
 
 /* ---- Ceilings, by arithmetic on intervals whose ends are extents. An extent such as n - k is
@@ -29,36 +58,68 @@ static frit_interval combine(frit_expr a, const frit_interval *operands) {
     return frit_interval_binary(a->op, operands[0], operands[1]);
 }
 
-static void remember(frit_table *known, frit_expr a, frit_interval found) {
-    frit_table_put_pointer(known, a, FRIT_COPY(known->arena, frit_interval, &found, 1));
+typedef struct survey {
+    const frit_graph *graph;
+    frit_table known;
+    frit_expr extent, high;
+} survey;
+
+static frit_interval interval_of(survey *job, frit_expr a);
+
+static frit_interval interval_of_symbol(survey *job, frit_expr symbol) {
+    const frit_graph *graph = job->graph;
+    int place = frit_extent_awaits(graph, symbol);
+    if (place < 0) return (frit_interval){symbol, symbol};
+    frit_expr zero = frit_expr_index(graph->pool, 0);
+    frit_expr high = interval_of(job, graph->readings.items[place]->attributes.bound).high;
+    for (int i = 0; i < graph->requirements.count; i++) {
+        frit_expr condition = graph->requirements.items[i].condition;
+        if (condition->op == FRIT_SCALAR_LE && condition->operands[0] == symbol &&
+            frit_extent_awaits(graph, condition->operands[1]) < place)
+            high = frit_expr_min(high, interval_of(job, condition->operands[1]).high);
+    }
+    return (frit_interval){zero, frit_expr_max(high, zero)};
 }
 
-static frit_interval interval_of(frit_table *known, frit_expr a) {
-    const frit_interval *remembered = frit_table_find_pointer(known, a);
+static frit_interval interval_of(survey *job, frit_expr a) {
+    const frit_interval *remembered = frit_table_find_pointer(&job->known, a);
     if (remembered) return *remembered;
     frit_interval operands[] = {{a, a}, {a, a}, {a, a}};
     bool varies = false;
     for (int i = 0; i < a->count; i++) {
-        operands[i] = interval_of(known, a->operands[i]);
+        operands[i] = interval_of(job, a->operands[i]);
         varies |= operands[i].low != a->operands[i] || operands[i].high != a->operands[i];
     }
     frit_interval found = varies ? combine(a, operands) : (frit_interval){a, a};
-    remember(known, a, found);
+    if (a->op == FRIT_SCALAR_SYMBOL) found = interval_of_symbol(job, a);
+    frit_table_put_pointer(&job->known, a, FRIT_COPY(job->known.arena, frit_interval, &found, 1));
     return found;
 }
 
+/* One that is past the limit even where the other symbols are 1 is dropped, since sums of such
+ * would overflow. */
+static void find_ceiling(void *data) {
+    survey *job = data;
+    frit_pool *pool = job->graph->pool;
+    frit_expr high = frit_expr_max(interval_of(job, job->extent).high, frit_expr_index(pool, 0));
+    int64_t least, *ones = FRIT_NEW(job->known.arena, int64_t, pool->symbols.count);
+    for (int tag = 0; tag < pool->symbols.count; tag++) ones[tag] = 1;
+    if (frit_expr_evaluate(high, ones, &least) && least < FRIT_MAX_ELEMENTS) job->high = high;
+}
+
 frit_expr frit_extent_ceiling(const frit_graph *graph, frit_expr extent) {
-    if (!graph->readings.count) return extent;
-    frit_table known = {.arena = frit_arena_child(graph->arena)};
-    frit_expr zero = frit_expr_index(graph->pool, 0);
-    for (int i = 0; i < graph->readings.count; i++) {
-        const frit_attributes *reading = &graph->readings.items[i]->attributes;
-        frit_expr bound = interval_of(&known, reading->bound).high;
-        remember(&known, reading->value, (frit_interval){zero, frit_expr_max(bound, zero)});
+    if (frit_extent_awaits(graph, extent) < 0) return extent;
+    frit_error *error = frit_arena_error(graph->pool->arena);
+    survey job = {graph,
+                  {.arena = frit_arena_child(graph->arena)},
+                  extent,
+                  frit_expr_index(graph->pool, FRIT_MAX_ELEMENTS + FRIT_ALIGNMENT)};
+    if (!frit_try(error, find_ceiling, &job)) {
+        if (error->status != FRIT_ERROR_UNSUPPORTED) frit_raise_within(error, "%s", "");
+        frit_error_clear(error);
     }
-    frit_expr high = interval_of(&known, extent).high;
-    frit_arena_free(known.arena);
-    return high == extent ? extent : frit_expr_max(high, zero);
+    frit_arena_free(job.known.arena);
+    return job.high;
 }
 
 frit_type frit_type_ceiling(const frit_graph *graph, frit_type type) {

@@ -99,7 +99,7 @@ static void lower_nests(frit_cursor cursor, frit_nest **nests, int count, int fi
 
 static frit_routine lower_phase(const frit_plan *plan, frit_module *module,
                                 const frit_phase *phase) {
-    frit_routine routine = {.levels = phase->levels, .workspace_bytes = phase->workspace_bytes};
+    frit_routine routine = {.epochs = phase->epochs, .largest = phase->largest};
     for (int i = 0; i < phase->steps.count; i++) {
         const frit_step *step = phase->steps.items[i];
         frit_kernel kernel = {.scratch_bytes = step->scratch_bytes};

@@ -44,8 +44,8 @@ typedef struct frit_kernel {
 
 typedef struct frit_routine {
     FRIT_LIST(frit_kernel) kernels; /* in the order they run */
-    frit_expr_list levels;          /* as in its phase */
-    frit_expr workspace_bytes;
+    frit_pile_list epochs;          /* these two as in its phase */
+    frit_pile largest;
 } frit_routine;
 
 typedef struct frit_module {

@@ -19,6 +19,11 @@ static frit_value emit(call *c) {
     return results_of(c, frit_emit_node(c->graph, c->op->primitive, c->count, c->in, &c->a, NULL));
 }
 
+static frit_value read_extent(call *c) {
+    if (!c->a.bound) c->a.bound = frit_expr_index(c->graph->pool, FRIT_MAX_ELEMENTS);
+    return emit(c);
+}
+
 static frit_value pointwise(call *c) {
     if (c->count == 1) return frit_op_unary(c->graph, c->op->primitive, c->in[0]);
     return frit_op_binary(c->graph, c->op->primitive, c->in[0], c->in[1]);
@@ -181,7 +186,7 @@ static const named_op primitives[FRIT_OP_COUNT] = {
     [FRIT_OP_WRITE]     = {USE("x, y", 2, 2, 0, 0, emit)},
     [FRIT_OP_SINK]      = {USE("x, ...", 1, INT_MAX, 0, 0, emit)},
     [FRIT_OP_PRINT]     = {USE("x message=\"\"", 1, 1, 0, HAS(MESSAGE), print)},
-    [FRIT_OP_READ_EXTENT] = {USE("size value=.. bound=..", 1, 1, HAS(VALUE) | HAS(BOUND), 0, emit)},
+    [FRIT_OP_READ_EXTENT] = {USE("size value=.. bound=2^48", 1, 1, HAS(VALUE), HAS(BOUND), read_extent)},
     [FRIT_OP_EXTERNAL]  = {USE("x, ... name=\"..\" types=ruled", 1, INT_MAX, HAS(NAME), HAS(TYPES), external)},
     [FRIT_OP_GET_GRAD]  = {USE("x", 1, 1, 0, 0, emit)},
     [FRIT_OP_PUT_GRAD]  = {USE("x, gradient", 2, 2, 0, 0, put_grad)},

@@ -1,6 +1,7 @@
 /* Extents that depend on data. */
 #include <math.h>
 
+#include "graph/readings.h"
 #include "ops/pointwise.h"
 #include "ops/rows.h"
 #include "ops/shapes.h"
@@ -18,17 +19,17 @@ static frit_value rounded_size(frit_graph *graph, frit_value size) {
                          frit_op_with_scalar(graph, FRIT_OP_ADD, whole, 1));
 }
 
-static frit_expr new_symbol(frit_graph *graph, const char *name) {
-    for (int number = graph->readings.count;; number++) {
-        int known = graph->pool->symbols.count;
-        frit_expr symbol = frit_expr_symbol(
-            graph->pool, name ? name : frit_format(graph->arena, "kept%d", number));
-        if (symbol->tag == known) return symbol;
-        if (name)
-            frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,
-                            "dynamic_truncate: there is already a symbol named %s",
-                            frit_expr_text(graph->arena, symbol));
-    }
+/* Reads a size into a new symbol, which has the name that the call gives, if it gives one. */
+static frit_expr read_named(const call *c, frit_value size, frit_expr bound) {
+    frit_graph *graph = c->graph;
+    if (!c->a.name) return frit_graph_read_extent(graph, size, bound, "kept");
+    int known = graph->pool->symbols.count;
+    frit_attributes reading = {.value = frit_expr_symbol(graph->pool, c->a.name), .bound = bound};
+    if (reading.value->tag != known)
+        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: there is already a symbol named %s",
+                        c->op->name, frit_expr_text(graph->arena, reading.value));
+    frit_emit_node(graph, FRIT_OP_READ_EXTENT, 1, &size, &reading, NULL);
+    return reading.value;
 }
 
 static frit_value dynamic_truncate(call *c) {
@@ -42,11 +43,8 @@ static frit_value dynamic_truncate(call *c) {
     /* As a float, a u64 saturates instead of wrapping. */
     if (size->type.dtype == FRIT_U64) size = frit_op_convert(graph, size, FRIT_F64);
     if (frit_dtype_is(size->type.dtype, FRIT_FLOATS)) size = rounded_size(graph, size);
-    size = frit_op_convert(graph, size, FRIT_I64);
-    frit_attributes reading = {.value = new_symbol(graph, c->a.name),
-                               .bound = x->type.shape[along]};
-    frit_emit_node(graph, FRIT_OP_READ_EXTENT, 1, &size, &reading, NULL);
-    return frit_op_slice_axis(graph, x, along, frit_expr_index(graph->pool, 0), reading.value, 1);
+    frit_expr kept = read_named(c, frit_op_convert(graph, size, FRIT_I64), x->type.shape[along]);
+    return frit_op_slice_axis(graph, x, along, frit_expr_index(graph->pool, 0), kept, 1);
 }
 
 /* clang-format off */

@@ -8,6 +8,7 @@
 #include "eval/eval.h"
 #include "graph/readings.h"
 #include "graph/weights.h"
+#include "runtime/growth.h"
 #include "runtime/message.h"
 #include "runtime/sizes.h"
 
@@ -22,12 +23,6 @@ static frit_side new_side(frit_arena *arena, const char *noun, frit_port_list po
         .tensors = FRIT_NEW(arena, frit_tensor, count),
         .data = FRIT_NEW(arena, void *, count),
     };
-}
-
-static void learn_size(void *learner, frit_expr symbol, int64_t size) {
-    frit_context *context = learner;
-    context->sizes[symbol->tag] = size;
-    frit_sizes_check_read(context->arena, context->program->graph, symbol, context->sizes);
 }
 
 static void bind_weight(frit_context *context, int index) {
@@ -56,7 +51,6 @@ static void set_up(void *data) {
     }
     for (int i = 0; i < graph->outputs.count; i++)
         context->outputs.sockets[i].awaits = frit_value_awaits(graph->outputs.items[i].value);
-    context->host = (frit_host){.learn = learn_size, .learner = context};
     context->team.call = (frit_call){
         .sizes = context->sizes, .inputs = context->inputs.data, .outputs = context->outputs.data};
 }
@@ -172,7 +166,7 @@ void frit_context_size(frit_context *context) {
     const frit_program *program = context->program;
     frit_side *outputs = &context->outputs;
     frit_sizes_infer(context->arena, program->graph, context->inputs.tensors, context->sizes);
-    context->needs = frit_program_measure(context->arena, program, context->sizes);
+    frit_context_foresee(context);
     for (int i = 0; i < outputs->count; i++) {
         void *last_result = outputs->tensors[i].data;
         outputs->tensors[i] = frit_type_at_sizes(program->largest_outputs[i], context->sizes);
@@ -243,9 +237,7 @@ static void *place_output(frit_context *context, int index) {
     const frit_strided *memory = &socket->memory;
     if (socket->bound && memory->dense && !meets_output(outputs, memory->span, index))
         return memory->tensor.data;
-    if (socket->awaits)
-        outputs->tensors[index] =
-            frit_type_at_sizes(context->program->largest_outputs[index], context->sizes);
+    if (socket->awaits) return frit_context_place_awaited(context, index);
     return frit_room_reserve(&socket->store, context->arena,
                              frit_tensor_bytes(&outputs->tensors[index]));
 }

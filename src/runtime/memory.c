@@ -153,8 +153,17 @@ frit_arena *frit_arena_renew(frit_arena **child, frit_arena *parent) {
 
 char *frit_room_reserve(frit_room *store, frit_arena *owner, size_t bytes) {
     if (store->data && bytes <= store->capacity) return store->data;
-    *store = (frit_room){.arena = frit_arena_renew(&store->arena, owner)};
+    *store = (frit_room){.arena = frit_arena_renew(&store->arena, owner), .next = store->next};
     store->data = frit_allocate_data(store->arena, bytes);
     store->capacity = bytes;
     return store->data;
+}
+
+char *frit_room_enlarge(frit_room *store, frit_arena *owner, size_t bytes, size_t kept) {
+    if (bytes <= store->capacity) return store->data;
+    char *data = frit_allocate_data(frit_arena_renew(&store->next, owner), bytes);
+    if (kept) memcpy(data, store->data, kept);
+    frit_arena_free(store->arena);
+    *store = (frit_room){.arena = store->next, .data = data, .capacity = bytes};
+    return data;
 }

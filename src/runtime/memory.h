@@ -44,13 +44,16 @@ frit_arena *frit_arena_renew(frit_arena **child, frit_arena *parent);
 
 /* Memory that only grows; all zeros is an empty one. */
 typedef struct frit_room {
-    frit_arena *arena;
+    frit_arena *arena, *next; /* the second only while it moves */
     char *data;
     size_t capacity;
 } frit_room;
 
 /* At least `bytes`, aligned to FRIT_ALIGNMENT and owned by `owner`. Growing loses the contents. */
 char *frit_room_reserve(frit_room *store, frit_arena *owner, size_t bytes);
+
+/* The same, but growing keeps the first `kept` bytes. */
+char *frit_room_enlarge(frit_room *store, frit_arena *owner, size_t bytes, size_t kept);
 
 static inline frit_span frit_room_span(const frit_room *store) {
     return (frit_span){(uintptr_t)store->data, (uintptr_t)store->data + store->capacity};

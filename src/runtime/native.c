@@ -9,7 +9,7 @@
 /* What a message needs from a node that can fault, once its graph is gone. */
 typedef struct frit_fault_site {
     frit_node node;   /* only the op, the origin and the message */
-    frit_expr extent; /* of the axis that a `take` indexes */
+    frit_expr extent; /* of the axis that a `take` indexes; or the symbol that is read */
 } frit_fault_site;
 
 /* Likewise what the host needs to do a node. */
@@ -29,6 +29,8 @@ static void keep_faults(frit_native *native, frit_arena *arena, frit_rewriter *i
         if (node->origin) site->node.origin = frit_format(arena, "%s", node->origin);
         if (node->op == FRIT_OP_CHECK) {
             site->node.attributes.message = frit_format(arena, "%s", node->attributes.message);
+        } else if (node->op == FRIT_OP_READ_EXTENT) {
+            site->extent = frit_rewrite(into_pool, node->attributes.value);
         } else {
             frit_expr extent = node->operands[0]->type.shape[node->attributes.axis];
             site->extent = frit_rewrite(into_pool, extent);
@@ -40,9 +42,9 @@ static void keep_calls(frit_native *native, frit_graph *copy, frit_rewriter *int
                        frit_node_list nodes) {
     frit_arena *arena = copy->arena;
     native->calls = FRIT_NEW(arena, frit_call_site, nodes.count);
+    native->calls_user = nodes.count > 0;
     for (int i = 0; i < nodes.count; i++) {
         const frit_node *node = nodes.items[i];
-        native->calls_user |= node->op != FRIT_OP_READ_EXTENT;
         frit_attributes attributes = node->attributes;
         attributes.seen = frit_types_seen(node->graph->arena, node);
         attributes.given |= FRIT_HAS(SEEN);
@@ -66,6 +68,7 @@ typedef struct service {
     const int64_t *sizes;
     const frit_call_site *site; /* of the call being made */
     void *const *buffers;
+    int epoch; /* that room is being made for */
 } service;
 
 static void serve(void *data) {
@@ -87,7 +90,19 @@ static void call_host(frit_call *call, int64_t number, void *const *buffers) {
     if (!frit_try(job->error, serve, job)) call->fault = -1;
 }
 
-static void raise_fault(const frit_native *native, const frit_call *call, frit_error *error) {
+static void make_room(void *data) {
+    const service *job = data;
+    job->host->grow(job->host->learner, job->epoch);
+}
+
+static void grow(frit_call *call, int64_t epoch) {
+    service *job = call->host_state;
+    job->epoch = (int)epoch;
+    if (!frit_try(job->error, make_room, job)) call->fault = -1;
+}
+
+static void raise_fault(const frit_native *native, const frit_call *call, const frit_host *host,
+                        frit_error *error) {
     if (!call->fault) return;
     if (call->fault < 0) frit_raise(error, error->status, "%s", error->message);
 
@@ -96,6 +111,11 @@ static void raise_fault(const frit_native *native, const frit_call *call, frit_e
     if (site->node.op == FRIT_OP_CHECK) frit_raise_check_fault(error, &site->node);
     int64_t extent = 0;
     (void)frit_expr_evaluate(site->extent, call->sizes, &extent);
+    if (site->node.op == FRIT_OP_READ_EXTENT) {
+        if (host) host->learn(host->learner, site->extent, extent); /* names the requirement */
+        frit_raise(error, FRIT_ERROR_UNSUPPORTED, "an extent overflows once \"%s\" is read",
+                   site->extent->name);
+    }
     frit_raise_index_fault(error, &site->node, call->fault_value, extent);
 }
 
@@ -113,6 +133,7 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
     service job = {
         .native = native, .team = team, .host = host, .error = error, .sizes = team->call.sizes};
     team->call.host = call_host;
+    team->call.grow = host->grow ? grow : NULL;
     team->call.host_state = &job;
     team->call.constants = native->constants;
     team->call.prepared = native->prepared;
@@ -123,7 +144,7 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
         frit_team_gather(team, take_steps, &job);
     }
     team->call.host_state = NULL;
-    raise_fault(native, &team->call, error);
+    raise_fault(native, &team->call, host, error);
 }
 
 /* ---- Loading ---- */
@@ -143,7 +164,7 @@ static void prepare(frit_native *native, frit_arena *arena, const frit_plan *pla
         .call = {.sizes = sizes, .constants = native->constants, .prepared = native->prepared}};
     frit_team_equip(&team, plan->arena, threads, needs.prepare_workspace, needs.prepare_scratch);
     frit_preparation_run(&preparation, &team, entry);
-    raise_fault(native, &team.call, frit_arena_error(arena));
+    raise_fault(native, &team.call, NULL, frit_arena_error(arena));
 }
 
 frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_graph *graph,
@@ -170,6 +191,8 @@ frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_
 
     frit_entry_function *prepare_entry;
     frit_library_find(arena, library, "frit_entry_measure", &native->measure);
+    if (copy->readings.count)
+        frit_library_find(arena, library, "frit_entry_measure_epoch", &native->measure_epoch);
     frit_library_find(arena, library, "frit_entry_prepare", &prepare_entry);
     frit_library_find(arena, library, "frit_entry_run", &native->run);
     prepare(native, arena, made.plan, graph->weights, prepare_entry, choices->threads);

@@ -8,6 +8,7 @@
 
 typedef struct frit_native {
     frit_measure_function *measure;
+    frit_epoch_function *measure_epoch; /* NULL if no extent is read */
     frit_entry_function *run;
     void **constants;
     char *prepared;

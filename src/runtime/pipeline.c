@@ -1,5 +1,8 @@
 #include "runtime/pipeline.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 #include "derive/derive.h"
 #include "graph/print.h"
 #include "graph/verify.h"
@@ -17,6 +20,21 @@ static const char *symbol_name(const void *pool, int tag) {
     return ((const frit_pool *)pool)->symbols.items[tag]->name;
 }
 
+/* A limit is a requirement, which is checked like any other, and which ceilings heed. */
+static void require_limit(frit_graph *copy, const frit_graph *graph, const frit_choices *choices,
+                          frit_binding limit) {
+    frit_choose(copy->arena, "symbol", limit.symbol, graph->pool->symbols.count, symbol_name,
+                graph->pool);
+    frit_expr size = NULL;
+    for (int i = 0; i < choices->bindings.count; i++)
+        if (strcmp(choices->bindings.items[i].symbol, limit.symbol) == 0)
+            size = frit_expr_index(copy->pool, choices->bindings.items[i].size);
+    if (!size) size = frit_expr_symbol(copy->pool, limit.symbol);
+    frit_graph_require(copy, frit_expr_le(size, frit_expr_index(copy->pool, limit.size)),
+                       "%s is past its stated limit of %" PRId64,
+                       frit_quoted(copy->arena, limit.symbol), limit.size);
+}
+
 static frit_graph *bound_copy(frit_arena *arena, const frit_graph *graph,
                               const frit_choices *choices) {
     for (int i = 0; i < choices->bindings.count; i++)
@@ -24,6 +42,8 @@ static frit_graph *bound_copy(frit_arena *arena, const frit_graph *graph,
                     symbol_name, graph->pool);
     frit_graph *copy =
         frit_graph_clone(graph, arena, choices->bindings.count, choices->bindings.items);
+    for (int i = 0; i < choices->limits.count; i++)
+        require_limit(copy, graph, choices, choices->limits.items[i]);
     frit_graph_verify(copy);
     return copy;
 }
@@ -36,12 +56,15 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
 
     frit_pipeline made = {.graph = bound_copy(arena, graph, choices)};
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_settle_derivatives(made.graph);
+    int requirements = made.graph->requirements.count;
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_decompose(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_lift_written_weights(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_split_complex(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_widen(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && winograd) made.graph = frit_use_winograd(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_simplify(made.graph);
+    /* Those that the passes add follow from the program's own, and code need not check them. */
+    if (last >= FRIT_STAGE_PLAN) made.graph->requirements.count = requirements;
     if (last >= FRIT_STAGE_PLAN) made.plan = frit_schedule(arena, made.graph, settings);
     if (last >= FRIT_STAGE_KERNELS) made.module = frit_lower(made.plan);
     if (last >= FRIT_STAGE_SOURCE) made.code = frit_generate_c(made.module);

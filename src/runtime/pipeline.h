@@ -7,11 +7,13 @@
 
 typedef enum frit_device { FRIT_DEVICE_CPU, FRIT_DEVICE_REFERENCE } frit_device;
 
+typedef FRIT_LIST(frit_binding) frit_binding_list;
+
 /* All that a user can choose about compiling. */
 typedef struct frit_choices {
     frit_device device;
     frit_settings settings;
-    FRIT_LIST(frit_binding) bindings;
+    frit_binding_list bindings, limits;
     const char *cache; /* NULL for the default */
     int threads;       /* 0 for the default */
 } frit_choices;

@@ -77,6 +77,7 @@ static void build(void *data) {
         frit_raise(&program->error, FRIT_ERROR_ARGUMENT, "the graph has no outputs");
     frit_node_list nodes = all_nodes(work, program->graph);
     program->symbolic_shapes = frit_symbolic_shapes(graph, nodes);
+    program->shapes_by_epoch = frit_shapes_by_epoch(graph, nodes);
     program->largest_outputs = largest_outputs(graph);
     for (int i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == FRIT_OP_EXTERNAL)

@@ -16,6 +16,7 @@ struct frit_program {
     frit_choices choices;    /* with no bindings, and a thread count that is not 0 */
     frit_port_list inputs;   /* the graph's, and then the weights that it writes */
     frit_value_list symbolic_shapes;
+    const frit_value_list *shapes_by_epoch;
     const frit_type *largest_outputs; /* what room each needs, whatever extents are read */
     const frit_native *native;        /* NULL on the reference device */
 };

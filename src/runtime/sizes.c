@@ -11,7 +11,7 @@ static bool same_shape(const void *stored, const void *value) {
     return a.rank == b.rank && memcmp(a.shape, b.shape, a.rank * sizeof *a.shape) == 0;
 }
 
-frit_value_list frit_symbolic_shapes(const frit_graph *graph, frit_node_list nodes) {
+static frit_value_list distinct_shapes(const frit_graph *graph, frit_node_list nodes) {
     frit_arena *arena = graph->arena;
     frit_value_list shapes = {0};
     frit_table seen = {.arena = frit_arena_child(arena)};
@@ -23,12 +23,31 @@ frit_value_list frit_symbolic_shapes(const frit_graph *graph, frit_node_list nod
             uint64_t hash = frit_hash_bytes(0, type.shape, type.rank * sizeof *type.shape);
             if (frit_table_find(&seen, hash, same_shape, value)) continue;
             frit_table_put(&seen, hash, same_shape, value, value);
-            frit_definition largest = {value->node, value->id, frit_type_ceiling(graph, type)};
-            FRIT_PUSH(arena, &shapes, FRIT_COPY(arena, frit_definition, &largest, 1));
+            FRIT_PUSH(arena, &shapes, value);
         }
     }
     frit_arena_free(seen.arena);
     return shapes;
+}
+
+frit_value_list frit_symbolic_shapes(const frit_graph *graph, frit_node_list nodes) {
+    frit_value_list shapes = distinct_shapes(graph, nodes);
+    for (int i = 0; i < shapes.count; i++) {
+        frit_definition *largest = FRIT_COPY(graph->arena, frit_definition, shapes.items[i], 1);
+        largest->type = frit_type_ceiling(graph, largest->type);
+        shapes.items[i] = largest;
+    }
+    return shapes;
+}
+
+const frit_value_list *frit_shapes_by_epoch(const frit_graph *graph, frit_node_list nodes) {
+    frit_value_list shapes = distinct_shapes(graph, nodes);
+    frit_value_list *lists = FRIT_NEW(graph->arena, frit_value_list, graph->readings.count + 1);
+    for (int i = 0; i < shapes.count; i++) {
+        frit_value_list *list = &lists[frit_type_epoch(graph, shapes.items[i]->type)];
+        FRIT_PUSH(graph->arena, list, shapes.items[i]);
+    }
+    return lists;
 }
 
 frit_tensor frit_type_at_sizes(frit_type type, const int64_t *sizes) {
@@ -53,11 +72,11 @@ static frit_text describe_mismatch(frit_arena *arena, const frit_port *input,
 
 void frit_input_check(frit_arena *arena, const frit_port *input, const frit_tensor *given) {
     frit_type type = input->value->type;
-    bool fits = given->dtype == type.dtype && given->rank == type.rank;
-    for (int axis = 0; fits && axis < type.rank; axis++)
-        fits = !frit_expr_is_constant(type.shape[axis]) ||
-               frit_expr_is(type.shape[axis], given->shape[axis]);
-    if (fits) return;
+    bool agrees = given->dtype == type.dtype && given->rank == type.rank;
+    for (int axis = 0; agrees && axis < type.rank; axis++)
+        agrees = !frit_expr_is_constant(type.shape[axis]) ||
+                 frit_expr_is(type.shape[axis], given->shape[axis]);
+    if (agrees) return;
     frit_text message = describe_mismatch(arena, input, given);
     frit_message_raise(&message, FRIT_ERROR_ARGUMENT);
 }
@@ -125,10 +144,20 @@ static void check_requirement(frit_arena *arena, const frit_graph *graph,
     frit_message_raise(&message, known ? status : FRIT_ERROR_UNSUPPORTED);
 }
 
+static bool fits(frit_value value, const int64_t *sizes) {
+    frit_tensor tensor = frit_type_at_sizes(value->type, sizes);
+    return frit_element_count(tensor.rank, tensor.shape) >= 0;
+}
+
+bool frit_shapes_fit(frit_value_list shapes, const int64_t *sizes) {
+    for (int i = 0; i < shapes.count; i++)
+        if (!fits(shapes.items[i], sizes)) return false;
+    return true;
+}
+
 static void check_limit(frit_arena *arena, const frit_graph *graph, frit_value value,
                         const int64_t *sizes) {
-    frit_tensor tensor = frit_type_at_sizes(value->type, sizes);
-    if (frit_element_count(tensor.rank, tensor.shape) >= 0) return;
+    if (fits(value, sizes)) return;
     const char *origin = value->node->origin;
     frit_text message = frit_message_begin(arena);
     frit_text_print(&message, "%s%s%s would have more than 2^48 elements, or a negative extent",
@@ -138,22 +167,32 @@ static void check_limit(frit_arena *arena, const frit_graph *graph, frit_value v
     frit_message_raise(&message, FRIT_ERROR_UNSUPPORTED);
 }
 
-/* Those that wait for this reading and no later one; with -1, for none. */
-static void check_requirements(frit_arena *arena, const frit_graph *graph, int reading,
-                               const int64_t *sizes) {
-    for (int i = 0; i < graph->requirements.count; i++)
-        if (frit_extent_awaits(graph, graph->requirements.items[i].condition) == reading)
-            check_requirement(arena, graph, &graph->requirements.items[i], sizes,
-                              reading < 0 ? FRIT_ERROR_ARGUMENT : FRIT_ERROR_FAULT);
+void frit_sizes_check_limits(frit_arena *arena, const frit_graph *graph, frit_value_list shapes,
+                             const int64_t *sizes) {
+    for (int i = 0; i < shapes.count; i++) check_limit(arena, graph, shapes.items[i], sizes);
 }
 
-void frit_sizes_check_read(frit_arena *arena, const frit_graph *graph, frit_expr symbol,
-                           const int64_t *sizes) {
-    check_requirements(arena, graph, frit_extent_awaits(graph, symbol), sizes);
+void frit_sizes_check_epoch(frit_arena *arena, const frit_graph *graph, int epoch,
+                            const int64_t *sizes) {
+    for (int i = 0; i < graph->requirements.count; i++)
+        if (frit_extent_epoch(graph, graph->requirements.items[i].condition) == epoch)
+            check_requirement(arena, graph, &graph->requirements.items[i], sizes,
+                              epoch ? FRIT_ERROR_FAULT : FRIT_ERROR_ARGUMENT);
 }
 
 void frit_sizes_check(frit_arena *arena, const frit_graph *graph, frit_value_list shapes,
                       const int64_t *sizes) {
-    check_requirements(arena, graph, -1, sizes);
-    for (int i = 0; i < shapes.count; i++) check_limit(arena, graph, shapes.items[i], sizes);
+    frit_sizes_check_epoch(arena, graph, 0, sizes);
+    frit_sizes_check_limits(arena, graph, shapes, sizes);
+}
+
+void frit_raise_at_reading(frit_arena *arena, const frit_graph *graph, int reading,
+                           const int64_t *sizes) {
+    const frit_error *error = frit_arena_error(arena);
+    const frit_node *node = graph->readings.items[reading];
+    frit_text message = frit_message_begin(arena);
+    frit_text_print(&message, "%s%s%s", node->origin ? node->origin : "", node->origin ? ": " : "",
+                    error->message);
+    append_sizes(&message, graph, (frit_extents){1, &node->attributes.value}, sizes);
+    frit_message_raise(&message, error->status);
 }

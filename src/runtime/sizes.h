@@ -8,6 +8,9 @@
  * is as large as the extents that are read can make it. */
 frit_value_list frit_symbolic_shapes(const frit_graph *graph, frit_node_list nodes);
 
+/* The same shapes as they are, in a list for each epoch. */
+const frit_value_list *frit_shapes_by_epoch(const frit_graph *graph, frit_node_list nodes);
+
 /* The functions below only read the graph. They raise on the arena's error, and allocate only to
  * word a message. */
 
@@ -22,9 +25,18 @@ void frit_sizes_infer(frit_arena *arena, const frit_graph *graph, const frit_ten
 void frit_sizes_check(frit_arena *arena, const frit_graph *graph, frit_value_list shapes,
                       const int64_t *sizes);
 
-/* The check above leaves out what waits for an extent to be read. This is for once it has been. */
-void frit_sizes_check_read(frit_arena *arena, const frit_graph *graph, frit_expr symbol,
-                           const int64_t *sizes);
+/* The check above has the requirements of epoch 0. These are its two halves, for any epoch. */
+void frit_sizes_check_epoch(frit_arena *arena, const frit_graph *graph, int epoch,
+                            const int64_t *sizes);
+void frit_sizes_check_limits(frit_arena *arena, const frit_graph *graph, frit_value_list shapes,
+                             const int64_t *sizes);
+
+/* Passes on an error that frit_try() caught, with the origin and the size of one of the readings.
+ */
+_Noreturn void frit_raise_at_reading(frit_arena *arena, const frit_graph *graph, int reading,
+                                     const int64_t *sizes);
+
+bool frit_shapes_fit(frit_value_list shapes, const int64_t *sizes); /* within the limits */
 
 /* A tensor of this type with no data. An extent that overflows comes out as -1. */
 frit_tensor frit_type_at_sizes(frit_type type, const int64_t *sizes);

@@ -47,6 +47,7 @@ static void end_step(proxy *step, int64_t tasks, double began) {
     frit_team *team = step->team;
     frit_stopwatch *stopwatch = team->stopwatch;
     step->call.fault = team->call.fault;
+    step->call.workspace = team->call.workspace; /* which reading an extent may move */
     if (stopwatch->steps_taken++ >= stopwatch->count) return;
     frit_lap *lap = &stopwatch->laps[stopwatch->steps_taken - 1];
     *lap = (frit_lap){step->kernel, tasks, whole, lap->threads};

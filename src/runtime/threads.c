@@ -110,18 +110,36 @@ void frit_team_gather(frit_team *team, void (*body)(void *data), void *data) {
 }
 #endif
 
+/* Each thread has a cache line for its share. What overflows is more than can be had. */
+static size_t team_bytes(int threads, int64_t workspace_bytes, int64_t scratch_bytes) {
+    size_t each = FRIT_ALIGNMENT + (size_t)scratch_bytes, all;
+    return __builtin_mul_overflow(each, threads, &all) || all > PTRDIFF_MAX
+               ? SIZE_MAX
+               : all + (size_t)workspace_bytes;
+}
+
 void frit_team_equip(frit_team *team, frit_arena *owner, int threads, int64_t workspace_bytes,
                      int64_t scratch_bytes) {
     if (!scratch_bytes) scratch_bytes = FRIT_ALIGNMENT;
-    size_t share_bytes = (size_t)threads * FRIT_ALIGNMENT;
-    size_t bytes = share_bytes + (size_t)workspace_bytes + threads * (size_t)scratch_bytes;
-    char *memory = frit_room_reserve(&team->memory, owner, bytes);
+    char *memory = frit_room_reserve(&team->memory, owner,
+                                     team_bytes(threads, workspace_bytes, scratch_bytes));
     team->threads = threads;
     team->scratch_bytes = scratch_bytes;
     team->shares = (struct frit_share *)memory;
     team->call.parallel = run_together;
-    team->call.workspace = memory + share_bytes;
+    team->call.workspace = memory + (size_t)threads * FRIT_ALIGNMENT;
     team->call.scratch = team->call.workspace + workspace_bytes;
+}
+
+void frit_team_enlarge(frit_team *team, frit_arena *owner, int64_t workspace_bytes,
+                       int64_t scratch_bytes) {
+    int64_t in_use = team->call.scratch - team->call.workspace;
+    if (workspace_bytes < in_use) workspace_bytes = in_use;
+    if (scratch_bytes < team->scratch_bytes) scratch_bytes = team->scratch_bytes;
+    frit_room_enlarge(&team->memory, owner,
+                      team_bytes(team->threads, workspace_bytes, scratch_bytes),
+                      team_bytes(team->threads, in_use, 0));
+    frit_team_equip(team, owner, team->threads, workspace_bytes, scratch_bytes);
 }
 
 int frit_usable_processors(void) {

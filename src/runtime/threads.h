@@ -23,6 +23,10 @@ typedef struct frit_team {
 void frit_team_equip(frit_team *team, frit_arena *owner, int threads, int64_t workspace_bytes,
                      int64_t scratch_bytes);
 
+/* Between two kernels, gives the team at least so much, and keeps the workspace's contents. */
+void frit_team_enlarge(frit_team *team, frit_arena *owner, int64_t workspace_bytes,
+                       int64_t scratch_bytes);
+
 /* Calls body(data), which must neither raise nor start threads of its own. If the last such body
  * shared out several steps, the threads stand by until this one returns. */
 void frit_team_gather(frit_team *team, void (*body)(void *data), void *data);

@@ -23,13 +23,15 @@ static frit_buffer *row_major(frit_scheduler *scheduler, frit_value value) {
 
 void frit_add_host_call(frit_scheduler *scheduler, const frit_node *node) {
     frit_plan *plan = scheduler->plan;
-    frit_nest nest = {.kind = FRIT_NEST_HOST, .host = {.number = plan->calls.count, .node = node}};
+    frit_nest nest = {.kind = FRIT_NEST_HOST, .host.node = node};
     for (int i = 0; i < node->operand_count; i++)
         FRIT_PUSH(plan->arena, &nest.host.buffers, row_major(scheduler, node->operands[i]));
     for (int i = 0; i < node->result_count; i++)
         FRIT_PUSH(plan->arena, &nest.host.buffers,
                   frit_stage_for(scheduler, &node->results[i]).buffer);
-    FRIT_PUSH(plan->arena, &plan->calls, node);
-    if (node->op == FRIT_OP_READ_EXTENT) scheduler->first_open = scheduler->nests.count + 1;
+    frit_node_list *listed = frit_call_is_reading(&nest.host) ? &plan->faults : &plan->calls;
+    nest.host.number = listed->count;
+    FRIT_PUSH(plan->arena, listed, node);
+    if (frit_call_is_reading(&nest.host)) scheduler->first_open = scheduler->nests.count + 1;
     frit_append_nest(scheduler, nest);
 }

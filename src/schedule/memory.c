@@ -2,7 +2,8 @@
  *
  * Buffers are placed largest first, each in the lowest gap, at the typical sizes. That settles only
  * which lies above which. Each offset is then the highest end below it, as an expression, and so
- * holds at every size. A buffer whose size depends on data has room for the most it can be. */
+ * holds at every size. A buffer whose size depends on data lies above those whose sizes are known
+ * sooner, so that reading an extent moves nothing, and the workspace can grow at its end. */
 #include <limits.h>
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ typedef struct tenant {
     frit_buffer *buffer;
     int first, last; /* the steps during which it is alive */
     frit_expr bytes;
+    int epoch;           /* in which `bytes` is known */
     double size, offset; /* at the typical sizes */
 } tenant;
 
@@ -26,29 +28,33 @@ static bool coexist(const tenant *a, const tenant *b) {
 
 static int larger_first(const void *left, const void *right) {
     const tenant *a = left, *b = right;
+    if (a->epoch != b->epoch) return a->epoch - b->epoch;
     return a->size != b->size ? (a->size < b->size ? 1 : -1) : a->buffer->id - b->buffer->id;
 }
 
-/* Inserts tenants[count] among the ones before it, which are sorted by offset. */
+/* Inserts tenants[count] among the ones before it, which are sorted by epoch and offset. */
 static void place(tenant *tenants, int count) {
     tenant fresh = tenants[count];
     for (int i = 0; i < count; i++) {
         const tenant *other = &tenants[i];
         if (!coexist(&fresh, other)) continue;
-        if (fresh.offset + fresh.size <= other->offset) break;
+        if (other->epoch == fresh.epoch && fresh.offset + fresh.size <= other->offset) break;
         if (other->offset + other->size > fresh.offset) fresh.offset = other->offset + other->size;
     }
     int at = count;
-    for (; at > 0 && tenants[at - 1].offset > fresh.offset; at--) tenants[at] = tenants[at - 1];
+    for (; at > 0 && tenants[at - 1].epoch == fresh.epoch && tenants[at - 1].offset > fresh.offset;
+         at--)
+        tenants[at] = tenants[at - 1];
     tenants[at] = fresh;
 }
 
 /* A pile of buffers of unlike sizes would make an expression as tall as itself, so every so often
  * a name takes its place. */
-static frit_expr kept_shallow(frit_plan *plan, frit_phase *phase, frit_expr end) {
+static frit_expr kept_shallow(frit_plan *plan, frit_pile *pile, frit_expr end) {
     if (end->depth <= DEEPEST_OFFSET) return end;
-    FRIT_PUSH(plan->arena, &phase->levels, end);
-    return frit_expr_register(plan->pool, phase->levels.count - 1, FRIT_INDEX, 1);
+    FRIT_PUSH(plan->arena, &pile->levels, end);
+    return frit_expr_register(plan->pool, pile->first_level + pile->levels.count - 1, FRIT_INDEX,
+                              1);
 }
 
 /* `tops` has, for each step, the end of the highest tenant so far, or NULL. */
@@ -63,16 +69,43 @@ static frit_expr highest_top(frit_plan *plan, const frit_expr *tops, int first, 
     return highest;
 }
 
-/* Lays the tenants down from the lowest up, each on whatever is on top during its steps. */
-static void pile_up(frit_plan *plan, frit_phase *phase, tenant_list tenants) {
+/* Lays a tenant on whatever is on top during its steps, and returns its offset. */
+static frit_expr lay(frit_plan *plan, frit_pile *pile, frit_expr *tops, const tenant *next,
+                     frit_expr bytes) {
+    frit_expr offset = highest_top(plan, tops, next->first, next->last);
+    frit_expr end = kept_shallow(plan, pile, frit_expr_add(offset, bytes));
+    for (int step = next->first; step <= next->last; step++) tops[step] = end;
+    return offset;
+}
+
+static void pile_up_epochs(frit_plan *plan, frit_phase *phase, tenant_list tenants) {
     frit_expr *tops = FRIT_NEW(plan->arena, frit_expr, phase->steps.count);
+    int last_epoch = phase == &plan->run ? plan->graph->readings.count : 0;
+    for (int epoch = 0, i = 0, levels = 0; epoch <= last_epoch; epoch++) {
+        frit_pile pile = {.first_level = levels};
+        int first = phase->steps.count, last = -1;
+        for (; i < tenants.count && tenants.items[i].epoch == epoch; i++) {
+            const tenant *next = &tenants.items[i];
+            next->buffer->offset = lay(plan, &pile, tops, next, next->bytes);
+            if (next->first < first) first = next->first;
+            if (next->last > last) last = next->last;
+        }
+        pile.bytes = highest_top(plan, tops, first, last);
+        levels += pile.levels.count;
+        FRIT_PUSH(plan->arena, &phase->epochs, pile);
+    }
+}
+
+/* In the same order, so that no sizes that are read can make a higher one. */
+static frit_pile largest_pile(frit_plan *plan, const frit_phase *phase, tenant_list tenants) {
+    frit_expr *tops = FRIT_NEW(plan->arena, frit_expr, phase->steps.count);
+    frit_pile pile = {0};
     for (int i = 0; i < tenants.count; i++) {
         const tenant *next = &tenants.items[i];
-        next->buffer->offset = highest_top(plan, tops, next->first, next->last);
-        frit_expr end = kept_shallow(plan, phase, frit_expr_add(next->buffer->offset, next->bytes));
-        for (int step = next->first; step <= next->last; step++) tops[step] = end;
+        lay(plan, &pile, tops, next, frit_extent_ceiling(plan->graph, next->bytes));
     }
-    phase->workspace_bytes = highest_top(plan, tops, 0, phase->steps.count - 1);
+    pile.bytes = highest_top(plan, tops, 0, phase->steps.count - 1);
+    return pile;
 }
 
 static void live_during(tenant *alive, frit_nest_list nests) {
@@ -84,8 +117,11 @@ static void live_during(tenant *alive, frit_nest_list nests) {
 }
 
 static tenant tenant_for(const frit_plan *plan, const frit_phase *phase, frit_buffer *buffer) {
-    frit_expr bytes = frit_extent_ceiling(plan->graph, frit_buffer_bytes(plan->pool, buffer));
-    tenant fresh = {.buffer = buffer, .first = INT_MAX, .bytes = bytes};
+    frit_expr bytes = frit_buffer_bytes(plan->pool, buffer);
+    tenant fresh = {.buffer = buffer,
+                    .first = INT_MAX,
+                    .bytes = bytes,
+                    .epoch = frit_extent_epoch(plan->graph, bytes)};
     fresh.size = frit_plan_estimate(plan, fresh.bytes) + 1; /* an empty one needs a place too */
     live_during(&fresh, buffer->writers);
     live_during(&fresh, buffer->readers);
@@ -103,7 +139,9 @@ static void plan_workspace(frit_plan *plan, frit_phase *phase) {
     }
     if (tenants.count) qsort(tenants.items, (size_t)tenants.count, sizeof(tenant), larger_first);
     for (int i = 0; i < tenants.count; i++) place(tenants.items, i);
-    pile_up(plan, phase, tenants);
+    pile_up_epochs(plan, phase, tenants);
+    phase->largest =
+        phase->epochs.count > 1 ? largest_pile(plan, phase, tenants) : phase->epochs.items[0];
 }
 
 static bool is_read_when_running(const frit_buffer *buffer) {

@@ -111,7 +111,7 @@ typedef struct frit_sharing {
 
 typedef struct frit_host_call {
     const frit_node *node;
-    int number;                       /* among the plan's calls */
+    int number; /* among the plan's calls; for a `read_extent`, among its faults */
     FRIT_LIST(frit_buffer *) buffers; /* its operands, then its results */
 } frit_host_call;
 
@@ -140,11 +140,20 @@ struct frit_step {
     frit_expr scratch_bytes;
 };
 
+/* Buffers that lie on one another in the workspace. In their offsets, register `first_level` + i
+ * stands for level i, which may use earlier ones. */
+typedef struct frit_pile {
+    frit_expr_list levels;
+    int first_level;
+    frit_expr bytes; /* from the start of the workspace to the top */
+} frit_pile;
+
+typedef FRIT_LIST(frit_pile) frit_pile_list;
+
 typedef struct frit_phase {
     FRIT_LIST(frit_step *) steps;
-    frit_expr_list
-        levels; /* in offsets, register i stands for level i, which may use earlier ones */
-    frit_expr workspace_bytes;
+    frit_pile_list epochs; /* the buffers whose sizes become known in each, on the earlier ones */
+    frit_pile largest;     /* all of them, as large as the extents that are read can make them */
 } frit_phase;
 
 typedef struct frit_plan {
@@ -156,10 +165,15 @@ typedef struct frit_plan {
     frit_phase prepare, run;
     frit_expr prepared_bytes;
     frit_node_list constants; /* the weights and literals that kernels read, in the ABI's order */
-    frit_node_list faults;    /* the `take` and `check` nodes that can fail, in the ABI's order */
+    frit_node_list faults;    /* the nodes that can fail in generated code, in the ABI's order */
     frit_node_list calls;     /* the nodes that the host does, likewise */
     const int64_t *typical_sizes; /* of the symbols, for choices that only affect speed */
 } frit_plan;
+
+/* Such a call is made by the driver, which needs no host for it. `call` may be NULL. */
+static inline bool frit_call_is_reading(const frit_host_call *call) {
+    return call && call->node && call->node->op == FRIT_OP_READ_EXTENT;
+}
 
 /* Such a nest is kept though nothing reads from it, and is a step of its own. */
 static inline bool frit_nest_can_fail(const frit_nest *nest) {

@@ -120,6 +120,21 @@ static void print_phase(frit_text *text, const char *name, const frit_phase *pha
     }
 }
 
+static void print_pile(frit_text *text, const frit_pile *pile, int epoch) {
+    frit_listing listing = frit_listing_new(text, 0);
+    frit_expr_list levels = pile->levels;
+    for (int i = 0; i < levels.count; i++) frit_listing_count(&listing, levels.items[i]);
+    frit_listing_count(&listing, pile->bytes);
+    for (int i = 0; i < levels.count; i++) {
+        const char *level = frit_listing_expr(&listing, levels.items[i]);
+        frit_text_print(text, "r%d = %s\n", pile->first_level + i, level);
+    }
+    const char *bytes = frit_listing_expr(&listing, pile->bytes);
+    if (!epoch) frit_text_print(text, "workspace: %s bytes\n", bytes);
+    if (epoch && !frit_expr_is(pile->bytes, 0))
+        frit_text_print(text, "workspace after reading %d: %s bytes\n", epoch, bytes);
+}
+
 void frit_plan_print(frit_text *text, const frit_plan *plan) {
     for (int id = 0; id < plan->buffers.count; id++) {
         const frit_buffer *buffer = plan->buffers.items[id];
@@ -128,16 +143,8 @@ void frit_plan_print(frit_text *text, const frit_plan *plan) {
     }
     print_phase(text, "prepare", &plan->prepare);
     print_phase(text, "run", &plan->run);
-    frit_listing listing = frit_listing_new(text, 0);
     frit_text_print(text, "\nprepared: %s bytes\n",
                     frit_expr_text(text->arena, plan->prepared_bytes));
-    frit_expr_list levels = plan->run.levels;
-    for (int i = 0; i < levels.count; i++) frit_listing_count(&listing, levels.items[i]);
-    frit_listing_count(&listing, plan->run.workspace_bytes);
-    for (int i = 0; i < levels.count; i++) {
-        const char *level = frit_listing_expr(&listing, levels.items[i]);
-        frit_text_print(text, "r%d = %s\n", i, level);
-    }
-    const char *workspace = frit_listing_expr(&listing, plan->run.workspace_bytes);
-    frit_text_print(text, "workspace: %s bytes\n", workspace);
+    for (int epoch = 0; epoch < plan->run.epochs.count; epoch++)
+        print_pile(text, &plan->run.epochs.items[epoch], epoch);
 }

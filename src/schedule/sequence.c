@@ -47,9 +47,8 @@ static void find_needs(const sequence *all) {
     }
     turn *reading = NULL; /* of an extent, which any later step may use */
     for (turn *each = all->turns; each < all->turns + all->count; each++) {
-        const frit_node *host = each->step->nests.items[0]->host.node;
         if (reading) add_need(all, each, reading);
-        if (host && host->op == FRIT_OP_READ_EXTENT) reading = each;
+        if (frit_call_is_reading(&each->step->nests.items[0]->host)) reading = each;
     }
 }
 

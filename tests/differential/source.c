@@ -123,7 +123,7 @@ static void put_tensors(frit_text *request, int count, const frit_tensor *tensor
         put_block(request, tensors[i].data, frit_tensor_bytes(&tensors[i]));
 }
 
-/* For each call to the host, the bytes that it copies. A size that is read is given beforehand. */
+/* For each call to the host, the bytes that it copies. */
 static void put_calls(frit_text *request, const source *self, const int64_t *sizes) {
     frit_node_list nodes = self->made.plan->calls;
     int64_t *lengths = FRIT_NEW(request->arena, int64_t, nodes.count);

@@ -37,8 +37,8 @@ static const char *outline(const frit_plan *plan, const frit_phase *phase) {
 
 static void assert_runs(const frit_plan *plan, const char *kernels, int64_t workspace_bytes) {
     assert_string_equal(outline(plan, &plan->run), kernels);
-    assert_true(frit_expr_is_constant(plan->run.workspace_bytes));
-    assert_int_equal(plan->run.workspace_bytes->number.integer, workspace_bytes);
+    assert_true(frit_expr_is_constant(plan->run.largest.bytes));
+    assert_int_equal(plan->run.largest.bytes->number.integer, workspace_bytes);
 }
 
 static const char *source_of(const frit_plan *plan) {

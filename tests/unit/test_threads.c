@@ -307,6 +307,21 @@ static void extents_that_are_read_allocate_nothing(void **state) {
     frit_context_free(context);
 }
 
+static void memory_that_has_grown_is_kept(void **state) {
+    (void)state;
+    frit_context *context = context_for("%size = input i64[]\nread_extent %size value=k\n"
+                                        "%i = iota shape=[k]\n%once = scan %i\n%y = scan %once\n"
+                                        "output %y\n",
+                                        "cpu");
+    int64_t size = 500;
+    frit_set_input(context, "size", FRIT_I64, 0, NULL, NULL, &size);
+    assert_done(context, frit_run(context));
+    long before = allocations;
+    for (size = 0; size <= 500; size += 100) assert_done(context, frit_run(context));
+    assert_int_equal(allocations, before);
+    frit_context_free(context);
+}
+
 static void the_workspace_can_be_measured(void **state) {
     (void)state;
     frit_graph *graph =
@@ -331,6 +346,7 @@ int main(void) {
         cmocka_unit_test(many_callers_share_a_program),
         cmocka_unit_test(sizes_that_were_seen_allocate_nothing),
         cmocka_unit_test(extents_that_are_read_allocate_nothing),
+        cmocka_unit_test(memory_that_has_grown_is_kept),
         cmocka_unit_test(the_workspace_can_be_measured),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
