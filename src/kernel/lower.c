@@ -39,28 +39,6 @@ static void lower_nest(frit_cursor cursor, const frit_nest *nest, int fixed) {
     }
 }
 
-/* A copy of a nest whose loop at one depth goes over the current band alone. */
-static frit_nest *within_band(const frit_plan *plan, const frit_nest *whole, frit_sharing shared,
-                              frit_expr band) {
-    frit_nest *nest = FRIT_COPY(plan->arena, frit_nest, whole, 1);
-    frit_expr before = whole->axes.items[shared.loops], start = frit_expr_times(band, shared.band);
-    frit_expr count = frit_expr_min(frit_expr_index(plan->pool, shared.band),
-                                    frit_expr_sub(before->extent, start));
-    nest->axes.items[shared.loops] = frit_expr_variable(before->tag, count);
-    frit_expr after = frit_expr_add(start, nest->axes.items[shared.loops]);
-    if (nest->term) nest->term = frit_expr_substitute(nest->term, 1, &before, &after);
-    if (nest->factor) nest->factor = frit_expr_substitute(nest->factor, 1, &before, &after);
-    nest->stores.items =
-        FRIT_COPY(plan->arena, frit_store, whole->stores.items, whole->stores.count);
-    for (frit_store *store = nest->stores.items; store < nest->stores.items + nest->stores.count;
-         store++) {
-        store->value = frit_expr_substitute(store->value, 1, &before, &after);
-        for (int axis = 0; axis < store->at.count; axis++)
-            store->at.items[axis] = frit_expr_substitute(store->at.items[axis], 1, &before, &after);
-    }
-    return nest;
-}
-
 /* Opens the loops that some nests share, after the first `fixed`. A band changes the nests. */
 static frit_cursor open_shared(frit_cursor cursor, frit_nest **nests, int count, int fixed,
                                frit_sharing shared) {
@@ -72,14 +50,14 @@ static frit_cursor open_shared(frit_cursor cursor, frit_nest **nests, int count,
     frit_axes loops = {0};
     for (int depth = fixed; depth < shared.loops; depth++)
         frit_axes_push(&loops, nests[0]->axes.items[depth]);
-    if (shared.band) {
-        frit_expr extent = nests[0]->axes.items[shared.loops]->extent;
-        frit_expr band = frit_new_counter(&cursor, frit_expr_over_up(extent, shared.band));
-        frit_axes_push(&loops, band);
-        work = frit_expr_mul(work, frit_expr_min(extent, frit_expr_index(plan->pool, shared.band)));
-        for (int n = 0; n < count; n++) nests[n] = within_band(plan, nests[n], shared, band);
-    }
-    return frit_open_rows(cursor, loops.count, loops.items, work);
+    if (!shared.band) return frit_open_rows(cursor, loops.count, loops.items, work);
+    frit_expr extent = nests[count - 1]->axes.items[shared.loops]->extent;
+    frit_expr band = frit_new_counter(&cursor, frit_expr_over_up(extent, shared.band));
+    frit_axes_push(&loops, band);
+    work = frit_expr_mul(work, frit_expr_min(extent, frit_expr_index(plan->pool, shared.band)));
+    cursor = frit_open_rows(cursor, loops.count, loops.items, work);
+    frit_enter_band(&cursor, nests, count, shared, band);
+    return cursor;
 }
 
 /* Lowers consecutive nests whose first `fixed` loops are open already. */

@@ -132,6 +132,10 @@ void frit_lower_reduction(frit_cursor cursor, const frit_sweep *sweep, int count
 /* Turns a reduction of few terms into straight-line arithmetic in the stores. */
 void frit_write_out_reduction(const frit_plan *plan, frit_sweep *sweep);
 
+/* band.c: replaces some nests by copies that do one band of the rows that they share. */
+void frit_enter_band(frit_cursor *cursor, frit_nest **nests, int count, frit_sharing shared,
+                     frit_expr band);
+
 /* product.c */
 void frit_lower_product(frit_cursor cursor, const frit_nest *nest, int fixed);
 

@@ -6,10 +6,7 @@
 
 #include "schedule/scheduler.h"
 
-enum {
-    BAND_ROWS = 96,    /* of a product in a band; whole strips of most tiles */
-    FEWEST_BANDS = 12, /* when the threads have nothing else to share */
-};
+enum { BAND_ROWS = 96 }; /* of a product in a band; whole strips of most tiles */
 
 typedef struct traffic {
     frit_expr passed; /* bytes from one step to the other, for each iteration of the banded loop */
@@ -71,8 +68,9 @@ int64_t frit_choose_band(const frit_plan *plan, const frit_step *earlier, const 
         return 0;
     bool is_large = (double)found.passed->range.max * (double)extent->range.max > cache / 2;
     /* Rows of unknown length are those of attention, whose scores grow as its square. */
-    bool has_bands = frit_expr_is_constant(extent) ? extent->number.integer >= FEWEST_BANDS * band
-                                                   : !frit_expr_is_constant(found.passed);
+    bool has_bands = frit_expr_is_constant(extent)
+                         ? extent->number.integer >= FRIT_FEWEST_BANDS * band
+                         : !frit_expr_is_constant(found.passed);
     return is_large && (has_tasks || has_bands) ? band : 0;
 }
 

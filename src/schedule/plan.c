@@ -48,6 +48,12 @@ frit_expr frit_store_place(const frit_store *store) {
                           store->at.items);
 }
 
+int frit_store_axis(const frit_store *store, frit_expr counter) {
+    for (int axis = 0; axis < store->at.count; axis++)
+        if (store->at.items[axis] == counter) return axis;
+    return -1;
+}
+
 frit_sharing frit_nests_shared(frit_nest *const *nests, int count) {
     frit_sharing least = {.loops = FRIT_MAX_AXES};
     for (int n = 1; n < count; n++)

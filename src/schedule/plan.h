@@ -109,6 +109,11 @@ typedef struct frit_sharing {
     int64_t band; /* the next loop is shared too, this many iterations at a time; or 0 */
 } frit_sharing;
 
+/* A nest's rows in a band start and end this far after those of the last nest of its step. */
+typedef struct frit_margins {
+    int64_t start, end;
+} frit_margins;
+
 typedef struct frit_host_call {
     const frit_node *node;
     int number; /* among the plan's calls; for a `read_extent`, among its faults */
@@ -127,6 +132,9 @@ struct frit_nest {
     frit_host_call host;
     int fault; /* an index into the plan's faults */
     frit_sharing shared;
+    frit_margins margins;
+    frit_expr hidden;      /* whether a mask hides an element of a banded product; or NULL */
+    frit_expr stops_early; /* a loop that ends with the last column that the band sees; or NULL */
 
     frit_expr_list loads;
     bool frozen;
@@ -213,6 +221,9 @@ static inline frit_buffer *frit_plan_buffer_of(const frit_plan *plan, frit_expr 
 
 /* The store, in its writer, that fills a buffer. */
 const frit_store *frit_buffer_store(const frit_buffer *buffer);
+
+/* The axis of a store that is indexed by this counter alone, or -1. */
+int frit_store_axis(const frit_store *store, frit_expr counter);
 
 /* What two or more consecutive nests all share. */
 frit_sharing frit_nests_shared(frit_nest *const *nests, int count);

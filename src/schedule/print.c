@@ -95,7 +95,12 @@ static void print_nest(frit_text *text, const frit_nest *nest) {
     }
     if (nest->shared.loops || nest->shared.band)
         frit_text_print(text, ", sharing %d", nest->shared.loops);
-    frit_text_print(text, nest->shared.band ? " and bands of %d\n" : "\n", (int)nest->shared.band);
+    if (nest->shared.band) frit_text_print(text, " and bands of %d", (int)nest->shared.band);
+    if (nest->margins.start || nest->margins.end)
+        frit_text_print(text, ", from %+d to %+d", (int)nest->margins.start,
+                        (int)nest->margins.end);
+    if (nest->stops_early) frit_text_print(text, ", skipping hidden i%d", nest->stops_early->tag);
+    frit_text_print(text, "\n");
     frit_listing listing = frit_listing_new(text, 4);
     for (int i = 0; i < nest->stores.count; i++)
         frit_listing_count(&listing, nest->stores.items[i].value);

@@ -7,7 +7,7 @@
 #include "schedule/scheduler.h"
 
 enum {
-    MAX_NESTS = 16,
+
     SHORTEST_SWEEP = 8, /* elements that a nest keeps to itself, to fill its vectors */
     FEWEST_ROWS = 4,    /* that a step must offer to threads */
 };
@@ -41,28 +41,20 @@ static int spare_loops(const frit_plan *plan, const frit_nest *nest) {
     return loops > 0 ? loops : 0;
 }
 
-/* The axis of a store that is indexed by this counter alone, or -1. */
-static int axis_indexed_by(const frit_store *store, frit_expr counter) {
-    for (int axis = 0; axis < store->at.count; axis++)
-        if (store->at.items[axis] == counter) return axis;
-    return -1;
-}
-
 /* How many outer loops of its writer a load stays within one iteration of. */
 static int loops_kept_by(const frit_buffer *buffer, frit_expr load) {
     if (!buffer->writer) return 0;
     const frit_store *store = frit_buffer_store(buffer);
     const frit_axes *counters = &buffer->writer->axes;
     for (int depth = 0; depth < counters->count; depth++) {
-        int axis = axis_indexed_by(store, counters->items[depth]);
+        int axis = frit_store_axis(store, counters->items[depth]);
         if (axis < 0 || load->operands[axis + 1] != counters->items[depth]) return depth;
     }
     return counters->count;
 }
 
-/* How many outer loops two steps could share, were it not for their vectors and tiles. */
-static int independent_loops(const frit_plan *plan, const frit_step *earlier,
-                             const frit_step *later) {
+int frit_independent_loops(const frit_plan *plan, const frit_step *earlier,
+                           const frit_step *later) {
     const frit_nest *last = earlier->nests.items[earlier->nests.count - 1],
                     *first = later->nests.items[0];
     int limit = least(last->axes.count, first->axes.count), loops = 0;
@@ -129,7 +121,7 @@ static frit_sharing choose_sharing(const frit_plan *plan, const frit_step *earli
                                    const frit_step *later) {
     const frit_nest *last = earlier->nests.items[earlier->nests.count - 1],
                     *first = later->nests.items[0];
-    int independent = independent_loops(plan, earlier, later);
+    int independent = frit_independent_loops(plan, earlier, later);
     int loops = least(independent, least(spare_loops(plan, last), spare_loops(plan, first)));
     bool has_tasks = loops > 0 && leaves_enough_tasks(plan, earlier, later, loops);
     frit_sharing shared = {.loops = loops};
@@ -138,21 +130,24 @@ static frit_sharing choose_sharing(const frit_plan *plan, const frit_step *earli
     return has_tasks || shared.band ? shared : (frit_sharing){0};
 }
 
-/* Moves the nests of `earlier` to the front of `later`, if they can share a loop. */
-static void try_to_absorb(frit_plan *plan, frit_step *later, frit_step *earlier) {
-    if (!earlier || earlier == later ||
-        earlier->nests.items[0]->frozen != later->nests.items[0]->frozen ||
-        earlier->nests.count + later->nests.count > MAX_NESTS ||
-        !frit_step_can_wait(earlier, later))
-        return;
-    frit_sharing shared = choose_sharing(plan, earlier, later);
-    if (!shared.loops && !shared.band) return;
+void frit_merge_steps(const frit_plan *plan, frit_step *earlier, frit_step *later,
+                      frit_sharing shared) {
     later->nests.items[0]->shared = shared;
     for (int n = 0; n < later->nests.count; n++)
         FRIT_PUSH(plan->arena, &earlier->nests, later->nests.items[n]);
     later->nests = earlier->nests;
     earlier->nests = (frit_nest_list){0};
     for (int n = 0; n < later->nests.count; n++) later->nests.items[n]->step = later;
+}
+
+static void try_to_absorb(frit_plan *plan, frit_step *later, frit_step *earlier) {
+    if (!earlier || earlier == later ||
+        earlier->nests.items[0]->frozen != later->nests.items[0]->frozen ||
+        earlier->nests.count + later->nests.count > FRIT_MAX_NESTS ||
+        !frit_step_can_wait(earlier, later))
+        return;
+    frit_sharing shared = choose_sharing(plan, earlier, later);
+    if (shared.loops || shared.band) frit_merge_steps(plan, earlier, later, shared);
 }
 
 /* The nest before `nest` that reads this buffer too, if both reduce it. */
@@ -195,7 +190,8 @@ static void shrink(const frit_step *step, int writer, const frit_store *store) {
         if (at->tag < shared.loops) buffer->folded |= 1U << axis;
         if (at->tag == shared.loops && shared.band) {
             buffer->banded = axis;
-            buffer->band = shared.band;
+            frit_margins margins = step->nests.items[writer]->margins;
+            buffer->band = shared.band + margins.end - margins.start;
         }
     }
 }
@@ -209,6 +205,7 @@ void frit_add_step(frit_plan *plan, frit_step *step) {
     for (int n = 0; n < step->nests.count; n++)
         for (int i = 0; i < step->nests.items[n]->stores.count; i++)
             shrink(step, n, &step->nests.items[n]->stores.items[i]);
+    frit_find_hidden_columns(plan, step);
 }
 
 void frit_form_steps(frit_scheduler *scheduler) {
@@ -220,6 +217,9 @@ void frit_form_steps(frit_scheduler *scheduler) {
         FRIT_PUSH(plan->arena, &steps[n].nests, nest);
         if (frit_may(scheduler, FRIT_OPTIMIZE_ROWS)) absorb_producers(plan, nest);
     }
+    for (int n = scheduler->nests.count - 1; n >= 0; n--)
+        if (steps[n].nests.count && frit_may(scheduler, FRIT_OPTIMIZE_ROWS))
+            frit_chain_stencils(plan, &steps[n]);
     for (int n = 0; n < scheduler->nests.count; n++)
         if (steps[n].nests.count) frit_add_step(plan, &steps[n]);
 }

@@ -125,11 +125,29 @@ static inline bool frit_goes_in_order(const frit_node *node) {
 }
 
 /* rows.c */
+enum {
+    FRIT_MAX_NESTS = 16,    /* in a step */
+    FRIT_FEWEST_BANDS = 12, /* when the threads have nothing else to share */
+};
+
 void frit_form_steps(frit_scheduler *scheduler);
 void frit_add_step(frit_plan *plan, frit_step *step); /* after those of its phase so far */
 
 /* Whether `earlier` can wait until `later`: no other step formed so far reads what it writes. */
 bool frit_step_can_wait(const frit_step *earlier, const frit_step *later);
+
+/* How many outer loops two steps could share, were it not for their vectors and tiles. */
+int frit_independent_loops(const frit_plan *plan, const frit_step *earlier, const frit_step *later);
+
+/* Moves the nests of `earlier` to the front of `later`. */
+void frit_merge_steps(const frit_plan *plan, frit_step *earlier, frit_step *later,
+                      frit_sharing shared);
+
+/* margins.c: merges into a step the stencils that lead to it. */
+void frit_chain_stencils(const frit_plan *plan, frit_step *last);
+
+/* hidden.c: lets a step's bands skip the last columns, where a mask hides those. */
+void frit_find_hidden_columns(const frit_plan *plan, const frit_step *step);
 
 /* bands.c: how many iterations of the loop after the first `loops` two steps had best share at a
  * time; or 0. Those first loops may or may not give the threads enough tasks. */

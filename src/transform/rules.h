@@ -24,7 +24,7 @@ frit_value frit_simplifier_try(frit_simplifier *simplifier, const frit_node *nod
                                frit_rule *const *rules);
 
 frit_rule frit_fold_literals, frit_simplify_pointwise, frit_simplify_view, frit_simplify_join;
-frit_rule frit_reduce_before_grouping, frit_compute_before_grouping;
+frit_rule frit_simplify_product, frit_reduce_before_grouping, frit_compute_before_grouping;
 
 /* Whether a value is a literal, or the broadcast of one, whose elements are all this `number`. */
 bool frit_value_is_uniform(frit_value value, frit_number *number);

@@ -18,6 +18,7 @@ struct frit_simplifier {
 static frit_rule *const family_rules[FRIT_FAMILY_COUNT] = {
     [FRIT_FAMILY_POINTWISE] = frit_simplify_pointwise,
     [FRIT_FAMILY_REDUCE] = frit_reduce_before_grouping,
+    [FRIT_FAMILY_CONTRACT] = frit_simplify_product,
     [FRIT_FAMILY_VIEW] = frit_simplify_view,
     [FRIT_FAMILY_JOIN] = frit_simplify_join,
 };

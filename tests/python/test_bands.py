@@ -1,0 +1,167 @@
+"""Stencils with margins and attention with hidden columns, which only large tensors have."""
+
+import numpy as np
+import pytest
+from command import call
+from scipy import ndimage, special
+
+import frit
+
+
+@pytest.fixture
+def build(tmp_path):
+    def program_and_plan(body, **options):
+        path = tmp_path / "case.frit"
+        path.write_text("frit 1\n" + body)
+
+        return frit.load(path, **options), call("show", path, "--stage=plan").stdout
+
+    return program_and_plan
+
+
+def whole(*shape):
+    return np.random.default_rng(0).integers(-4, 5, shape).astype(np.float32)
+
+
+def shifted_text(source, result, rows, columns, reach):
+    """What `shifted` does, as text."""
+    shape = f"shape=[{rows - reach},{columns - reach}]"
+    return f"""%{result}0 = slice %{source} starts=[0,{reach}] {shape}
+        %{result}1 = slice %{source} starts=[{reach},0] {shape}
+        %{result}2 = mul %{result}0, %{result}1
+        %{result} = sub %{result}2, %{result}1\n"""
+
+
+def shifted(x, reach):
+    return x[:-reach, reach:] * x[reach:, :-reach] - x[reach:, :-reach]
+
+
+def three_stencils(rows, columns):
+    return (
+        f"%x = input f32[{rows},{columns}]\n"
+        + shifted_text("x", "a", rows, columns, 1)
+        + shifted_text("a", "b", rows - 1, columns - 1, 2)
+        + shifted_text("b", "y", rows - 3, columns - 3, 1)
+    )
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_chain_of_stencils_stores_only_its_result(build, threads):
+    program, plan = build(three_stencils(1021, 331) + "output %y", threads=threads)
+    assert "workspace: 0 bytes" in plan
+    assert "from +0 to +3" in plan
+    x = whole(1021, 331)
+    np.testing.assert_array_equal(program.run({"x": x})["y"], shifted(shifted(shifted(x, 1), 2), 1))
+
+
+def test_a_stencil_that_is_an_output_is_computed_once(build):
+    program, plan = build(three_stencils(1021, 331) + "output %y\noutput %b")
+    assert plan.count("run step") == 2
+    x = whole(1021, 331)
+    got = program.run({"x": x})
+    np.testing.assert_array_equal(got["b"], shifted(shifted(x, 1), 2))
+    np.testing.assert_array_equal(got["y"], shifted(got["b"], 1))
+
+
+def test_padded_windows_that_part_and_meet_again(build):
+    program, plan = build("""%x = input f32[1,1,1201,w]
+        %a = max_pool %x window=[3,3] low=[1,1] high=[1,1]
+        %b = max_pool %a window=[5,1] low=[4,0] high=[0,0]
+        %n = neg %a
+        %c = max_pool %n window=[3,3] low=[0,1] high=[2,1]
+        %d = mul %b, %c
+        %y = max_pool %d window=[3,3] low=[1,1] high=[1,1]
+        output %y""")
+    assert "from -5 to +3" in plan
+
+    def pooled(x, size, origin=0):
+        return ndimage.maximum_filter(x, size, mode="constant", cval=-np.inf, origin=origin)
+
+    for width in (1, 77):
+        x = np.random.default_rng(1).standard_normal((1201, width), np.float32)
+        a = pooled(x, 3)
+        wanted = pooled(pooled(a, (5, 1), (2, 0)) * pooled(-a, 3, (-1, 0)), 3)
+        np.testing.assert_array_equal(program.run({"x": x[None, None]})["y"][0, 0], wanted)
+
+
+def test_a_chain_of_stencils_over_its_own_input(build):
+    program, plan = build("""%x = input f32[1,1,1201,200]
+        %a = max_pool %x window=[3,3] low=[1,1] high=[1,1]
+        %b = max_pool %a window=[3,3] low=[1,1] high=[1,1]
+        %now = copy %b, %x""")
+    assert "from -1 to +1" in plan
+    x = np.random.default_rng(1).standard_normal((1, 1, 1201, 200), np.float32)
+    wanted = ndimage.maximum_filter(x, (1, 1, 5, 5), mode="nearest")
+    program.run({"x": x})
+    np.testing.assert_array_equal(x, wanted)
+
+
+def attention(mask, masking, ending="output %y"):
+    return f"""%q = input f32[4,n,16]
+        %k = input f32[4,16,m]
+        %v = input f32[4,m,16]
+        %mask = input {mask}
+        %lowest = literal f32[] -inf
+        %s = matmul %q, %k
+        %t = {masking}
+        %p = softmax %t
+        %y = matmul %p, %v
+        {ending}"""
+
+
+def seen_patterns():
+    for n, m in (1, 1), (7, 7), (301, 301), (130, 333), (333, 130), (5, 0):
+        row, column = np.indices((n, m))
+        yield column <= row + m - n  # where n > m, the first rows see nothing
+        yield abs(column - row) < 20
+        yield (column < 3) | ((row == 97) & (column == m - 1))
+        yield column >= row
+
+
+def attention_inputs(seen):
+    n, m = seen.shape
+    normal = np.random.default_rng(2).standard_normal
+    shapes = dict(q=(4, n, 16), k=(4, 16, m), v=(4, m, 16))
+    feeds = {name: normal(shape, np.float32) for name, shape in shapes.items()}
+    scores = np.where(seen, feeds["q"].astype(np.float64) @ feeds["k"], -np.inf)
+    with np.errstate(invalid="ignore"):
+        return feeds, special.softmax(scores, -1) if m else scores
+
+
+@pytest.mark.parametrize(
+    ("mask", "masking", "encode"),
+    [
+        ("bool[n,m]", "where %mask, %s, %lowest", lambda seen: seen),
+        ("f32[n,m]", "add %s, %mask", lambda seen: np.where(seen, 0, -np.inf).astype(np.float32)),
+    ],
+)
+def test_attention_skips_what_its_mask_hides(build, mask, masking, encode):
+    program, plan = build(attention(mask, masking))
+    assert plan.count("skipping hidden") == 6
+    for seen in seen_patterns():
+        feeds, weights = attention_inputs(seen)
+        got = program.run({**feeds, "mask": encode(seen)})["y"]
+        np.testing.assert_allclose(got, weights @ feeds["v"], atol=2e-5)
+
+    # What was skipped was not read.
+    seen = np.tri(300, dtype=bool)
+    feeds, _ = attention_inputs(seen)
+    feeds["v"][:, -1] = np.nan
+    assert np.isfinite(program.run({**feeds, "mask": encode(seen)})["y"][:, :96]).all()
+
+
+@pytest.mark.parametrize(
+    ("ending", "options"),
+    [
+        ("output %y", ["--strict"]),
+        ("output %y\noutput %p", []),
+        ("%e = mul %p, %t\n%z = matmul %e, %v\noutput %z", []),
+        ("%e = exp %p\n%z = matmul %e, %v\noutput %z", []),
+    ],
+)
+def test_hidden_columns_are_computed_where_they_count(tmp_path, ending, options):
+    path = tmp_path / "case.frit"
+    path.write_text("frit 1\n" + attention("bool[n,m]", "where %mask, %s, %lowest", ending))
+    plan = call("show", path, "--stage=plan", *options).stdout
+    assert "bands of" in plan
+    assert "skipping" not in plan
