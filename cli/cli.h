@@ -39,7 +39,7 @@ static inline bool is_whole(frit_dtype dtype) {
 }
 
 static inline bool is_for_storage(frit_dtype dtype) {
-    return dtype >= FRIT_F8E4M3 && dtype <= FRIT_U2;
+    return dtype >= FRIT_F8E4M3;
 }
 
 /* ---- arguments.c ---- */

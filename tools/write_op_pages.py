@@ -73,7 +73,7 @@ DTYPE_GROUPS = {
     "signed integers": "i8 i16 i32 i64",
     "floats": "f32 f64 f16 bf16",
     "complex": "c64 c128",
-    "storage": "f8e4m3 f8e5m2 f4e2m1 i4 u4 i2 u2",
+    "storage": "f8e4m3 f8e5m2 f4e2m1 i4 u4 i2 u2 f8e4m3fnuz f8e5m2fnuz f8e8m0",
 }
 
 

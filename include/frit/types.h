@@ -51,7 +51,10 @@ typedef enum frit_dtype {
     FRIT_I4 = 19,
     FRIT_U4 = 20,
     FRIT_I2 = 21,
-    FRIT_U2 = 22
+    FRIT_U2 = 22,
+    FRIT_F8E4M3FNUZ = 23, /* these two have no infinities, and NaN in place of -0 */
+    FRIT_F8E5M2FNUZ = 24,
+    FRIT_F8E8M0 = 25 /* the powers of two from 2^-127 to 2^127, and NaN */
 } frit_dtype;
 
 typedef struct frit_graph frit_graph;             /* a tensor program being built or loaded */

@@ -30,6 +30,9 @@ const frit_dtype_info frit_dtypes[FRIT_DTYPE_COUNT + 1] = {
     [FRIT_U4] = {"u4", 1, FRIT_KIND_STORAGE, 4, FRIT_U8, 0},
     [FRIT_I2] = {"i2", 1, FRIT_KIND_STORAGE, 2, FRIT_I8, 0},
     [FRIT_U2] = {"u2", 1, FRIT_KIND_STORAGE, 2, FRIT_U8, 0},
+    [FRIT_F8E4M3FNUZ] = {"f8e4m3fnuz", 1, FRIT_KIND_STORAGE, 8, FRIT_F32, 3},
+    [FRIT_F8E5M2FNUZ] = {"f8e5m2fnuz", 1, FRIT_KIND_STORAGE, 8, FRIT_F32, 2},
+    [FRIT_F8E8M0] = {"f8e8m0", 1, FRIT_KIND_STORAGE, 8, FRIT_F32, 0},
     [FRIT_INDEX] = {"index", 8, FRIT_KIND_SIGNED, 64, FRIT_INDEX, 0},
 };
 

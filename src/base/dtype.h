@@ -6,7 +6,7 @@
 
 #include "frit/types.h"
 
-enum { FRIT_DTYPE_COUNT = FRIT_U2 + 1 }; /* tensor dtypes run from FRIT_BOOL up to this */
+enum { FRIT_DTYPE_COUNT = FRIT_F8E8M0 + 1 }; /* tensor dtypes run from FRIT_BOOL up to this */
 
 /* The type of extents and addresses, in scalar expressions only. It is a 64-bit integer that is
  * known never to overflow, so unlike FRIT_I64 it may be regrouped and divided by algebra. */
@@ -61,7 +61,7 @@ static inline bool frit_dtype_is_packed(frit_dtype dtype) {
 
 /* Whether it is a real float of any width, those that are only stored included. */
 static inline bool frit_dtype_is_real(frit_dtype dtype) {
-    return frit_dtypes[dtype].fraction_bits > 0;
+    return frit_dtype_is(frit_dtypes[dtype].wide, FRIT_KIND_FLOAT);
 }
 
 /* The dtype of each half of a complex one; any other is its own. */

@@ -1,5 +1,6 @@
 /* Floats of fewer than 32 bits. A code is the bits of one: a sign, then a magnitude that counts up
- * through the subnormals and the normals, as in IEEE 754. They differ in how that count ends. */
+ * through the subnormals and the normals, as in IEEE 754. They differ in how that count ends.
+ * f8e8m0 is the exception: its code is an exponent alone. */
 #ifndef FRIT_BASE_NARROW_FLOAT_H
 #define FRIT_BASE_NARROW_FLOAT_H
 
@@ -12,6 +13,10 @@ typedef struct frit_float_format {
     uint32_t overflow; /* what too large a number becomes: infinity, else NaN, else `largest` */
     uint32_t nan;      /* what a NaN becomes */
 } frit_float_format;
+
+static inline bool frit_float_has_negative_zero(frit_float_format format) {
+    return format.nan != format.sign;
+}
 
 static inline bool frit_dtype_is_narrow_float(frit_dtype dtype) {
     return frit_dtype_is_real(dtype) && frit_dtype_is_narrow(dtype);

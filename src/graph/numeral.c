@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/narrow_float.h"
+
 enum { LONGEST_COMPLEX = 1000 }; /* characters */
 
 /* ---- Floats as bits: converting a NaN to another width may change it ---- */
@@ -21,11 +23,15 @@ typedef struct float_layout {
 
 static float_layout layout_of(frit_dtype dtype) {
     const frit_dtype_info *info = &frit_dtypes[dtype];
+    if (info->bits == 8 && dtype != FRIT_F8E5M2) { /* it has no infinity, and its NaN no payload */
+        frit_float_format format = frit_float_format_of(dtype);
+        return (float_layout){.sign = format.sign & ~format.nan,
+                              .exponent = format.nan,
+                              .bits = FRIT_U8,
+                              .digits = FLT_DIG};
+    }
     uint64_t sign = (uint64_t)1 << (info->bits - 1);
     uint64_t quiet = (uint64_t)1 << (info->fraction_bits - 1);
-    if (dtype == FRIT_F8E4M3) /* its one NaN has every bit set, and it has no infinity */
-        return (float_layout){
-            .sign = sign, .exponent = sign - 1, .bits = FRIT_U8, .digits = FLT_DIG};
     return (float_layout){.sign = sign,
                           .exponent = sign - 2 * quiet,
                           .fraction = 2 * quiet - 1,

@@ -32,11 +32,11 @@ typedef struct code_range {
 static code_range range_of_codes(const call *c) {
     frit_dtype dtype = c->a.dtype;
     check_codes(c, dtype);
-    if (frit_dtype_is_real(dtype))
+    if (frit_dtype_is_real(dtype) && dtype != FRIT_F8E8M0)
         return (code_range){-frit_dtype_largest(dtype), frit_dtype_largest(dtype)};
     double low = (double)frit_number_lowest(dtype).integer,
            high = (double)frit_number_highest(dtype).integer;
-    if (low == 0)
+    if (low == 0 || dtype == FRIT_F8E8M0)
         REFUSE(c, "with no zero point, codes need a sign, which %s lacks", frit_dtypes[dtype].name);
     return (code_range){c->a.symmetric ? -high : low, high};
 }

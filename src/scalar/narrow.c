@@ -8,6 +8,8 @@
 
 #include "base/narrow_float.h"
 
+enum { FIRST_OF_FRACTION = 1 << (FLT_MANT_DIG - 2) }; /* the bit of a float32 */
+
 static frit_expr with(frit_scalar_op op, frit_expr a, int64_t b) {
     return frit_expr_binary(op, a, frit_expr_integer(a, b));
 }
@@ -48,8 +50,22 @@ static frit_expr decode(frit_expr code, frit_dtype dtype) {
         with(FRIT_SCALAR_ADD, placed, change_of_bias(FRIT_F32, format)));
     bits = frit_expr_select(with(FRIT_SCALAR_LE, magnitude, format.largest), bits,
                             with(FRIT_SCALAR_OR, placed, infinity));
-    return frit_expr_bitcast(frit_expr_or(bits, with(FRIT_SCALAR_AND, raised, INT32_MIN)),
-                             FRIT_F32);
+    bits = frit_expr_or(bits, with(FRIT_SCALAR_AND, raised, INT32_MIN));
+    if (!frit_float_has_negative_zero(format))
+        bits = frit_expr_select(with(FRIT_SCALAR_EQ, code, format.nan),
+                                frit_expr_integer(bits, infinity | FIRST_OF_FRACTION), bits);
+    return frit_expr_bitcast(bits, FRIT_F32);
+}
+
+/* An f8e8m0 is float32's exponent. The first bit of the fraction makes both its least value, which
+ * is subnormal there, and its NaN. */
+static frit_expr decode_power(frit_expr code) {
+    code = frit_expr_cast(code, FRIT_I32);
+    frit_expr bits = with(FRIT_SCALAR_SHIFT_LEFT, code, FLT_MANT_DIG - 1);
+    frit_expr is_end =
+        frit_expr_or(with(FRIT_SCALAR_EQ, code, 0), with(FRIT_SCALAR_EQ, code, UINT8_MAX));
+    return frit_expr_bitcast(
+        frit_expr_select(is_end, with(FRIT_SCALAR_OR, bits, FIRST_OF_FRACTION), bits), FRIT_F32);
 }
 
 /* ---- From float32 or float64 ---- */
@@ -82,19 +98,36 @@ static frit_expr encode(frit_expr x, frit_dtype dtype) {
     frit_expr sign = with(FRIT_SCALAR_SHIFT_RIGHT, bits_of(x),
                           frit_dtypes[x->dtype].bits - frit_dtypes[dtype].bits);
     frit_expr code = frit_expr_or(magnitude, with(FRIT_SCALAR_AND, sign, format.sign));
+    if (!frit_float_has_negative_zero(format))
+        code = frit_expr_select(with(FRIT_SCALAR_EQ, magnitude, 0), magnitude, code);
     code = frit_expr_select(frit_expr_ne(x, x), frit_expr_integer(code, format.nan), code);
     return frit_expr_cast(code, frit_float_carrier(dtype));
 }
 
+/* In float64, all that f8e8m0 holds is normal. Adding half a step rounds, with ties going up. */
+static frit_expr encode_power(frit_expr x) {
+    frit_float_format format = frit_float_format_of(FRIT_F8E8M0);
+    x = frit_expr_cast(x, FRIT_F64);
+    frit_expr code = with(FRIT_SCALAR_ADD, bits_of(frit_expr_unary(FRIT_SCALAR_ABS, x)),
+                          ((int64_t)1 << (DBL_MANT_DIG - 2)) - change_of_bias(FRIT_F64, format));
+    code = with(FRIT_SCALAR_SHIFT_RIGHT, code, DBL_MANT_DIG - 1);
+    code = with(FRIT_SCALAR_MIN, with(FRIT_SCALAR_MAX, code, 0), format.overflow);
+    code = frit_expr_select(frit_expr_le(frit_expr_real(x, 0), x), code,
+                            frit_expr_integer(code, format.nan));
+    return frit_expr_cast(code, FRIT_U8);
+}
+
 /* ---- From integers ---- */
 
-/* A wide float that rounds to `dtype` as the integer does. Only bf16 reaches past the integers that
- * float32 holds. Of those past float64's, the low bits merely mark the last bit that it keeps. */
+/* A wide float that rounds to `dtype` as the integer does. Only bf16 and f8e8m0 reach past the
+ * integers that float32 holds. Of those past float64's, the low bits merely mark the last bit that
+ * it keeps. */
 static frit_expr as_wide_float(frit_expr x, frit_dtype dtype) {
     const int64_t low = 0x7ff, exact = (int64_t)1 << DBL_MANT_DIG;
     int bits = frit_dtypes[x->dtype].bits;
     if (frit_dtype_is(x->dtype, FRIT_FLOATS)) return x;
-    if (dtype != FRIT_BF16 || bits <= 16) return frit_expr_cast(x, FRIT_F32);
+    if ((dtype != FRIT_BF16 && dtype != FRIT_F8E8M0) || bits <= 16)
+        return frit_expr_cast(x, FRIT_F32);
     if (bits <= 32) return frit_expr_cast(x, FRIT_F64);
     if (x->dtype == FRIT_INDEX) x = frit_expr_cast(x, FRIT_I64);
     frit_expr mark = with(FRIT_SCALAR_ADD, with(FRIT_SCALAR_AND, x, low), low);
@@ -121,7 +154,8 @@ frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, bool keeps_ha
     if (from == FRIT_F16 && keeps_halves) {
         x = frit_expr_cast(frit_expr_bitcast(x, from), FRIT_F32);
     } else if (frit_dtype_is_narrow_float(from)) {
-        x = decode(x, from);
+        x = from == FRIT_F8E8M0 ? decode_power(x) : decode(x, from);
     }
+    if (a->dtype == FRIT_F8E8M0) return encode_power(as_wide_float(x, a->dtype));
     return narrows ? encode(as_wide_float(x, a->dtype), a->dtype) : frit_expr_cast(x, a->dtype);
 }

@@ -15,7 +15,7 @@ import frit
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # cases overflow on purpose
 
 HALVES = ["f16", "bf16"]
-FLOATS = [*HALVES, "f8e4m3", "f8e5m2", "f4e2m1"]
+FLOATS = [*HALVES, "f8e4m3", "f8e5m2", "f8e4m3fnuz", "f8e5m2fnuz", "f4e2m1"]
 PACKED_INTEGERS = ["i4", "u4", "i2", "u2"]
 NARROW = FLOATS + PACKED_INTEGERS
 
@@ -89,6 +89,21 @@ def test_every_tie_and_its_neighbours_round_once(tmp_path):
         wanted = both_signs(below, middle, above, [np.inf, 0]).astype(np.float32)
         cases.expect(f"convert {cases.input(x)} dtype={name}", cast(wanted, name))
     cases.check(tmp_path, targets=["native", "portable"])
+
+
+def test_powers_of_two(tmp_path):
+    cases, codes = Cases(), np.arange(256, dtype=np.uint8)
+    powers = np.append(2.0 ** np.arange(-127, 128), np.nan)
+    stored = cases.input(codes.view(DTYPES["f8e8m0"]))
+    for name in ["f32", "f64"]:
+        cases.expect(f"convert {stored} dtype={name}", powers.astype(DTYPES[name]))
+        middle = (1.5 * powers[:-1]).astype(DTYPES[name])
+        x = np.concatenate([np.nextafter(middle, 0), middle, [0, -0.0, 1e-44, -1, np.inf, np.nan]])
+        wanted = np.uint8([*codes[:-1], *codes[1:], 0, 0, 0, 255, 255, 255]).view(DTYPES["f8e8m0"])
+        cases.expect(f"convert {cases.input(x.astype(middle.dtype))} dtype=f8e8m0", wanted)
+    whole = cases.input(np.int64([3 * 2**60 - 1, 3 * 2**60, 0]))
+    cases.expect(f"convert {whole} dtype=f8e8m0", np.uint8([188, 189, 0]).view(DTYPES["f8e8m0"]))
+    cases.check(tmp_path)
 
 
 def nearest_bfloat16(number):
@@ -186,7 +201,7 @@ def load_text(folder, text, **options):
 
 
 def test_promotion_is_numpys(tmp_path):
-    names = [name for name in DTYPES if name in HALVES or name not in NARROW]
+    names = [name for name in DTYPES if name in HALVES or name not in [*NARROW, "f8e8m0"]]
     for a, b in [(a, b) for a in [*HALVES, "c64", "c128"] for b in names]:
         try:
             wanted = np.promote_types(DTYPES[a], DTYPES[b])
@@ -225,6 +240,8 @@ LITERALS = {
     "bf16": "0.100098,3.38953e+38,-inf",
     "f8e4m3": "448,-0.00195312,nan",
     "f8e5m2": "57344,-inf,nan",
+    "f8e4m3fnuz": "-240,0,nan",
+    "f8e8m0": "5.87747e-39,0.5,nan",
     "f4e2m1": "6,-0.5,-0",
     "i4": "-8,7,0",
     "u2": "3,0,1,2,3",
@@ -249,6 +266,8 @@ def test_literals_read_and_print(tmp_path):
         "f16 65520",
         "f8e4m3 inf",
         "f8e4m3 480",
+        "f8e5m2fnuz inf",
+        "f8e8m0 -2",
         "f4e2m1 nan",
         "f4e2m1 7",
         "i4 8",

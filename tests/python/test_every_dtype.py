@@ -18,7 +18,9 @@ COMPILED_STRIDE = 1 if os.environ.get("FRIT_TEST_FULL") else 9
 HALVES = ("f16", "bf16")
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, at the edges
-every_dtype = pytest.mark.parametrize("name", DTYPES)
+# Ops move these as they move any other float8, and test_dtypes.py has their conversions.
+LEFT_OUT = {"f8e4m3fnuz", "f8e5m2fnuz", "f8e8m0"}
+every_dtype = pytest.mark.parametrize("name", [name for name in DTYPES if name not in LEFT_OUT])
 
 
 # ---- Operands ----

@@ -3,16 +3,12 @@
 #include <math.h>
 
 #include "formats/onnx/node.h"
-#include "ops/constants.h"
+#include "ops/bitcast.h"
 #include "ops/elementary.h"
-#include "ops/pointwise.h"
+#include "ops/formula.h"
 #include "ops/shapes.h"
 
 enum { CASTABLE = FRIT_ANY | FRIT_KIND_STORAGE };
-
-static bool is_float(frit_value x) {
-    return frit_dtype_is(x->type.dtype, FRIT_FLOATS);
-}
 
 static frit_value unary(frit_onnx_node *node) {
     return frit_op_unary(node->graph, node->op->primitive, frit_onnx_input(node, 0));
@@ -51,7 +47,7 @@ static frit_value swapped(frit_onnx_node *node) {
 
 static frit_value divide(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
-    frit_primitive op = is_float(x) ? FRIT_OP_DIV : FRIT_OP_DIV_TRUNC;
+    frit_primitive op = is_real(x) ? FRIT_OP_DIV : FRIT_OP_DIV_TRUNC;
     return frit_op_binary(node->graph, op, x, frit_onnx_input_like(node, 1, x));
 }
 
@@ -75,7 +71,7 @@ static double literal_value(frit_value x) {
     if (x->node->op != FRIT_OP_LITERAL || frit_unit_axes(x->node->graph, x).count != x->type.rank)
         return NAN;
     frit_number number = frit_number_load(x->type.dtype, x->node->attributes.values, 0);
-    return is_float(x) ? number.real : (double)number.integer;
+    return is_real(x) ? number.real : (double)number.integer;
 }
 
 /* Exporters write squares and cubes as powers. The result has the base's dtype. */
@@ -88,7 +84,7 @@ static frit_value power(frit_onnx_node *node) {
         return frit_op_expand(graph, exponent == 2 ? square : frit_op_mul(graph, square, x),
                               frit_shape_of(y));
     }
-    frit_value base = is_float(x) ? x : frit_op_convert(graph, x, FRIT_F64);
+    frit_value base = is_real(x) ? x : frit_op_convert(graph, x, FRIT_F64);
     return frit_op_convert(graph, frit_op_binary(graph, FRIT_OP_POW, base, y), x->type.dtype);
 }
 
@@ -108,11 +104,11 @@ static frit_value mean(frit_onnx_node *node) {
 static frit_value clip_bound(frit_onnx_node *node, const char *name, int index, double direction) {
     frit_value x = frit_onnx_input(node, 0);
     if (node->opset < 11) {
-        if (!is_float(x)) FRIT_ONNX_INVALID(node, "integers can be clipped only from opset 12");
+        if (!is_real(x)) FRIT_ONNX_INVALID(node, "integers can be clipped only from opset 12");
         return frit_op_scalar_like(node->graph, x, frit_onnx_real(node, name, direction * FLT_MAX));
     }
     if (frit_onnx_has_input(node, index)) return frit_onnx_scalar_input(node, index, x->type.dtype);
-    if (!is_float(x)) return NULL;
+    if (!is_real(x)) return NULL;
     return frit_op_scalar_like(
         node->graph, x, direction * frit_dtype_largest(node->half ? node->half : x->type.dtype));
 }
@@ -141,15 +137,31 @@ static frit_value rounded(frit_graph *graph, frit_value x) {
     return frit_op_convert(graph, frit_op_unary(graph, FRIT_OP_ROUND_EVEN, x), FRIT_I64);
 }
 
-/* `round_mode` applies only to float8e8m0, which is refused as a dtype. */
+/* x as the power of two that `round_mode` asks for, or as NaN if float8e8m0 has none so far out. */
+static frit_value power_of_two(frit_onnx_node *node, frit_value x, bool saturates) {
+    enum { UP, DOWN, NEAREST };
+    int mode =
+        frit_onnx_choice(node, "round_mode", (const char *[]){"up", "down", "nearest", NULL});
+    double largest = frit_dtype_largest(FRIT_F8E8M0);
+    x = OF(ABS, as_dtype(x, FRIT_F64));
+    frit_value held = frit_op_clamp(node->graph, x, like(x, 1 / largest), like(x, largest));
+    frit_value y = as_dtype(as_dtype(held, FRIT_F8E8M0), FRIT_F64);
+    if (mode == UP) y = choose(BOTH(LESS, y, held), WITH(MUL, y, 2), y);
+    if (mode == DOWN) y = choose(BOTH(LESS, held, y), WITH(MUL, y, 0.5), y);
+    return saturates ? y : override(y, BOTH(NOT_EQUAL, held, x), NAN);
+}
+
 static frit_value cast_to(frit_onnx_node *node, frit_dtype dtype) {
     frit_value x = frit_onnx_input(node, 0);
     bool saturates = frit_onnx_integer(node, "saturate", 1);
     frit_onnx_attribute(node, "round_mode", FRIT_ONNX_TEXT);
     if (frit_dtype_is(dtype, FRIT_KIND_COMPLEX))
         FRIT_ONNX_INVALID(node, "nothing can be cast to complex");
-    if (saturates && (dtype == FRIT_F8E4M3 || dtype == FRIT_F8E5M2))
+    if (dtype == FRIT_F8E8M0) {
+        x = power_of_two(node, x, saturates);
+    } else if (saturates && frit_dtype_is_real(dtype) && frit_dtypes[dtype].bits == 8) {
         x = saturated(node->graph, x, dtype);
+    }
     if (frit_dtype_is_packed(dtype) && !frit_dtype_is_real(dtype) &&
         frit_dtype_is_real(x->type.dtype))
         x = rounded(node->graph, x);
@@ -158,6 +170,17 @@ static frit_value cast_to(frit_onnx_node *node, frit_dtype dtype) {
 
 static frit_value cast(frit_onnx_node *node) {
     return cast_to(node, frit_onnx_dtype(node->importer, frit_onnx_required_integer(node, "to")));
+}
+
+/* Bools are bytes of 0 and 1, and any other byte becomes true. */
+static frit_value bit_cast(frit_onnx_node *node) {
+    frit_value x = frit_onnx_input(node, 0);
+    frit_dtype to = frit_onnx_dtype(node->importer, frit_onnx_required_integer(node, "to"));
+    if (frit_dtypes[to].bits != frit_dtypes[x->type.dtype].bits)
+        FRIT_ONNX_INVALID(node, "%s and %s differ in width", frit_dtypes[x->type.dtype].name,
+                          frit_dtypes[to].name);
+    if (x->type.dtype == FRIT_BOOL) x = as_dtype(x, FRIT_U8);
+    return as_dtype(frit_op_bitcast(node->graph, x, to == FRIT_BOOL ? FRIT_U8 : to), to);
 }
 
 static frit_value cast_like(frit_onnx_node *node) {
@@ -176,6 +199,8 @@ const frit_onnx_operator frit_onnx_arithmetic[] = {
     {"Sqrt",           unary,      FRIT_FLOATS,    FRIT_OP_SQRT},
     {"Exp",            unary,      FRIT_FLOATS,    FRIT_OP_EXP},
     {"Log",            unary,      FRIT_FLOATS,    FRIT_OP_LOG},
+    {"Expm1",          unary,      FRIT_FLOATS,    FRIT_OP_EXPM1},
+    {"Log1p",          unary,      FRIT_FLOATS,    FRIT_OP_LOG1P},
     {"Tanh",           unary,      FRIT_FLOATS,    FRIT_OP_TANH},
     {"Erf",            unary,      FRIT_FLOATS,    FRIT_OP_ERF},
     {"Sin",            unary,      FRIT_FLOATS,    FRIT_OP_SIN},
@@ -219,6 +244,7 @@ const frit_onnx_operator frit_onnx_arithmetic[] = {
     {"Where",          where,      FRIT_KIND_BOOL, 0},
     {"Cast",           cast,       CASTABLE,       0},
     {"CastLike",       cast_like,  CASTABLE,       0},
+    {"BitCast",        bit_cast,   FRIT_EVERY,     0},
     {0},
 };
 /* clang-format on */

@@ -27,7 +27,8 @@ frit_vector_type frit_vector_type_parse(frit_builder *builder, const char *text)
     const char *rest = text + strcspn(text, "x");
     frit_vector_type type = {frit_dtype_named(text, (size_t)(rest - text)), FRIT_ONE_LANE};
     if (!type.dtype) refuse_type(builder, FRIT_ERROR_ARGUMENT, text);
-    if (!frit_dtype_is(type.dtype, FRIT_BITS) && !frit_dtype_is_real(type.dtype))
+    if ((!frit_dtype_is(type.dtype, FRIT_BITS) && !frit_dtype_is_real(type.dtype)) ||
+        type.dtype == FRIT_F8E8M0)
         refuse_type(builder, FRIT_ERROR_UNSUPPORTED, text);
     if (!*rest) return type;
 
