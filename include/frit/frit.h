@@ -407,7 +407,12 @@ FRIT_API frit_status frit_set_writable_input_at(frit_context *context, int index
 /* Likewise has an output written to the caller's memory; one that is not bound is kept in the
  * context. An output may overlap inputs, and is then written after they have been read. Outputs
  * that share memory are written in the graph's order. Strides that make an output's own elements
- * overlap or interleave are refused, as is an output whose shape depends on data. */
+ * overlap or interleave are refused, as is an output whose shape depends on data.
+ *
+ * An output that is an input with more joined on along a symbolic axis, such as a key-value cache,
+ * may be bound with that input to the start of one row-major array that is longer along the axis.
+ * Then neither is copied, and only what is new is written. So it is with an output that is simply
+ * an input, and is bound to its memory. docs/sizes.md has the details. */
 FRIT_API frit_status frit_set_output(frit_context *context, const char *name, frit_dtype dtype,
                                      int rank, const int64_t *shape, const int64_t *strides,
                                      void *data);

@@ -44,7 +44,7 @@ def conform(value: ArrayLike, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
         raise TypeError(f"input {name!r} has dtype {array.dtype.name}, but the model takes {dtype}")
     if dtype.kind == "b":
         array = array.view(np.uint8)  # to NumPy any byte but 0 is true; the cast makes it 1
-    return array.astype(dtype, order="C", copy=False)
+    return array.astype(dtype, copy=False)
 
 
 def writable(value: object, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -58,6 +58,17 @@ def writable(value: object, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
         raise ValueError(f"input {name!r} is written, but its array is read-only")
     if dtype.kind == "b":
         value[...] = value.view(np.uint8)  # the same truths, as bytes of 0 and 1
+    return value
+
+
+def destination(value: object, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """`value` itself, for an output that is written to it."""
+    if not isinstance(value, np.ndarray):
+        raise TypeError(f"output {name!r} needs a NumPy array, not {type(value).__name__}")
+    if value.dtype != dtype:
+        raise TypeError(f"output {name!r} has dtype {dtype}, but its array has {value.dtype}")
+    if not value.flags.writeable:
+        raise ValueError(f"the array for output {name!r} is read-only")
     return value
 
 

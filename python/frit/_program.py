@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from frit import _native
+from frit._arrays import destination
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Program:
         self._inputs = tuple(TensorInfo(*fields) for fields in compiled.inputs)
         self._outputs = tuple(TensorInfo(*fields) for fields in compiled.outputs)
         self._input_names = frozenset(info.name for info in self._inputs)
+        self._output_dtypes = {info.name: info.dtype for info in self._outputs}
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -45,11 +47,17 @@ class Program:
         """The names of the inputs whose arrays `run` changes."""
         return tuple(compress((info.name for info in self._inputs), self._compiled.written))
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """Runs the model on arrays given by name, and returns its outputs as new arrays.
+    def run(
+        self, inputs: Mapping[str, ArrayLike], *, out: Mapping[str, NDArray[Any]] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the model on arrays given by name, and returns its outputs.
 
         Each input must have the model's dtype. Contiguous arrays are read in place. Those in
         `written_inputs` must be writable NumPy arrays, and change only if the run succeeds.
+
+        An output goes to its array in `out`, if it has one, and otherwise to a new array. Where
+        an output starts with an input, as a key-value cache does, and both are slices from the
+        start of one array, only what is new is written.
         """
         try:
             names = inputs.keys()
@@ -58,7 +66,15 @@ class Program:
             raise TypeError(f"run takes a dict from names to arrays, not {kind}") from None
         if names != self._input_names:
             raise ValueError(self._explain_names(list(names)))
-        return self._compiled.run(inputs)
+        return self._compiled.run(inputs, {} if out is None else self._destinations(out))
+
+    def _destinations(self, out: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        if not isinstance(out, Mapping):
+            raise TypeError(f"out is a dict from names to arrays, not {type(out).__name__}")
+        dtypes = self._output_dtypes
+        if unknown := [name for name in out if name not in dtypes]:
+            raise ValueError(f"unknown output {_listed(unknown)}; the model has {_listed(dtypes)}")
+        return {name: destination(array, name, dtypes[name]) for name, array in out.items()}
 
     def _explain_names(self, given: list[str]) -> str:
         wanted = [info.name for info in self._inputs]

@@ -130,7 +130,7 @@ static void deallocate(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
-static PyMethodDef methods[] = {{"run", run, METH_O, NULL}, {0}};
+static PyMethodDef methods[] = {{"run", run, METH_VARARGS, NULL}, {0}};
 
 static PyMemberDef members[] = {
     {"inputs", T_OBJECT_EX, offsetof(compiled, inputs), READONLY, NULL},

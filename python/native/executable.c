@@ -44,9 +44,6 @@ static bool succeeded(const frit_context *context, frit_status status) {
     return status == FRIT_OK || raise_status(status, frit_context_error(context));
 }
 
-typedef frit_status binder(frit_context *context, int index, frit_dtype dtype, int rank,
-                           const int64_t *shape, const int64_t *strides, void *data);
-
 static bool bind_all(frit_context *context, binder *bind, PyObject *list) {
     for (int i = 0; i < PyList_GET_SIZE(list); i++) {
         memory given;

@@ -49,7 +49,10 @@ PyObject *describe_shape(frit_value value);
 PyObject *compile(PyObject *module, PyObject *arguments);
 
 /* run.c */
-PyObject *run(PyObject *object, PyObject *inputs);
+typedef frit_status binder(frit_context *context, int index, frit_dtype dtype, int rank,
+                           const int64_t *shape, const int64_t *strides, void *data);
+
+PyObject *run(PyObject *object, PyObject *arguments);
 runner *take_runner(runner **idle, const frit_program *program, size_t views);
 void return_runner(runner **idle, runner *used);
 void free_runners(runner **idle);

@@ -65,10 +65,15 @@ static frit_dtype dtype_of_view(const Py_buffer *view) {
 }
 
 /* Arrays never pack their elements, which frit knows from being given strides. */
-static void find_strides(const Py_buffer *view, int64_t *strides) {
-    int64_t dense = view->itemsize;
-    for (int axis = view->ndim - 1; axis >= 0; dense *= view->shape[axis--])
+static bool bind_view(const runner *taken, binder *bind, int index, frit_dtype dtype,
+                      const Py_buffer *view) {
+    int64_t shape[MAX_RANK], strides[MAX_RANK], dense = view->itemsize;
+    for (int axis = view->ndim - 1; axis >= 0; dense *= view->shape[axis--]) {
+        shape[axis] = view->shape[axis];
         strides[axis] = view->strides ? view->strides[axis] : dense;
+    }
+    return succeeded(taken,
+                     bind(taken->context, index, dtype, view->ndim, shape, strides, view->buf));
 }
 
 /* frit needs each bool to be 0 or 1, which an array made from raw bytes may not keep to. */
@@ -114,13 +119,8 @@ static bool bind_input(const compiled *self, runner *taken, int index, PyObject 
     Py_XDECREF(object);
     if (!viewed) return false;
     taken->view_count++;
-
-    int64_t shape[MAX_RANK], strides[MAX_RANK];
-    for (int axis = 0; axis < view->ndim; axis++) shape[axis] = view->shape[axis];
-    find_strides(view, strides);
     /* Only an input that is written, and so has a writable view, is changed. */
-    return succeeded(taken, frit_set_writable_input_at(taken->context, index, dtype, view->ndim,
-                                                       shape, strides, view->buf));
+    return bind_view(taken, frit_set_writable_input_at, index, dtype, view);
 }
 
 /* ---- Outputs ---- */
@@ -167,30 +167,34 @@ static bool fetch_output(const compiled *self, const runner *taken, int index, P
     return kept;
 }
 
-static bool bind_output(const compiled *self, runner *taken, int index, PyObject *outputs) {
-    PyObject *description = PyTuple_GET_ITEM(self->outputs, index);
+static PyObject *new_output(const compiled *self, const runner *taken, int index) {
     frit_value value = frit_graph_output(frit_program_graph(self->program), index);
-    if (frit_graph_output_depends_on_data(frit_program_graph(self->program), index))
-        return PyDict_SetItem(outputs, PyTuple_GET_ITEM(description, FIELD_NAME), Py_None) ==
-               0; /* its place */
-    int rank = frit_value_rank(value);
     const int64_t *shape = frit_output_shape(taken->context, index);
     if (!shape)
         return raise_status(frit_context_status(taken->context),
                             frit_context_error(taken->context));
+    return new_array(PyTuple_GET_ITEM(PyTuple_GET_ITEM(self->outputs, index), FIELD_DTYPE),
+                     frit_value_rank(value), shape);
+}
+
+/* `given` has the caller's arrays for some outputs, which are known to be of the right dtypes. */
+static bool bind_output(const compiled *self, runner *taken, int index, PyObject *given,
+                        PyObject *outputs) {
+    const frit_graph *graph = frit_program_graph(self->program);
+    PyObject *name = PyTuple_GET_ITEM(PyTuple_GET_ITEM(self->outputs, index), FIELD_NAME);
+    PyObject *array = Py_XNewRef(PyDict_GetItem(given, name));
+    if (!array && frit_graph_output_depends_on_data(graph, index))
+        return PyDict_SetItem(outputs, name, Py_None) == 0; /* its place */
+    if (!array) array = new_output(self, taken, index);
 
     Py_buffer *view = &taken->views[taken->view_count];
-    PyObject *array = new_array(PyTuple_GET_ITEM(description, FIELD_DTYPE), rank, shape);
-    bool viewed = array &&
-                  PyDict_SetItem(outputs, PyTuple_GET_ITEM(description, FIELD_NAME), array) == 0 &&
-                  PyObject_GetBuffer(array, view, PyBUF_CONTIG) == 0;
+    bool viewed = array && PyDict_SetItem(outputs, name, array) == 0 &&
+                  PyObject_GetBuffer(array, view, PyBUF_STRIDED) == 0;
     Py_XDECREF(array);
     if (!viewed) return false;
     taken->view_count++;
-    int64_t strides[MAX_RANK];
-    find_strides(view, strides);
-    return succeeded(taken, frit_set_output_at(taken->context, index, frit_value_dtype(value), rank,
-                                               shape, strides, view->buf));
+    return bind_view(taken, frit_set_output_at, index,
+                     frit_value_dtype(frit_graph_output(graph, index)), view);
 }
 
 /* ---- Running ---- */
@@ -206,11 +210,12 @@ static void print_tensor(frit_invocation *call, const char *message, void *Py_UN
     PyGILState_Release(state);
 }
 
-static bool run_into(const compiled *self, runner *taken, PyObject *inputs, PyObject *outputs) {
+static bool run_into(const compiled *self, runner *taken, PyObject *inputs, PyObject *given,
+                     PyObject *outputs) {
     for (int i = 0; i < PyTuple_GET_SIZE(self->inputs); i++)
         if (!bind_input(self, taken, i, inputs)) return false;
     for (int i = 0; i < PyTuple_GET_SIZE(self->outputs); i++)
-        if (!bind_output(self, taken, i, outputs)) return false;
+        if (!bind_output(self, taken, i, given, outputs)) return false;
     frit_context_set_printer(taken->context, print_tensor, NULL);
     PyThreadState *thread = PyEval_SaveThread();
     frit_status status = frit_run(taken->context);
@@ -223,13 +228,15 @@ static bool run_into(const compiled *self, runner *taken, PyObject *inputs, PyOb
     return true;
 }
 
-PyObject *run(PyObject *object, PyObject *inputs) {
+PyObject *run(PyObject *object, PyObject *arguments) {
+    PyObject *inputs, *given;
+    if (!PyArg_ParseTuple(arguments, "OO!", &inputs, &PyDict_Type, &given)) return NULL;
     compiled *self = (compiled *)object;
     size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
     runner *taken = take_runner(&self->idle, self->program, views);
     if (!taken) return NULL;
     PyObject *outputs = PyDict_New();
-    if (outputs && !run_into(self, taken, inputs, outputs)) Py_CLEAR(outputs);
+    if (outputs && !run_into(self, taken, inputs, given, outputs)) Py_CLEAR(outputs);
     return_runner(&self->idle, taken);
     return outputs;
 }

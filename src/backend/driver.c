@@ -161,6 +161,20 @@ static frit_expr most_scratch(const frit_module *module, const frit_routine *rou
     return frit_expr_largest(module->pool, routine->kernels.count, bytes);
 }
 
+_Static_assert(sizeof(frit_call){0}.capacities == FRIT_MAX_CAPACITIES * sizeof(int64_t),
+               "the ABI has all of a plan's capacities");
+
+static void write_extensions(frit_function *function) {
+    frit_extension_list list = function->module->extensions;
+    frit_c_line(function, "static const frit_extension_entry extensions[] = {");
+    for (const frit_extension *each = list.items; each < list.items + list.count; each++)
+        frit_c_line(function, "    {%d, %d, %d, %d},", each->input->slot, each->output->slot,
+                    each->axis, each->capacity->tag);
+    frit_c_line(function, "    {0, 0, 0, 0}};");
+    frit_c_line(function, "needs->extensions = extensions;");
+    frit_c_line(function, "needs->extension_count = %d;", list.count);
+}
+
 static void write_measure(frit_function *function) {
     const frit_module *module = function->module;
     const struct {
@@ -181,6 +195,7 @@ static void write_measure(frit_function *function) {
     for (int i = 0; i < FRIT_COUNT(needs); i++)
         frit_c_line(function, "needs->%s = %s;", needs[i].field,
                     frit_c_value(function, needs[i].bytes));
+    write_extensions(function);
     frit_text_print(&function->text, "}\n");
 }
 

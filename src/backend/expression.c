@@ -318,6 +318,7 @@ static const char *text_of(frit_function *function, frit_expr a) {
     switch (a->op) {
     case FRIT_SCALAR_CONSTANT: return constant_text(function, a);
     case FRIT_SCALAR_SYMBOL: return TEXT("size[%d]", a->tag);
+    case FRIT_SCALAR_CAPACITY: return TEXT("call->capacities[%d]", a->tag);
     case FRIT_SCALAR_VARIABLE: return TEXT("i%d", a->tag);
     case FRIT_SCALAR_REGISTER: return TEXT("r%d", a->tag);
     case FRIT_SCALAR_LOAD: return load_text(function, a);

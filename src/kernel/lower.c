@@ -30,6 +30,10 @@ static void lower_check(frit_cursor cursor, const frit_nest *nest) {
 }
 
 static void lower_nest(frit_cursor cursor, const frit_nest *nest, int fixed) {
+    frit_expr skips = frit_skips_packing(cursor.plan, nest);
+    frit_cursor unpacked = frit_open_branch(cursor, skips, &cursor);
+    if (nest->kind == FRIT_NEST_PRODUCT && !frit_expr_is(skips, false))
+        frit_lower_unpacked(unpacked, nest, fixed);
     switch (nest->kind) {
     case FRIT_NEST_CHECK: lower_check(cursor, nest); break;
     case FRIT_NEST_HOST: cursor.kernel->host = &nest->host; break;
@@ -96,7 +100,8 @@ frit_module *frit_lower(const frit_plan *plan) {
                             .pool = plan->pool,
                             .graph = plan->graph,
                             .target = plan->settings.target,
-                            .prepared_bytes = plan->prepared_bytes};
+                            .prepared_bytes = plan->prepared_bytes,
+                            .extensions = plan->extensions};
     for (int id = 0; id < plan->buffers.count; id++)
         FRIT_PUSH(plan->arena, &module->buffers, plan->buffers.items[id]);
     module->prepare = lower_phase(plan, module, &plan->prepare);

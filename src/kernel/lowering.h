@@ -139,6 +139,11 @@ void frit_enter_band(frit_cursor *cursor, frit_nest **nests, int count, frit_sha
 /* product.c */
 void frit_lower_product(frit_cursor cursor, const frit_nest *nest, int fixed);
 
+/* few_rows.c: the sizes at which a product, or the nest that packs its panels, does without them;
+ * and that product at those sizes. */
+frit_expr frit_skips_packing(const frit_plan *plan, const frit_nest *nest);
+void frit_lower_unpacked(frit_cursor cursor, const frit_nest *product, int fixed);
+
 /* sort.c */
 void frit_lower_sort(frit_cursor cursor, const frit_nest *nest);
 

@@ -56,6 +56,7 @@ typedef struct frit_module {
     FRIT_LIST(const frit_buffer *) buffers; /* the plan's, then those that kernels add */
     frit_routine prepare, run;
     frit_expr prepared_bytes;
+    frit_extension_list extensions;
 } frit_module;
 
 /* The module lives in the plan's arena. */

@@ -8,6 +8,7 @@
 #include "eval/eval.h"
 #include "graph/readings.h"
 #include "graph/weights.h"
+#include "runtime/extensions.h"
 #include "runtime/growth.h"
 #include "runtime/message.h"
 #include "runtime/sizes.h"
@@ -190,8 +191,7 @@ static void check_output(frit_context *context, int index) {
 
 /* ---- Placing tensors ---- */
 
-/* Whether a run may write to any of the span, or free it, for an output other than `except`. */
-static bool meets_output(const frit_side *outputs, frit_span span, int except) {
+bool frit_meets_output(const frit_side *outputs, frit_span span, int except) {
     for (int i = 0; i < outputs->count; i++) {
         const frit_socket *socket = &outputs->sockets[i];
         if (i == except) continue;
@@ -211,7 +211,7 @@ static bool meets_written_input(const frit_side *inputs, int index) {
 
 static void check_written_input(frit_context *context, int index) {
     const frit_socket *socket = &context->inputs.sockets[index];
-    if (socket->written && (meets_output(&context->outputs, socket->memory.span, -1) ||
+    if (socket->written && (frit_meets_output(&context->outputs, socket->memory.span, -1) ||
                             meets_written_input(&context->inputs, index)))
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "input \"%s\" is written, and its memory overlaps that of an output or of "
@@ -222,7 +222,8 @@ static void check_written_input(frit_context *context, int index) {
 static void *place_input(frit_context *context, int index) {
     frit_socket *socket = &context->inputs.sockets[index];
     const frit_strided *memory = &socket->memory;
-    bool may_change = meets_output(&context->outputs, memory->span, -1) ||
+    if (socket->extended) return memory->tensor.data;
+    bool may_change = frit_meets_output(&context->outputs, memory->span, -1) ||
                       (context->writes && meets_written_input(&context->inputs, index));
     if (memory->dense && !may_change && !(socket->written && context->rehearses))
         return memory->tensor.data;
@@ -235,7 +236,8 @@ static void *place_output(frit_context *context, int index) {
     frit_side *outputs = &context->outputs;
     frit_socket *socket = &outputs->sockets[index];
     const frit_strided *memory = &socket->memory;
-    if (socket->bound && memory->dense && !meets_output(outputs, memory->span, index))
+    if (socket->extended) return memory->tensor.data;
+    if (socket->bound && memory->dense && !frit_meets_output(outputs, memory->span, index))
         return memory->tensor.data;
     if (socket->awaits) return frit_context_place_awaited(context, index);
     return frit_room_reserve(&socket->store, context->arena,
@@ -294,6 +296,7 @@ void frit_context_run(frit_context *context) {
     frit_context_size(context);
     for (int i = 0; i < outputs->count; i++) check_output(context, i);
     for (int i = 0; i < inputs->count; i++) check_written_input(context, i);
+    frit_context_find_capacities(context);
 
     /* Inputs first: one may lie in the store of an output, which is about to grow. */
     for (int i = 0; i < inputs->count; i++) inputs->data[i] = place_input(context, i);

@@ -8,6 +8,7 @@ typedef struct frit_socket {
     bool bound;
     bool written;        /* an input that the program changes */
     bool awaits;         /* an output whose shape depends on data */
+    bool extended;       /* in this run, an input and an output that starts with it are in place */
     frit_strided memory; /* the caller's, if it is bound */
     frit_room store;     /* the context's, for when the caller's cannot be used in place */
 } frit_socket;
@@ -62,6 +63,9 @@ typedef struct frit_offer {
 } frit_offer;
 
 void frit_context_bind(frit_context *context, frit_side *side, int index, const frit_offer *offer);
+
+/* Whether a run may write to any of the span, or free it, for an output other than `except`. */
+bool frit_meets_output(const frit_side *outputs, frit_span span, int except);
 
 /* Works out the sizes and the outputs' shapes from the inputs, if their shapes are new. */
 void frit_context_size(frit_context *context);

@@ -37,7 +37,8 @@ void frit_strided_set(frit_error *error, frit_strided *strided, const frit_tenso
     strided->bytes = frit_tensor_bytes(tensor);
     strided->span = strided->bytes ? (frit_span){address, address + size} : (frit_span){0, 0};
     int alignment = frit_dtypes[frit_dtype_part(tensor->dtype)].size;
-    strided->dense = strided->bytes && (address & (alignment - 1)) == 0 && !(packed && strides);
+    strided->aligned = (address & (alignment - 1)) == 0;
+    strided->dense = strided->bytes && strided->aligned && !(packed && strides);
     if (packed && strided->dense) {
         strided->span.end = address + strided->bytes;
         return;

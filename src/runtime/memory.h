@@ -18,7 +18,8 @@ typedef struct frit_strided {
     int64_t strides[FRIT_MAX_RANK]; /* in bytes */
     size_t bytes;                   /* of the elements */
     frit_span span;                 /* all zeros if there are no elements */
-    bool dense;                     /* has elements, is row-major, and is aligned for its dtype */
+    bool aligned;                   /* for its dtype */
+    bool dense;                     /* has elements, is row-major, and is aligned */
 } frit_strided;
 
 /* A tensor as a caller of the public API describes it. Raises if any part makes no sense. */

@@ -86,6 +86,8 @@ frit_expr frit_expr_integer(frit_expr like, int64_t value);
 /* The index of this name, from 0 to FRIT_MAX_ELEMENTS. The name is copied. */
 frit_expr frit_expr_symbol(frit_pool *pool, const char *name);
 
+frit_expr frit_expr_capacity(frit_pool *pool, int tag);
+
 /* A counter in [0, extent), with a tag below 64; the constant 0 if the extent is 1. */
 frit_expr frit_expr_variable(int tag, frit_expr extent);
 

@@ -116,6 +116,12 @@ frit_expr frit_expr_symbol(frit_pool *pool, const char *name) {
         (frit_expression){.op = FRIT_SCALAR_SYMBOL, .dtype = FRIT_INDEX, .lanes = 1, .name = name});
 }
 
+frit_expr frit_expr_capacity(frit_pool *pool, int tag) {
+    return frit_expr_intern(
+        pool,
+        (frit_expression){.op = FRIT_SCALAR_CAPACITY, .dtype = FRIT_INDEX, .lanes = 1, .tag = tag});
+}
+
 frit_expr frit_expr_variable(int tag, frit_expr extent) {
     FRIT_ASSERT(frit_arena_error(extent->pool->arena), tag >= 0 && tag < 64);
     if (frit_expr_is(extent, 1)) return frit_expr_index(extent->pool, 0);

@@ -118,6 +118,7 @@ static void print(printer out, frit_expr a, precedence context) {
     switch (a->op) {
     case FRIT_SCALAR_CONSTANT: print_constant(out.text, a); return;
     case FRIT_SCALAR_SYMBOL: print_symbol(out.text, a->name); return;
+    case FRIT_SCALAR_CAPACITY: frit_text_print(out.text, "capacity%d", a->tag); return;
     case FRIT_SCALAR_VARIABLE: frit_text_print(out.text, "i%d", a->tag); return;
     case FRIT_SCALAR_REGISTER: frit_text_print(out.text, "r%d", a->tag); return;
     case FRIT_SCALAR_LOAD:

@@ -93,6 +93,7 @@ frit_range frit_range_of(const frit_expression *a) {
         return (frit_range){a->number.integer, a->number.integer};
     if (a->dtype != FRIT_INDEX) return range_of_dtype(a->dtype);
     switch (a->op) {
+    case FRIT_SCALAR_CAPACITY:
     case FRIT_SCALAR_SYMBOL: return (frit_range){0, FRIT_MAX_ELEMENTS};
     case FRIT_SCALAR_VARIABLE:
         return (frit_range){0, most(least(a->extent->range.max, FRIT_MAX_ELEMENTS), 1) - 1};

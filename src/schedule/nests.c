@@ -189,7 +189,7 @@ static void add_concat(frit_scheduler *scheduler, const frit_node *node) {
                 !frit_order_like_memory(scheduler->plan, parts[i].value, parts[i].at.count,
                                         parts[i].at.items, whole.buffer->order);
     }
-    for (int i = 0; i < node->operand_count; i++) {
+    for (int i = frit_add_extended_input(scheduler, whole.buffer); i < node->operand_count; i++) {
         memcpy(parts[i].buffer->order, whole.buffer->order, sizeof whole.buffer->order);
         frit_add_stage(scheduler, &parts[i]);
     }
@@ -257,7 +257,9 @@ static void add_output_copies(frit_scheduler *scheduler) {
     for (int id = 0; id < scheduler->plan->buffers.count; id++) {
         frit_buffer *buffer = scheduler->plan->buffers.items[id];
         bool is_update = buffer->storage == FRIT_IN_UPDATE;
-        if ((buffer->storage != FRIT_IN_OUTPUT && !is_update) || buffer->writers.count) continue;
+        if ((buffer->storage != FRIT_IN_OUTPUT && !is_update) || buffer->writers.count ||
+            frit_add_extended_input(scheduler, buffer))
+            continue;
         frit_value value =
             is_update ? frit_last_write(graph->inputs.items[buffer->slot].value)->operands[0]
                       : graph->outputs.items[buffer->slot].value;

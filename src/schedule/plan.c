@@ -98,6 +98,8 @@ static place locate(frit_pool *pool, const frit_buffer *buffer, const frit_expr 
     for (int i = 0; i < plain_axes; i++) {
         int axis = buffer->order[i];
         frit_expr extent = buffer->shape.items[axis];
+        if (buffer->capacities[axis] && i > 0)
+            extent = frit_expr_max(extent, buffer->capacities[axis]);
         if (buffer->band && axis == buffer->banded)
             descend(&where, frit_expr_modulo(at[axis], buffer->band),
                     frit_expr_min(extent, frit_expr_index(pool, buffer->band)));

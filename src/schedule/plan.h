@@ -61,7 +61,8 @@ typedef struct frit_buffer {
     uint32_t folded;          /* a bit for each axis of which only the current position is kept */
     int banded; /* an axis of which only `band` positions are kept, unless that is 0 */
     int64_t band;
-    frit_packing packing; /* all zeros unless it is packed */
+    frit_expr capacities[FRIT_MAX_AXES]; /* positions that an axis may have room for; or NULL */
+    frit_packing packing;                /* all zeros unless it is packed */
     frit_storage storage;
     int slot;         /* among the inputs, outputs or constants */
     frit_expr offset; /* in bytes, into any other storage */
@@ -158,6 +159,18 @@ typedef struct frit_pile {
 
 typedef FRIT_LIST(frit_pile) frit_pile_list;
 
+enum { FRIT_MAX_CAPACITIES = 4 };
+
+/* An output that starts with an input along an axis, or is that input, and may be in its memory. */
+typedef struct frit_extension {
+    frit_buffer *input, *output;
+    bool grows;
+    int axis;
+    frit_expr capacity;
+} frit_extension;
+
+typedef FRIT_LIST(frit_extension) frit_extension_list;
+
 typedef struct frit_phase {
     FRIT_LIST(frit_step *) steps;
     frit_pile_list epochs; /* the buffers whose sizes become known in each, on the earlier ones */
@@ -175,6 +188,7 @@ typedef struct frit_plan {
     frit_node_list constants; /* the weights and literals that kernels read, in the ABI's order */
     frit_node_list faults;    /* the nodes that can fail in generated code, in the ABI's order */
     frit_node_list calls;     /* the nodes that the host does, likewise */
+    frit_extension_list extensions;
     const int64_t *typical_sizes; /* of the symbols, for choices that only affect speed */
 } frit_plan;
 

@@ -90,6 +90,7 @@ frit_plan *frit_schedule(frit_arena *arena, const frit_graph *graph,
     };
     add_ports(&scheduler);
     frit_add_write_buffers(&scheduler);
+    frit_find_extensions(&scheduler);
     frit_choose_stored(&scheduler);
     frit_build_nests(&scheduler);
     drop_unread(&scheduler);

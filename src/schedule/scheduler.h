@@ -166,6 +166,11 @@ void frit_add_write_buffers(frit_scheduler *scheduler);
 void frit_place_writes(frit_scheduler *scheduler);
 frit_buffer *frit_input_of_update(const frit_scheduler *scheduler, const frit_buffer *update);
 
+/* extensions.c: finds them, before all else; and adds the copy of the input that an output starts
+ * with, if that is one of them. */
+void frit_find_extensions(frit_scheduler *scheduler);
+bool frit_add_extended_input(frit_scheduler *scheduler, frit_buffer *output);
+
 /* memory.c */
 void frit_plan_memory(frit_plan *plan);
 
