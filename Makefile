@@ -20,7 +20,7 @@ TEST_PACKAGES := pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cros
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c lint docs bench clean wheel clang-configured
+.PHONY: build run test test-full test-c lint docs bench pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
 # A newer compiler's new warnings must not stop a user, so here they are not errors.
@@ -68,6 +68,10 @@ docs: build
 bench: wheel .venv/bench.installed
 	@tools/install-packages $(BENCH_PACKAGES)
 	$(VENV)/python bench/$(BENCH).py $(ARGS)
+
+# Pretrained models beside ONNX Runtime. For instance: make pretrained ARGS="gpt2 whisper"
+pretrained: wheel .venv/pretrained.installed
+	$(VENV)/python bench/pretrained.py $(ARGS)
 
 clean:
 	rm -rf build .venv

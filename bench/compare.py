@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from harness import (
+    CACHE,
     Call,
     Entry,
     Pace,
@@ -34,7 +35,6 @@ from harness import (
     shift,
 )
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "frit-bench"
 MIB = 1 << 20
 TOLERANCE = 2e-4  # on |result - eager| / |eager|
 

@@ -21,6 +21,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "frit-bench"
+
 Call = Callable[[], Sequence[Any]]
 Pipes = dict[str, Connection]  # to the process of each engine
 
@@ -187,14 +189,15 @@ class Scores:
         self.failures += 1
         print(f"{name:20} {failure}", flush=True)
 
-    def conclude(self, at_least: float) -> NoReturn:
+    def conclude(self, at_least: float, each_at_least: float = 0) -> NoReturn:
         mean = statistics.geometric_mean(self.speedups) if self.speedups else 0
         print(
             f"frit over the fastest peer: geomean {mean:.2f}x,",
             f"worst {min(self.speedups, default=0):.2f}x,",
             f"{self.failures} of {self.failures + len(self.speedups)} failed",
         )
-        sys.exit(bool(self.failures) or not self.speedups or mean < at_least)
+        too_slow = not self.speedups or mean < at_least or min(self.speedups) < each_at_least
+        sys.exit(bool(self.failures) or too_slow)
 
 
 def argument_parser(description: str | None, peers: str, rounds: int) -> argparse.ArgumentParser:
