@@ -34,7 +34,8 @@ class Model:
             return np.array(drawn * 20, np.int64).astype(dtype)
         return np.array(drawn > 0 if dtype == np.bool_ else drawn, dtype)
 
-    def _declare(self, dtype, shape, maker):
+    def made(self, dtype, shape, maker):
+        """An input that `maker` gives, from the sizes of the symbols."""
         name = f"{self.prefix}x{len(self.inputs)}"
         element_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self.inputs.append(helper.make_tensor_value_info(name, element_type, shape))
@@ -43,14 +44,14 @@ class Model:
 
     def input(self, *shape, dtype=np.float32):
         """A random input, whose extents may be symbols."""
-        return self._declare(
+        return self.made(
             dtype, shape, lambda sizes: self.normal(*(sizes.get(e, e) for e in shape), dtype=dtype)
         )
 
     def given(self, values, dtype=np.float32):
         """An input that always has these values."""
         array = np.array(values, dtype)
-        return self._declare(dtype, array.shape, lambda sizes: array)
+        return self.made(dtype, array.shape, lambda sizes: array)
 
     def constant(self, array):
         name = f"{self.prefix}c{len(self.initializers)}"
@@ -94,8 +95,8 @@ class Model:
         return helper.make_graph(self.nodes, "cases", self.inputs, outputs, self.initializers)
 
     def proto(self):
-        opsets = [helper.make_opsetid("", self.opset)]
-        opsets += [helper.make_opsetid(each, 1) for each in {f.domain for f in self.functions}]
+        versions = {each.domain: 1 for each in self.nodes + self.functions} | {"": self.opset}
+        opsets = [helper.make_opsetid(*entry) for entry in versions.items()]
         return helper.make_model(
             self.graph(), opset_imports=opsets, functions=self.functions, ir_version=10
         )

@@ -1,5 +1,6 @@
 #include "formats/onnx/node.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "ops/axes.h"
@@ -9,7 +10,8 @@
 /* ---- Inputs and outputs ---- */
 
 bool frit_onnx_has_input(const frit_onnx_node *node, int index) {
-    return index < node->input_count && *node->source->inputs[index];
+    if (index >= node->input_count) return false;
+    return node->stand_ins ? node->stand_ins[index] != NULL : *node->source->inputs[index];
 }
 
 bool frit_onnx_has_output(const frit_onnx_node *node, int index) {
@@ -18,12 +20,19 @@ bool frit_onnx_has_output(const frit_onnx_node *node, int index) {
 
 frit_value frit_onnx_input(frit_onnx_node *node, int index) {
     if (!frit_onnx_has_input(node, index)) FRIT_ONNX_INVALID(node, "input %d is missing", index);
+    if (node->stand_ins) return node->stand_ins[index];
     node->input_used[index] = true;
     frit_value input = frit_onnx_value(node->importer, node->source->inputs[index]);
     return frit_op_from_half(node->graph, input, node->half);
 }
 
+void frit_onnx_give(frit_onnx_node *node, int index, frit_value value) {
+    if (frit_onnx_has_output(node, index))
+        node->outputs[index] = frit_op_to_half(node->graph, value, node->half);
+}
+
 static const char *input_name(const frit_onnx_node *node, int index) {
+    if (node->stand_ins) return frit_format(node->importer->scratch, "%d", index);
     return frit_onnx_quote(node->importer, node->source->inputs[index]);
 }
 
@@ -138,6 +147,11 @@ const Frit__Onnx__Graph *frit_onnx_subgraph(frit_onnx_node *node, const char *na
 frit_dtype frit_onnx_dtype_attribute(frit_onnx_node *node, const char *name, frit_dtype otherwise) {
     const Frit__Onnx__Attribute *found = frit_onnx_attribute(node, name, FRIT_ONNX_INTEGER);
     return found ? frit_onnx_dtype(node->importer, found->integer) : otherwise;
+}
+
+void frit_onnx_refuse_unless(frit_onnx_node *node, const char *name, int64_t value) {
+    int64_t given = frit_onnx_integer(node, name, value);
+    if (given != value) FRIT_ONNX_UNSUPPORTED(node, "%s=%" PRId64 " is not supported", name, given);
 }
 
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices) {

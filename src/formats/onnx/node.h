@@ -20,6 +20,11 @@ extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
     frit_onnx_reductions[], frit_onnx_sources[], frit_onnx_movements[], frit_onnx_gathers[],
     frit_onnx_layers[], frit_onnx_resizes[];
 extern const frit_onnx_operator frit_onnx_control[];
+extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_products[],
+    frit_onnx_gguf[], frit_onnx_attention[], frit_onnx_fusions[], frit_preview_attention[],
+    frit_microsoft_quantization[], frit_microsoft_integer_products[],
+    frit_microsoft_block_weights[], frit_microsoft_attention[], frit_microsoft_rotation[],
+    frit_microsoft_fusions[];
 extern const frit_onnx_operator frit_onnx_draws[], frit_onnx_normalizations[];
 
 struct frit_onnx_node {
@@ -30,6 +35,7 @@ struct frit_onnx_node {
     const frit_onnx_operator *op;
     int input_count, output_count;
     bool *input_used, *attribute_used;
+    const frit_value *stand_ins; /* for the inputs, where one rule applies another; or NULL */
     frit_value *outputs;
     frit_dtype half; /* of the inputs that the rule sees as float32, if there are any */
 };
@@ -38,11 +44,19 @@ struct frit_onnx_node {
 #define FRIT_ONNX_UNSUPPORTED(node, ...)                                                           \
     frit_graph_fail((node)->graph, FRIT_ERROR_UNSUPPORTED, __VA_ARGS__)
 
+/* What the standard operator `name` gives for the node's attributes and these inputs, of which any
+ * may be NULL. Their dtypes are not held to those that the operator lists. */
+frit_value frit_onnx_apply(const frit_onnx_node *node, const char *name, int count,
+                           const frit_value *inputs);
+
 /* ---- Inputs and outputs ---- */
 
 bool frit_onnx_has_input(const frit_onnx_node *node, int index);
 bool frit_onnx_has_output(const frit_onnx_node *node, int index);
 frit_value frit_onnx_input(frit_onnx_node *node, int index);
+
+/* Gives an output after the first, if it is wanted. It is rounded as the first is. */
+void frit_onnx_give(frit_onnx_node *node, int index, frit_value value);
 
 /* An input that must have the dtype of `like`. */
 frit_value frit_onnx_input_like(frit_onnx_node *node, int index, frit_value like);
@@ -80,6 +94,9 @@ frit_integers frit_onnx_integers(frit_onnx_node *node, const char *name); /* emp
 const char *frit_onnx_text(frit_onnx_node *node, const char *name);       /* NULL if absent */
 const Frit__Onnx__Graph *frit_onnx_subgraph(frit_onnx_node *node, const char *name);
 frit_dtype frit_onnx_dtype_attribute(frit_onnx_node *node, const char *name, frit_dtype otherwise);
+
+/* Refuses an integer attribute that is present with any other value. */
+void frit_onnx_refuse_unless(frit_onnx_node *node, const char *name, int64_t value);
 
 /* Which of `choices`, a list that ends in NULL, a text attribute is; 0 if it is absent. */
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices);

@@ -21,6 +21,18 @@ static const struct {
     {"ai.onnx", frit_onnx_control},
     {"ai.onnx", frit_onnx_layers},
     {"ai.onnx", frit_onnx_resizes},
+    {"ai.onnx", frit_onnx_quantization},
+    {"ai.onnx", frit_onnx_integer_products},
+    {"ai.onnx", frit_onnx_gguf},
+    {"ai.onnx", frit_onnx_attention},
+    {"ai.onnx", frit_onnx_fusions},
+    {"ai.onnx.preview", frit_preview_attention},
+    {"com.microsoft", frit_microsoft_quantization},
+    {"com.microsoft", frit_microsoft_integer_products},
+    {"com.microsoft", frit_microsoft_block_weights},
+    {"com.microsoft", frit_microsoft_attention},
+    {"com.microsoft", frit_microsoft_rotation},
+    {"com.microsoft", frit_microsoft_fusions},
 };
 /* clang-format on */
 
@@ -35,6 +47,18 @@ static const frit_onnx_operator *find_operator(const Frit__Onnx__Node *source) {
 
 bool frit_onnx_has_rule(const Frit__Onnx__Node *source) {
     return find_operator(source) != NULL;
+}
+
+frit_value frit_onnx_apply(const frit_onnx_node *node, const char *name, int count,
+                           const frit_value *inputs) {
+    frit_onnx_node plain = *node;
+    plain.op = find_operator(&(Frit__Onnx__Node){.domain = "", .op = (char *)name});
+    FRIT_ASSERT(node->graph->error, plain.op);
+    plain.opset = FRIT_ONNX_NEWEST_OPSET;
+    plain.stand_ins = inputs;
+    plain.input_count = count;
+    plain.output_count = 1;
+    return plain.op->rule(&plain);
 }
 
 static void check_all_honoured(const frit_onnx_node *node) {

@@ -1,0 +1,185 @@
+"""The attention operators of ONNX and of com.microsoft, with masks, caches and symbolic sizes."""
+
+import numpy as np
+import pytest
+from onnx.reference import ReferenceEvaluator
+from onnx_models import Model, assert_same, on_each_device
+
+f32, i32 = np.float32, np.int32
+MICROSOFT = {"domain": "com.microsoft"}
+SIZES = [
+    {"batch": 1, "n": 1, "past": 6, "total": 7},
+    {"batch": 3, "n": 5, "past": 0, "total": 5},
+    {"batch": 2, "n": 130, "past": 9, "total": 139},
+]
+
+
+def lengths(m, *shape, low=1, high="total"):
+    def draw(sizes):
+        return m.random.integers(low, sizes[high] + 1, [sizes.get(e, e) for e in shape], i32)
+
+    return m.made(i32, shape, draw)
+
+
+def padding(m, *shape):
+    """A mask of zeros and ones that shows the first key."""
+
+    def draw(sizes):
+        mask = m.random.integers(0, 2, [sizes[e] for e in shape], i32)
+        mask[..., 0] = 1
+        return mask
+
+    return m.made(i32, shape, draw)
+
+
+@on_each_device
+def test_standard_attention(tmp_path, device):
+    m = Model(25)
+    q, k, v = m.input("batch", "n", 48), m.input("batch", "n", 16), m.input("batch", "n", 24)
+    past = m.input("batch", 2, "past", 8), m.input("batch", 2, "past", 12)
+    heads = {"q_num_heads": 6, "kv_num_heads": 2}
+    m.case("Attention", q, k, v, "", *past, is_causal=1, results=3, **heads)
+    bools, bias = m.input("batch", 1, "n", "total", dtype=np.bool_), m.input(6, 1, "past")
+    m.case("Attention", q, k, v, bools, *past, left_window_size=3, right_window_size=1, **heads)
+    m.case("Attention", q, k, v, bias, *past, softcap=2.0, scale=0.5, **heads)
+    m.case("Attention", q, k, v, is_causal=1, qk_matmul_output_mode=3, results=4, **heads)
+    cache = m.input("batch", 3, "total", 8)
+    used = m.node("Cast", lengths(m, "batch"), to=7)
+    m.case("Attention", m.input("batch", 3, "n", 8), cache, cache, "", "", "", used, is_causal=1)
+    program, reference = m.load(tmp_path, device), ReferenceEvaluator(m.proto())
+    for sizes in SIZES:
+        feeds = m.feeds(**sizes)
+        for (name, got), wanted in zip(
+            program.run(feeds).items(), reference.run(None, feeds), strict=True
+        ):
+            assert_same(got, wanted, f"{name} at {sizes}", rtol=1e-5, atol=2e-6)
+
+
+@on_each_device
+def test_attention_with_its_projection(tmp_path, device):
+    m = Model()
+    x, w, bias = m.input("batch", "n", 20), m.normal(20, 48) / 4, m.normal(48)
+    past, ms = m.input(2, "batch", 2, "past", 8), {"num_heads": 2, **MICROSOFT}
+    m.case("Attention", x, w, bias, lengths(m, "batch", high="n"), **ms)
+    ends_and_starts = m.node(
+        "Concat",
+        lengths(m, "batch", low=1, high="n"),
+        m.node("Mul", lengths(m, "batch"), i32(0)),
+        axis=0,
+    )
+    m.case("Attention", x, w, bias, ends_and_starts, qkv_hidden_sizes=[12, 12, 24], **ms)
+    m.case("Attention", m.input(2, 6, 20), w, bias, m.given([5, 6, 2, 0], i32), **ms)
+    m.case(
+        "Attention",
+        x,
+        w,
+        bias,
+        padding(m, "batch", "total"),
+        past,
+        unidirectional=1,
+        results=2,
+        **ms,
+    )
+    mask, added = padding(m, "batch", "n", "n"), m.input(1, 2, "n", "n")
+    m.case("Attention", x, w, bias, mask, "", added, scale=0.2, mask_filter_value=-2.0, **ms)
+    codes = m.input("batch", "n", 20, dtype=np.uint8), m.normal(20, 48, dtype=np.int8) // 2
+    scales = f32(0.004), abs(m.normal(48)) / 40
+    mask = padding(m, "batch", "total")
+    m.case("QAttention", *codes, bias, *scales, mask, np.uint8(120), "", past, results=2, **ms)
+    m.compare(tmp_path, device, SIZES, atol=1e-5)
+
+
+@on_each_device
+def test_multi_head_attention(tmp_path, device):
+    m = Model()
+    q, k, v = (m.input("batch", "n", 24) for _ in range(3))
+    past = m.input("batch", 3, "past", 8), m.input("batch", 3, "past", 8)
+    op, bias, ms = "MultiHeadAttention", m.normal(72), {"num_heads": 3, **MICROSOFT}
+    m.case(
+        op,
+        q,
+        k,
+        v,
+        bias,
+        padding(m, "batch", "total"),
+        "",
+        *past,
+        unidirectional=1,
+        results=3,
+        **ms,
+    )
+    others = m.input("batch", "total", 24), m.input("batch", "total", 12)
+    m.case(op, q, *others, "", lengths(m, "batch"), m.input("batch", 1, "n", "total"), **ms)
+    m.case(op, q, m.input("batch", 3, "total", 8), m.input("batch", 3, "total", 8), bias, **ms)
+    m.compare(tmp_path, device, SIZES, atol=5e-6)
+
+
+def angles(m, pairs):
+    turns = m.normal(150, pairs)
+    return np.cos(turns), np.sin(turns)
+
+
+@on_each_device
+def test_group_query_attention(tmp_path, device):
+    """The lengths come from a mask, as in exported language models."""
+    m = Model()
+    mask = m.made(i32, ["batch", "total"], lambda s: np.ones((s["batch"], s["total"]), i32))
+    last = m.node("Sub", m.node("ReduceSum", mask, np.array([1]), keepdims=0), i32(1))
+    total = m.node("Cast", m.node("Gather", m.node("Shape", mask), np.int64(1)), to=6)
+    cache = m.input("batch", 2, "past", 32), m.input("batch", 2, "past", 32), last, total
+    apart = m.input("batch", "n", 128), m.input("batch", "n", 64), m.input("batch", "n", 64)
+    op, ms = "GroupQueryAttention", {"num_heads": 4, "kv_num_heads": 2, "results": 3, **MICROSOFT}
+    m.case(op, *apart, *cache, *angles(m, 16), do_rotary=1, **ms)
+    packed = m.input("batch", "n", 256), "", ""
+    m.case(op, *packed, *cache, *angles(m, 8), do_rotary=1, rotary_interleaved=1, **ms)
+    m.case(op, *apart, *cache, local_window_size=3, softcap=1.5, smooth_softmax=1, scale=0.3, **ms)
+    m.case(op, *apart, *cache, "", "", "", m.input(1, 4, "n", "total"), m.normal(4), **ms)
+    sizes = [*SIZES[:2], SIZES[2] | {"batch": 1}]
+    m.compare(tmp_path, device, sizes, atol=5e-6)
+
+
+@pytest.mark.parametrize("room", [8, 12])
+def test_each_sample_has_its_own_place_in_a_cache(tmp_path, room):
+    m = Model()
+    past = m.normal(2, 3, 1, room, 8)
+    for sample, count in enumerate([8, 2, 5]):
+        past[:, sample, :, count:] = 0  # ONNX Runtime clears what lies beyond
+    new = m.input(3, 1, 16), m.input(3, 1, 8), m.input(3, 1, 8)
+    cache = *map(m.given, past), m.given([8, 2, 5], i32), i32(9)
+    m.case("GroupQueryAttention", *new, *cache, num_heads=2, kv_num_heads=1, results=3, **MICROSOFT)
+    program = m.compare(tmp_path, "reference")
+    with pytest.raises(Exception, match="within total_sequence_length"):
+        program.run(m.feeds() | {cache[2]: np.array([9, 2, 5], i32)})
+
+
+@on_each_device
+def test_rotary_embeddings(tmp_path, device):
+    m = Model()
+    positions = m.node("Cast", lengths(m, "batch", "n"), to=7)
+    tokens, heads = m.input("batch", "n", 32), m.input("batch", 2, "n", 16)
+    for interleaved in [0, 1]:
+        ms = {"interleaved": interleaved, **MICROSOFT}
+        m.case("RotaryEmbedding", tokens, positions, *angles(m, 4), **ms)
+        m.case("RotaryEmbedding", heads, np.array([3]), *angles(m, 8), **ms)
+        part = {"rotary_embedding_dim": 8, "num_heads": 2, "interleaved": interleaved}
+        m.case("RotaryEmbedding", tokens, positions, *angles(m, 4), **part, **MICROSOFT)
+        m.case("RotaryEmbedding", tokens, *angles(m, 4), positions, **part)
+    m.compare(tmp_path, device, SIZES)
+
+
+@pytest.mark.parametrize(
+    ("op", "count", "attributes", "message"),
+    [
+        ("Attention", 1, {"do_rotary": 1}, "do_rotary=1"),
+        ("Attention", 1, {"past_present_share_buffer": 1}, "past_present_share_buffer=1"),
+        ("MultiHeadAttention", 0, {}, "packed"),
+        ("MultiHeadAttention", 2, {"num_heads": 5}, "5 heads"),
+        ("GroupQueryAttention", 2, {"kv_num_heads": 2, "causal": 0}, "causal=0"),
+    ],
+)
+def test_refusals(tmp_path, op, count, attributes, message):
+    m = Model()
+    others = [m.input(1, 12, 12) for _ in range(count)]
+    m.case(op, m.input(1, 12, 12), *others, **{"num_heads": 2} | attributes, **MICROSOFT)
+    with pytest.raises((NotImplementedError, ValueError), match=message):
+        m.load(tmp_path)
