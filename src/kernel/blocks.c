@@ -27,6 +27,13 @@ static int64_t sure_blocks(cut along) {
     return (int64_t)ceil((double)along.units->number.integer / along.largest);
 }
 
+static frit_partition deal_into(frit_cursor *cursor, cut along, frit_expr blocks) {
+    frit_expr units = along.units, block = frit_new_counter(cursor, blocks);
+    return (frit_partition){units, block, frit_expr_div(frit_expr_mul(block, units), blocks),
+                            frit_expr_div(frit_expr_mul(frit_expr_plus(block, 1), units), blocks),
+                            (int64_t)along.largest};
+}
+
 /* Makes more blocks than the fewest, where that lets them and the `others` share out evenly. */
 static frit_partition deal(frit_cursor *cursor, cut along, int64_t others) {
     frit_expr units = along.units, blocks = frit_expr_over_up(units, (int64_t)along.largest);
@@ -37,10 +44,17 @@ static frit_partition deal(frit_cursor *cursor, cut along, int64_t others) {
             along.largest = ceil((double)units->number.integer / (double)count);
             break;
         }
-    frit_expr block = frit_new_counter(cursor, blocks);
-    return (frit_partition){units, block, frit_expr_div(frit_expr_mul(block, units), blocks),
-                            frit_expr_div(frit_expr_mul(frit_expr_plus(block, 1), units), blocks),
-                            (int64_t)along.largest};
+    return deal_into(cursor, along, blocks);
+}
+
+/* Where only the run knows the units, it makes up to `wanted` blocks of at least `smallest`. */
+static frit_partition deal_when_running(frit_cursor *cursor, cut along, int64_t wanted,
+                                        int64_t smallest) {
+    frit_expr offered = frit_expr_min(frit_expr_over(along.units, smallest),
+                                      frit_expr_index(along.units->pool, wanted));
+    return deal_into(
+        cursor, along,
+        frit_expr_max(frit_expr_over_up(along.units, (int64_t)along.largest), offered));
 }
 
 /* Which to make smaller. Where each task packs its own panels, cutting the rows repeats that. */
@@ -53,6 +67,19 @@ static cut *next_cut(const frit_tile *tile, cut *strips, cut *panels, int64_t ta
     bool is_tall = strips->largest * tile->rows > 2 * panels->largest * (double)tile->packing.width;
     if (panels->largest > FEWEST_PANELS) return is_tall ? strips : panels;
     return strips->largest > FEWEST_STRIPS || panels->largest == 1 ? strips : panels;
+}
+
+/* The columns are cut as if for few rows. The run then cuts the rows, if tasks are still wanted. */
+static void cut_for_any_rows(frit_cursor *cursor, frit_product *product, cut strips, cut panels,
+                             int64_t batches, double tile_work) {
+    while (panels.largest > FEWEST_PANELS && batches * sure_blocks(panels) < WANTED_TASKS)
+        panels.largest -= 1;
+    int64_t tasks = batches * sure_blocks(panels),
+            wanted = product->tile.panels ? WANTED_TASKS : TASK_MULTIPLE;
+    double smallest = fmax(FEWEST_STRIPS, SMALLEST_TASK / fmax(tile_work * panels.largest, 1));
+    product->strips =
+        deal_when_running(cursor, strips, (wanted + tasks - 1) / tasks, (int64_t)smallest);
+    product->panels = deal(cursor, panels, batches);
 }
 
 /* Starts from what the caches hold, and shrinks blocks until there are enough for the threads. */
@@ -73,6 +100,10 @@ void frit_choose_blocks(frit_cursor *cursor, frit_product *product, int fixed) {
         frit_plan_estimate(plan, frit_counters_size(plan->pool, 2, nest->reduced.items)) *
         tile->rows * (double)packing.width;
     bool is_shared = frit_is_outermost(*cursor);
+    if (is_shared && batches && !frit_expr_is_constant(strips.units)) {
+        cut_for_any_rows(cursor, product, strips, panels, batches, tile_work);
+        return;
+    }
     while (is_shared && strips.largest * panels.largest > fmax(1, 2 * SMALLEST_TASK / tile_work)) {
         int64_t tasks = batches * sure_blocks(strips) * sure_blocks(panels);
         cut *next = tasks < WANTED_TASKS ? next_cut(tile, &strips, &panels, tasks) : NULL;

@@ -61,20 +61,33 @@ static frit_expr columns_to_next_block(const frit_product *p) {
     return frit_expr_times(frit_expr_sub(p->panels.end, p->panels.begin), p->tile.packing.width);
 }
 
+/* Each strip's part of some work for the next block. */
+static frit_expr share_of(const frit_product *p, int64_t work) {
+    frit_pool *pool = p->right->pool;
+    frit_expr strips = frit_expr_is_constant(p->strips.units)
+                           ? frit_expr_index(pool, p->strips.largest)
+                           : frit_expr_max(frit_expr_sub(p->strips.end, p->strips.begin),
+                                           frit_expr_index(pool, 1));
+    return frit_expr_div(frit_expr_plus(strips, work - 1), strips);
+}
+
 /* The strips share out the lines that this panel of the next block will be packed from. */
 static void fetch_source(frit_cursor cursor, const frit_product *p) {
     frit_packing packing = p->tile.packing;
     bool lies_across = frit_is_dense_along(p->source, p->column, p->tile.lanes);
     int64_t line = line_of(p->source->dtype),
             in_row = ((lies_across ? packing.width : packing.length) + line - 1) / line,
-            lines = in_row * (lies_across ? packing.length : packing.width),
-            share = (lines + p->strips.largest - 1) / p->strips.largest;
-    if (packing.runs > 1 || share > MOST_LINES || !is_streamed(cursor, p->source)) return;
+            lines = in_row * (lies_across ? packing.length : packing.width);
+    if (packing.runs > 1 || lines > MOST_LINES * p->strips.largest ||
+        !is_streamed(cursor, p->source))
+        return;
+    frit_expr share =
+        frit_expr_min(share_of(p, lines), frit_expr_index(cursor.plan->pool, MOST_LINES));
     frit_expr zero = frit_expr_index(cursor.plan->pool, 0),
-              counter = frit_new_counter(&cursor, frit_expr_index(cursor.plan->pool, share));
-    cursor = frit_open_range(cursor, counter, zero, frit_expr_index(cursor.plan->pool, share), 1);
+              counter = frit_new_counter(&cursor, share);
+    cursor = frit_open_range(cursor, counter, zero, share, 1);
     frit_expr which =
-        frit_expr_add(frit_expr_times(frit_expr_sub(p->strip, p->strips.begin), share), counter);
+        frit_expr_add(frit_expr_mul(frit_expr_sub(p->strip, p->strips.begin), share), counter);
     frit_expr places[] = {frit_expr_over(which, in_row),
                           frit_expr_times(frit_expr_modulo(which, in_row), line)};
     frit_expr position =
@@ -108,9 +121,15 @@ static frit_stream stream_of_panels(frit_cursor cursor, const frit_product *p) {
     frit_expr origin[] = {frit_expr_index(cursor.plan->pool, 0),
                           frit_expr_index(cursor.plan->pool, 0)};
     frit_expr ahead = start_of_next_block(p);
-    frit_stream stream = {frit_new_register(cursor, FRIT_INDEX, 1),
-                          (packing.width + p->strips.largest - 1) / p->strips.largest};
-    frit_expr share = frit_expr_times(frit_expr_sub(p->strip, p->strips.begin), stream.pace);
+    int64_t line = line_of(p->tile.panels->dtype);
+    frit_stream stream = {frit_new_register(cursor, FRIT_INDEX, 1), share_of(p, packing.width), 1};
+    if (frit_expr_is_constant(stream.pace)) {
+        stream.lines = (stream.pace->number.integer + line - 1) / line;
+    } else {
+        frit_expr pace = frit_expr_min(stream.pace, frit_expr_index(cursor.plan->pool, line));
+        frit_assign(cursor, stream.pace = frit_new_register(cursor, FRIT_INDEX, 1), pace);
+    }
+    frit_expr share = frit_expr_mul(frit_expr_sub(p->strip, p->strips.begin), stream.pace);
     frit_assign(
         cursor, stream.start,
         frit_expr_add(frit_panel_address(p, origin, frit_first_column(p, 0)),
@@ -121,9 +140,10 @@ static frit_stream stream_of_panels(frit_cursor cursor, const frit_product *p) {
 frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, int rows) {
     fetch_for_epilogue(cursor, p, rows);
     if (p->source) fetch_source(cursor, p);
+    int height = frit_is_last_few(p, rows) ? p->tile.rows : rows;
     bool has_next = !frit_expr_is(frit_is_last_depth(p), true) ||
                     !frit_expr_is_constant(p->panels.block) || p->tile.batch_axes;
-    return p->nest->tile.panels && p->tile.rows >= FEWEST_ROWS && has_next &&
+    return p->nest->tile.panels && height >= FEWEST_ROWS && has_next &&
                    is_streamed(cursor, p->right)
                ? stream_of_panels(cursor, p)
                : (frit_stream){0};
@@ -131,8 +151,9 @@ frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, in
 
 void frit_prefetch_for_step(frit_cursor cursor, const frit_product *p, frit_stream stream,
                             frit_expr step) {
-    for (int64_t offset = 0; offset < stream.pace; offset += line_of(p->tile.panels->dtype)) {
-        frit_expr address = frit_expr_add(stream.start, frit_expr_times(step, stream.pace));
+    for (int64_t line = 0; line < stream.lines; line++) {
+        frit_expr address = frit_expr_add(stream.start, frit_expr_mul(step, stream.pace));
+        int64_t offset = line * line_of(p->tile.panels->dtype);
         prefetch(cursor, frit_load_at(p->tile.panels, frit_expr_plus(address, offset)));
     }
 }

@@ -12,6 +12,7 @@
 
 enum {
     ROWS_FOR_ONE_WASTED = 48,
+    LONGEST_BAND = 1024,
     MOST_DIRECT_OPS = 6,     /* in an epilogue that is written out for every accumulator */
     MOST_DIRECT_DEPTH = 128, /* beyond it, a trip through the block's sums costs next to nothing */
 };
@@ -131,6 +132,24 @@ static void multiply_strip(frit_cursor cursor, const frit_product *p, int rows) 
     }
 }
 
+/* A batch of texts may have few rows, and those that a tile repeats are then much of its work. So
+ * there is a tile for one row, and a low one for the last strip. This gives the cursor for the
+ * rest. The rows of images, which have more axes, and those of a band are not worth the code. */
+static frit_cursor multiply_low_strips(frit_cursor cursor, const frit_product *p) {
+    frit_expr rows = frit_counter_extent(p->row);
+    const frit_buffer *panels = p->nest->tile.panels;
+    if (p->tile.row_axes > 2 || rows->range.max <= LONGEST_BAND || !panels || !panels->frozen ||
+        !p->sums)
+        return cursor;
+    int low = 2 * p->tile.rows / 3;
+    multiply_strip(frit_open_branch(cursor, frit_expr_eq(rows, index_of(p, 1)), &cursor), p, 1);
+    if (low > 1) {
+        frit_expr fits = frit_expr_le(rows, frit_expr_plus(p->first_row, low));
+        multiply_strip(frit_open_branch(cursor, fits, &cursor), p, low);
+    }
+    return cursor;
+}
+
 /* A short last strip of unknown height repeats a row. If its height is known, it steps back over
  * rows that are done, and if that would waste too much, it has a tile of its own. */
 static void multiply_strips(frit_cursor cursor, frit_product *p) {
@@ -143,6 +162,8 @@ static void multiply_strips(frit_cursor cursor, frit_product *p) {
     else if (last)
         multiply_strip(frit_open_branch(cursor, frit_counter_is_last(p->strip), &cursor), p,
                        (int)last);
+    else if (!known)
+        cursor = multiply_low_strips(cursor, p);
     multiply_strip(cursor, p, p->tile.rows);
 }
 

@@ -44,6 +44,11 @@ static inline frit_expr frit_is_last_depth(const frit_product *product) {
                          frit_counter_is_last(product->piece));
 }
 
+/* Whether a tile of this height only does what whole strips leave of a known number of rows. */
+static inline bool frit_is_last_few(const frit_product *product, int rows) {
+    return rows < product->tile.rows && frit_expr_is_constant(product->strips.units);
+}
+
 /* Of one vector of the current panel. */
 static inline frit_expr frit_first_column(const frit_product *product, int vector) {
     return frit_expr_plus(frit_expr_times(product->panel, product->tile.packing.width),
@@ -75,7 +80,8 @@ void frit_multiply_thin(frit_cursor cursor, const frit_product *product, const f
 /* prefetch.c: what is fetched before each tile, and at each of its steps. */
 typedef struct frit_stream {
     frit_expr start; /* an address in the panels */
-    int64_t pace;    /* elements for each step; 0 for none */
+    frit_expr pace;  /* elements for each step */
+    int64_t lines;   /* likewise; 0 for none */
 } frit_stream;
 
 frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *product, int rows);

@@ -61,7 +61,7 @@ static void multiply_block(frit_cursor cursor, const frit_product *p, const frit
     frit_depth run = frit_block_depth(&cursor, p, 0), position = frit_block_depth(&cursor, p, 1);
     cursor = frit_open_range(frit_open_depth(cursor, run), position.counter,
                              frit_expr_index(cursor.plan->pool, 0), position.count,
-                             rows == p->tile.rows ? FRIT_TILE_STEPS : 1);
+                             frit_is_last_few(p, rows) ? 1 : FRIT_TILE_STEPS);
     frit_prefetch_for_step(
         cursor, p, stream,
         frit_expr_add(frit_expr_times(run.counter, p->tile.packing.length), position.counter));

@@ -67,10 +67,11 @@ int64_t frit_choose_band(const frit_plan *plan, const frit_step *earlier, const 
     if (found.repacks || extent->range.max <= band || found.reread > fmax(cache / 4, 4 * passed))
         return 0;
     bool is_large = (double)found.passed->range.max * (double)extent->range.max > cache / 2;
-    /* Rows of unknown length are those of attention, whose scores grow as its square. */
+    /* Rows of unknown length are those of attention, whose scores grow as its square. A batch
+     * of such rows is not: it may well be 1. */
     bool has_bands = frit_expr_is_constant(extent)
                          ? extent->number.integer >= FRIT_FEWEST_BANDS * band
-                         : !frit_expr_is_constant(found.passed);
+                         : !frit_expr_is_constant(found.passed) && band == BAND_ROWS;
     return is_large && (has_tasks || has_bands) ? band : 0;
 }
 
