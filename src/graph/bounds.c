@@ -5,8 +5,6 @@
  * the dtype. An interval says nothing when there are no elements, so [0, n - 1] may have n = 0. */
 #include "graph/bounds.h"
 
-#include "scalar/interval.h"
-
 enum { FARTHEST = 64 }; /* ops back from the indices */
 
 typedef struct inquiry {
@@ -205,4 +203,8 @@ bool frit_indices_are_valid(frit_table *known, const frit_node *node) {
     if (indices->type.dtype != FRIT_I64) found = unwrapped(indices, found);
     return is_at_most(frit_expr_times(extent, -1), found.low) &&
            is_at_most(found.high, frit_expr_plus(extent, -1));
+}
+
+frit_interval frit_value_interval(frit_table *known, frit_value value) {
+    return exact(&(inquiry){.known = known}, value);
 }

@@ -13,9 +13,13 @@ static frit_expr new_symbol(frit_graph *graph, const char *stem) {
 
 frit_expr frit_graph_read_extent(frit_graph *graph, frit_value size, frit_expr bound,
                                  const char *stem) {
-    frit_attributes reading = {.value = new_symbol(graph, stem),
-                               .bound =
-                                   bound ? bound : frit_expr_index(graph->pool, FRIT_MAX_ELEMENTS)};
+    if (!bound) bound = frit_expr_index(graph->pool, FRIT_MAX_ELEMENTS);
+    for (int i = 0; i < graph->readings.count; i++) {
+        const frit_node *earlier = graph->readings.items[i];
+        if (earlier->operands[0] == size && earlier->attributes.bound == bound)
+            return earlier->attributes.value;
+    }
+    frit_attributes reading = {.value = new_symbol(graph, stem), .bound = bound};
     frit_emit_node(graph, FRIT_OP_READ_EXTENT, 1, &size, &reading, NULL);
     return reading.value;
 }

@@ -7,9 +7,9 @@
 
 #include "graph/graph.h"
 
-/* Adds a reading of an i64 of rank 0, and returns its new symbol, which is named `stem` and a
- * number. The size is clamped to [0, bound]. With a NULL bound, a size of 2^48 or more is a fault.
- */
+/* Reads an i64 of rank 0, unless it has been read with this bound already. Returns the symbol,
+ * which is named `stem` and a number. The size is clamped to [0, bound]. With a NULL bound, a size
+ * of 2^48 or more is a fault. */
 frit_expr frit_graph_read_extent(frit_graph *graph, frit_value size, frit_expr bound,
                                  const char *stem);
 

@@ -161,6 +161,8 @@ static const rule rules[] = {
     {"external", draw_external, FRIT_VALUES, 3},
     {"read_extent", draw_truncation, FRIT_ALGEBRA, 1},
     {"dynamic_truncate", draw_truncation, FRIT_ALGEBRA, 3},
+    {"nonzero", draw_truncation, FRIT_ALGEBRA, 1},
+    {"compress", draw_truncation, FRIT_ALGEBRA, 1},
 
     {"log2", draw_of_positive, FRIT_FRACTIONS, 1},
     {"log10", draw_of_positive, FRIT_FRACTIONS, 1},

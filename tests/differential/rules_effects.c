@@ -77,6 +77,20 @@ frit_value draw_external(drawing *d, const rule *r) {
 
 /* ---- Extents that depend on data ---- */
 
+/* The last `size` positions along an axis, by `compress` or by `nonzero`. */
+static frit_value masked(drawing *d, const rule *r, frit_value x, frit_value size,
+                         frit_attributes along) {
+    frit_attributes line = {.given = HAS(SHAPE), .shape = {1, &x->type.shape[along.axis]}};
+    frit_value countdown = apply_to(d, "flip", apply(d, "iota", 0, NULL, line), none);
+    frit_value mask = apply(d, "less", 2, (frit_value[]){countdown, size}, none);
+    if (strcmp(r->op, "compress") == 0) return apply(d, r->op, 2, (frit_value[]){x, mask}, along);
+    frit_value found =
+        apply_to(d, r->op, mask, (frit_attributes){.given = HAS(NAME), .name = along.name});
+    line.shape.items = found->type.shape;
+    along.given = HAS(AXIS);
+    return apply(d, "take", 2, (frit_value[]){x, apply_to(d, "reshape", found, line)}, along);
+}
+
 /* The size is the extent of an input, so that the batch knows what will be read. */
 static frit_value truncated(drawing *d, const rule *r, frit_value x, int axis) {
     frit_expr bound = x->type.shape[axis];
@@ -89,13 +103,13 @@ static frit_value truncated(drawing *d, const rule *r, frit_value x, int axis) {
         int64_t most = size_in(d, bound, round);
         FRIT_PUSH(d->arena, &d->batch->sizes[round], sizes[round] < most ? sizes[round] : most);
     }
-    if (strcmp(r->op, "dynamic_truncate") == 0) {
-        frit_attributes along = {
-            .given = HAS(AXIS) | HAS(NAME), .axis = axis, .name = new_name(d, "kept")};
+    frit_attributes along = {
+        .given = HAS(AXIS) | HAS(NAME), .axis = axis, .name = new_name(d, "kept")};
+    if (strcmp(r->op, "dynamic_truncate") == 0)
         return apply(d, r->op, 2, (frit_value[]){x, size}, along);
-    }
+    if (strcmp(r->op, "read_extent") != 0) return masked(d, r, x, size, along);
     frit_expr_list shape = shape_of(d, x);
-    shape.items[axis] = frit_expr_symbol(d->graph->pool, new_name(d, "kept"));
+    shape.items[axis] = frit_expr_symbol(d->graph->pool, along.name);
     frit_attributes reading = {
         .given = HAS(VALUE) | HAS(BOUND), .value = shape.items[axis], .bound = bound};
     apply_to(d, r->op, size, reading);

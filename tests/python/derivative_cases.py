@@ -122,6 +122,7 @@ MOVEMENTS = [
     case("update_aliases", X, ROW, results=2),
     case("copy", X, X),
     case("dynamic_truncate", free("n", 5), "i64[] 3", axis=1, then="prod"),
+    case("compress", X, MASK, axis=1, then="prod"),
 ]
 
 INDEXING = [
@@ -220,7 +221,7 @@ WITHOUT_DERIVATIVE = [
     "is_nan", "is_inf", "is_finite", "signbit", "argsort", "argmax", "argmin",
     "bitcast", "quantize", "pack_words", "unpack_words",
     "philox", "random_bits", "random_integers", "random_multinomial",
-    "check", "write", "sink", "print", "read_extent",
+    "check", "write", "sink", "print", "read_extent", "nonzero",
 ]
 
 # Their derivatives are whatever a rule or a region says, and have tests of their own.

@@ -37,6 +37,7 @@ ELSEWHERE = {
     **dict.fromkeys(["iota", "extent"], "test_eval.c: they have no operand, and one dtype"),
     **dict.fromkeys(["check", "write", "sink", "print"], "test_effects.c: they have no result"),
     **dict.fromkeys(["copy", "read_extent"], "test_effects.c: they change inputs and symbols"),
+    **dict.fromkeys(["nonzero", "compress"], "test_selections.py: their shapes depend on data"),
     **dict.fromkeys(["external", "composite"], "test_effects.c, test_eval.c: users define them"),
     **dict.fromkeys(["get_grad", "put_grad", "exogenous_like"], "the tests of custom derivatives"),
 }

@@ -53,6 +53,10 @@ class Model:
         array = np.array(values, dtype)
         return self.made(dtype, array.shape, lambda sizes: array)
 
+    def varied(self, key, *shape, dtype=np.int64):
+        """An input whose values each run gives among its sizes."""
+        return self._declare(dtype, shape, lambda sizes: np.array(sizes[key], dtype))
+
     def constant(self, array):
         name = f"{self.prefix}c{len(self.initializers)}"
         self.initializers.append(numpy_helper.from_array(np.asarray(array), name))

@@ -320,10 +320,10 @@ def test_unsupported_inputs(tmp_path):
         assert_refused(tmp_path, proto, NotImplementedError, f'input "x0": {message}')
 
 
-def test_shapes_that_depend_on_data(tmp_path):
+def test_ranks_that_depend_on_data(tmp_path):
     m = Model()
-    m.case("Reshape", m.input(4), m.node("Abs", m.input(2, dtype=np.int64)))
-    message = 'must follow from shapes and constants, but depends on the data of the input "x1"'
+    m.case("Reshape", m.input(4), m.input("n", dtype=np.int64))
+    message = 'input "x1" is i64[n], but must have a fixed length'
     assert_refused(tmp_path, m.proto(), NotImplementedError, message)
 
 
@@ -337,7 +337,7 @@ IMAGE, CHANNEL = (1, 1, 4, 4), np.ones(1, np.float32)
         (one_node("Squeeze", (1,), axes=[0]), 'the attribute "axes" is not supported in opset 23'),
         (one_node("Squeeze", (1,), ints(0), opset=11), 'input 1, "c0", is not supported'),
         (one_node("MaxPool", IMAGE, kernel_shape=[2, 2], results=2), "output 1"),
-        (one_node("Pad", (3,), ints(1, 1), mode="reflect"), 'mode="reflect" is not supported'),
+        (one_node("Pad", (3,), ints(1, 1), mode="mirror"), 'mode="mirror" is not supported'),
         (one_node("Cast", (3,), to=TensorProto.FLOAT6E2M3), "the element type float6e2m3"),
         (one_node("Tile", (4,), ints(2**62)), "an extent overflows"),
         (one_node("Exp", ints(1)), "an input of i64[1] is not supported"),

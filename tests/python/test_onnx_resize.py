@@ -14,6 +14,7 @@ MAPPINGS = [
     "align_corners",
     "asymmetric",
 ]
+CROP = "tf_crop_and_resize"
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 SIZES = [dict(h=5, w=8), dict(h=2, w=3), dict(h=1, w=2)]
 
@@ -45,6 +46,48 @@ def test_symbolic_extents(tmp_path, device):
     m.compare(tmp_path, device, SIZES, atol=1e-5)
 
 
+@on_each_device
+def test_scales_sizes_and_regions_as_data(tmp_path, device):
+    m = Model()
+    x = m.input(1, 2, "h", "w")
+    given = m.varied("scales", 4, dtype=np.float32)
+    sizes, region = m.varied("sizes", 2), m.varied("region", 4, dtype=np.float32)
+    floors = dict(coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    m.case("Resize", x, "", given, **floors)
+    m.case("Resize", x, "", given, mode="linear")
+    how = dict(mode="linear", axes=[2, 3])
+    m.case("Resize", x, "", "", sizes, antialias=1, **how)
+    m.case("Resize", x, "", "", sizes, keep_aspect_ratio_policy="not_smaller", **how)
+    crops = dict(coordinate_transformation_mode=CROP, extrapolation_value=9.0)
+    m.case("Resize", x, region, "", sizes, **crops, **how)
+    runs = [
+        dict(h=5, w=11, scales=[1, 1, 2, 0.6], sizes=[3, 4], region=[0.25, 0.5, 0.75, 1.3]),
+        dict(h=10, w=3, scales=[1, 1, 0.7, 1], sizes=[12, 1], region=[-0.5, 0, 1, 0.5]),
+    ]
+    m.compare(tmp_path, device, runs, atol=1e-5)
+
+
+def test_a_nan_stays_in_its_own_sample(tmp_path):
+    m = Model()
+    x = m.given([[1, 3], [np.nan, 0]])
+    m.case("Resize", x, "", m.given([1, 2]), mode="linear")
+    (got,) = m.load(tmp_path).run(m.feeds()).values()
+    np.testing.assert_array_equal(got[0], [1, 1.5, 2.5, 3])
+
+
+@pytest.mark.parametrize(("op", "opset"), [("Upsample", 7), ("Upsample", 9), ("Resize", 10)])
+def test_the_oldest_operators(tmp_path, op, opset):
+    m = Model(opset)
+    x = m.input(1, 2, "h", "w")
+    for mode, factor in itertools.product(["nearest", "linear"], [1.5, 3, 0.6][: 2 + opset // 10]):
+        if opset == 7:
+            m.case(op, x, mode=mode, scales=[1.0, 1.0, 2.0, float(factor)])
+        else:
+            m.case(op, x, scales(1, 1, 2, factor), mode=mode)
+            m.case(op, x, m.given([1, 1, 2, factor]), mode=mode)
+    m.compare(tmp_path, "reference", SIZES)
+
+
 def test_a_scale_is_the_fraction_that_was_meant(tmp_path):
     m = Model()
     m.case("Resize", m.input("n"), "", scales(0.7))  # whose float32 is a little less
@@ -67,7 +110,7 @@ def test_repeats_are_views(tmp_path):
         ([scales(1, 2), ints(2, 4)], {}, "either scales or sizes"),
         ([], {}, "either scales or sizes"),
         (["", ints(2, -1)], {}, "negative"),
-        (["", ints(2, 4)], dict(mode="linear", antialias=1), "antialias needs a scale"),
+        ([scales(1, 2)], dict(coordinate_transformation_mode=CROP), "input 1 is missing"),
     ],
 )
 def test_refusals(tmp_path, inputs, attributes, reason):

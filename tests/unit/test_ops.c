@@ -275,8 +275,9 @@ static void test_every_composition_has_an_example(void **state) {
     (void)state;
     for (int index = FRIT_OP_COUNT; index < frit_named_op_count(); index++) {
         frit_op_description op = frit_named_op(index);
-        /* These two need a context, and have test_effects.c. */
-        bool found = strcmp(op.name, "copy") == 0 || strcmp(op.name, "dynamic_truncate") == 0;
+        /* These need a context, and have test_effects.c and test_selections.py. */
+        bool found = strcmp(op.name, "copy") == 0 || strcmp(op.name, "dynamic_truncate") == 0 ||
+                     strcmp(op.name, "nonzero") == 0 || strcmp(op.name, "compress") == 0;
         for (int i = 0; i < FRIT_COUNT(examples); i++)
             found |= strcmp(examples[i].op, op.name) == 0;
         for (int i = 0; i < FRIT_COUNT(pairs); i++)

@@ -157,15 +157,29 @@ const void *frit_onnx_external_data(frit_importer *importer, const Frit__Onnx__T
 
 /* ---- known.c ---- */
 
+/* One element of a value: its expression; or failing that, the element that it is a copy of. */
+typedef struct frit_onnx_part {
+    frit_expr known;
+    frit_value source;
+    int index;
+} frit_onnx_part;
+
 /* A value's elements in row-major order, where they follow from shapes and literals alone. Integers
  * are indices, and so are floats that were converted from symbolic integers. */
 typedef struct frit_known {
     int count;
-    const frit_expr *elements; /* NULL if they are not known */
-    frit_value obstacle;       /* in that case, the value that could not be worked out */
+    const frit_expr *elements;   /* NULL unless all are known */
+    frit_value obstacle;         /* in that case, the value that could not be worked out */
+    const frit_onnx_part *parts; /* NULL if the value is too large to follow */
 } frit_known;
 
 frit_known frit_onnx_known(frit_importer *importer, frit_value value);
+
+/* A known number as an index; NULL for a float that is not whole. */
+frit_expr frit_onnx_whole(frit_expr a);
+
+/* For a value with one element; NULL if that is not known. */
+frit_expr frit_onnx_known_scalar(frit_importer *importer, frit_value value);
 
 /* ---- operators.c ---- */
 

@@ -1,6 +1,8 @@
 /* Models compute shapes with tensors, and frit needs them as extents. Such tensors are imported
  * like any other; when one is wanted as a shape, the primitives that define it are run here on
  * expressions. So every operator that is built from those primitives works in shapes too. */
+#include <math.h>
+
 #include "eval/eval.h"
 #include "formats/onnx/importer.h"
 
@@ -14,6 +16,7 @@ static void remember(frit_importer *importer, frit_value value, frit_known known
 }
 
 static bool all_constant(int count, const frit_expr *items) {
+    if (count && !items) return false;
     for (int i = 0; i < count; i++)
         if (!frit_expr_is_constant(items[i])) return false;
     return true;
@@ -40,14 +43,14 @@ static frit_expr constant(frit_pool *pool, frit_dtype dtype, frit_number number)
                               number);
 }
 
-/* One node, whose operands are known, and room for the elements of its result. Each rule returns
- * whether it could work them out. */
+/* One node, whose operands have parts, and the parts of its result, which start as unknown. A rule
+ * that returns false has left them so. */
 typedef struct step {
     frit_importer *importer;
     const frit_node *node;
     const frit_known *operands;
     int count;
-    frit_expr *elements;
+    frit_onnx_part *parts;
 } step;
 
 static frit_tensor new_operand(const step *s, int i, frit_dtype dtype) {
@@ -76,12 +79,12 @@ static bool compute_constants(const step *s) {
     }
     frit_tensor result = evaluate(s, s->node, operands);
     for (int j = 0; j < s->count; j++)
-        s->elements[j] = constant(s->importer->graph->pool, result.dtype,
-                                  frit_number_load(result.dtype, result.data, j));
+        s->parts[j].known = constant(s->importer->graph->pool, result.dtype,
+                                     frit_number_load(result.dtype, result.data, j));
     return true;
 }
 
-/* The evaluator moves the elements' numbers, which tells where each expression goes. */
+/* The evaluator moves the elements' numbers, which tells where each part goes. */
 static bool move_elements(const step *s) {
     const frit_node *node = s->node;
     const frit_attributes *given = &node->attributes;
@@ -91,14 +94,14 @@ static bool move_elements(const step *s) {
         (gathers && !all_constant(s->operands[1].count, s->operands[1].elements)))
         return false;
 
-    frit_expr_list numbered = {0};
+    FRIT_LIST(frit_onnx_part) numbered = {0};
     frit_tensor *operands = FRIT_NEW(s->importer->scratch, frit_tensor, node->operand_count);
     if (gathers) operands[1] = constant_operand(s, 1);
     for (int i = 0; i < node->operand_count - gathers; i++) {
         operands[i] = new_operand(s, i, FRIT_I32);
         for (int j = 0; j < s->operands[i].count; j++) {
             ((int32_t *)operands[i].data)[j] = numbered.count;
-            FRIT_PUSH(s->importer->scratch, &numbered, s->operands[i].elements[j]);
+            FRIT_PUSH(s->importer->scratch, &numbered, s->operands[i].parts[j]);
         }
     }
     frit_definition numbers = node->results[0];
@@ -106,7 +109,7 @@ static bool move_elements(const step *s) {
     frit_node mover = *node;
     mover.results = &numbers;
     const int32_t *moved = evaluate(s, &mover, operands).data;
-    for (int j = 0; j < s->count; j++) s->elements[j] = numbered.items[moved[j]];
+    for (int j = 0; j < s->count; j++) s->parts[j] = numbered.items[moved[j]];
     return true;
 }
 
@@ -182,35 +185,60 @@ static frit_expr held_by_result(const step *s, frit_expr a) {
     return a;
 }
 
+frit_expr frit_onnx_whole(frit_expr a) {
+    if (a->dtype == FRIT_INDEX) return a;
+    double real = a->number.real;
+    bool is_whole = real == floor(real) && fabs(real) <= (double)FRIT_MAX_ELEMENTS;
+    return is_whole ? frit_expr_index(a->pool, (int64_t)real) : NULL;
+}
+
+/* Whole floats stay whole under these ops, and exact as long as their dtype holds them. */
+static frit_expr on_floats(frit_primitive op, frit_expr a, frit_expr b) {
+    a = frit_onnx_whole(a), b = frit_onnx_whole(b);
+    if (!a || !b) return NULL;
+    if (op == FRIT_OP_FLOOR || op == FRIT_OP_CEIL) return a;
+    return op == FRIT_OP_ADD || op == FRIT_OP_SUB || op == FRIT_OP_MUL ? on_indices(op, a, b)
+                                                                       : NULL;
+}
+
 static frit_expr pointwise_element(const step *s, int j) {
     const frit_node *node = s->node;
-    frit_expr a = s->operands[0].elements[j];
-    frit_expr last = s->operands[node->operand_count - 1].elements[j];
+    frit_expr a = s->operands[0].parts[j].known;
+    frit_expr last = s->operands[node->operand_count - 1].parts[j].known;
     frit_dtype from = node->operands[node->operand_count - 1]->type.dtype;
     frit_dtype to = node->results[0].type.dtype;
-    if (from == FRIT_U64 || to == FRIT_U64) return NULL; /* no index holds one */
+    if (!a || !last || from == FRIT_U64 || to == FRIT_U64) return NULL; /* no index holds one */
+    bool is_real = frit_dtype_is(from, FRIT_FLOATS);
+    if (node->op == FRIT_OP_CONVERT && is_real && to == FRIT_I64) return frit_onnx_whole(a);
     if (node->op == FRIT_OP_CONVERT) return converted(a, to);
-    if (frit_dtype_is(from, FRIT_FLOATS)) return NULL;
-    if (node->op == FRIT_OP_WHERE) return frit_expr_select(a, s->operands[1].elements[j], last);
-    return from == FRIT_BOOL ? on_bools(node->op, a, last) : on_indices(node->op, a, last);
+    if (is_real) return on_floats(node->op, a, last);
+    if (node->op != FRIT_OP_WHERE)
+        return from == FRIT_BOOL ? on_bools(node->op, a, last) : on_indices(node->op, a, last);
+    frit_expr chosen = s->operands[1].parts[j].known;
+    return chosen ? frit_expr_select(a, chosen, last) : NULL;
 }
 
 static bool compute_pointwise(const step *s) {
     for (int j = 0; j < s->count; j++) {
-        s->elements[j] = held_by_result(s, pointwise_element(s, j));
-        if (!s->elements[j]) return false;
+        frit_expr condition = s->operands[0].parts[j].known;
+        if (s->node->op == FRIT_OP_WHERE && condition && frit_expr_is_constant(condition)) {
+            s->parts[j] = s->operands[frit_expr_is(condition, true) ? 1 : 2].parts[j];
+        } else {
+            s->parts[j].known = held_by_result(s, pointwise_element(s, j));
+        }
     }
     return true;
 }
 
 static bool reduce_to_one(const step *s) {
-    if (s->count != 1 || !frit_dtype_is(s->node->results[0].type.dtype, FRIT_KIND_SIGNED))
+    if (s->count != 1 || !s->operands[0].elements ||
+        !frit_dtype_is(s->node->results[0].type.dtype, FRIT_KIND_SIGNED))
         return false;
     frit_expr total = s->operands[0].elements[0];
     for (int j = 1; j < s->operands[0].count && total; j++)
         total = on_indices(s->node->op, total, s->operands[0].elements[j]);
-    s->elements[0] = held_by_result(s, total);
-    return s->elements[0] != NULL;
+    s->parts[0].known = held_by_result(s, total);
+    return true;
 }
 
 static bool compute(const step *s) {
@@ -218,7 +246,7 @@ static bool compute(const step *s) {
     case FRIT_FAMILY_SOURCE:
         if (s->node->op != FRIT_OP_EXTENT)
             return s->node->op != FRIT_OP_INPUT && compute_constants(s);
-        s->elements[0] = s->node->attributes.value;
+        s->parts[0].known = s->node->attributes.value;
         return true;
     case FRIT_FAMILY_VIEW:
     case FRIT_FAMILY_JOIN:
@@ -233,21 +261,36 @@ static bool compute(const step *s) {
 
 /* NOLINTBEGIN(misc-no-recursion): only into regions, whose nesting is bounded */
 
+/* Parts that are known are also the elements, if that is all of them. */
+static frit_known sum_up(const step *s, frit_value obstacle) {
+    frit_expr *elements = FRIT_NEW(s->importer->scratch, frit_expr, s->count);
+    for (int j = 0; j < s->count; j++) {
+        elements[j] = s->parts[j].known;
+        if (!elements[j]) return (frit_known){s->count, NULL, obstacle, s->parts};
+    }
+    return (frit_known){s->count, elements, NULL, s->parts};
+}
+
 static frit_known work_out(frit_importer *importer, frit_value value) {
     const frit_node *node = value->node;
     frit_known *operands = FRIT_NEW(importer->scratch, frit_known, node->operand_count);
-    for (int i = 0; i < node->operand_count; i++) {
+    frit_value obstacle = value;
+    bool can_follow = !node->region || node->op == FRIT_OP_COMPOSITE;
+    for (int i = node->operand_count - 1; i >= 0; i--) {
         operands[i] = *recall(importer, node->operands[i]);
-        if (!operands[i].elements) return operands[i];
+        if (!operands[i].elements) obstacle = operands[i].obstacle;
+        can_follow &= operands[i].parts != NULL;
     }
-    if (node->region) {
+    if (node->region && can_follow) {
         for (int i = 0; i < node->operand_count; i++)
             remember(importer, node->region->inputs.items[i].value, operands[i]);
         return frit_onnx_known(importer, node->region->outputs.items[value - node->results].value);
     }
     int count = count_of(value);
-    step s = {importer, node, operands, count, FRIT_NEW(importer->scratch, frit_expr, count)};
-    return compute(&s) ? (frit_known){count, s.elements, NULL} : (frit_known){.obstacle = value};
+    step s = {importer, node, operands, count, FRIT_NEW(importer->scratch, frit_onnx_part, count)};
+    for (int j = 0; j < count; j++) s.parts[j] = (frit_onnx_part){NULL, value, j};
+    if (can_follow && count) compute(&s);
+    return sum_up(&s, obstacle);
 }
 
 frit_known frit_onnx_known(frit_importer *importer, frit_value value) {
@@ -271,3 +314,8 @@ frit_known frit_onnx_known(frit_importer *importer, frit_value value) {
 }
 
 /* NOLINTEND(misc-no-recursion) */
+
+frit_expr frit_onnx_known_scalar(frit_importer *importer, frit_value value) {
+    frit_known known = frit_onnx_known(importer, value);
+    return known.elements ? known.elements[0] : NULL;
+}

@@ -1,20 +1,16 @@
-/* Operators that move, cut out or repeat elements. */
-#include <inttypes.h>
-
-#include "formats/onnx/node.h"
+/* Operators that move or repeat elements. */
+#include "formats/onnx/extents.h"
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
 #include "ops/pointwise.h"
+#include "ops/reductions.h"
 #include "ops/shapes.h"
+
+enum { NO_AXIS = -2 }; /* an extent that is refused */
 
 static frit_expr integer(const frit_onnx_node *node, int64_t value) {
     return frit_expr_index(node->graph->pool, value);
-}
-
-static void check_length(const frit_onnx_node *node, const char *name, int length, int wanted) {
-    if (length != wanted)
-        FRIT_ONNX_INVALID(node, "%s has %d items, but must have %d", name, length, wanted);
 }
 
 static frit_value identity(frit_onnx_node *node) {
@@ -38,14 +34,61 @@ static frit_expr reshaped_extent(frit_onnx_node *node, frit_type from, int axis,
     return asked;
 }
 
+static frit_value is_equal(frit_value item, int number) {
+    return frit_op_with_scalar(item->node->graph, FRIT_OP_EQUAL, item, number);
+}
+
+/* What a -1 stands for; or -1 again, if it is ambiguous beside a 0 or another -1. */
+static frit_value open_extent(frit_graph *graph, frit_value x, frit_value_list asked) {
+    frit_value list = frit_op_extents(graph, (frit_extents){0});
+    for (int i = 0; i < asked.count; i++) {
+        frit_value parts[] = {
+            list, frit_op_reshape(graph, asked.items[i], frit_extents_filled(graph, 1, 1))};
+        list = frit_op_concat(graph, 2, parts, 0);
+    }
+    frit_integers all = frit_axes_range(graph, 0, 1);
+    frit_value others = frit_op_unary(graph, FRIT_OP_NEG,
+                                      frit_op_reduce(graph, FRIT_OP_REDUCE_PROD, list, all, false));
+    frit_value opens =
+        frit_op_reduce(graph, FRIT_OP_REDUCE_SUM,
+                       frit_op_convert(graph, is_equal(list, -1), FRIT_I64), all, false);
+    frit_value is_clear = frit_op_binary(graph, FRIT_OP_AND, is_equal(opens, 1),
+                                         frit_op_with_scalar(graph, FRIT_OP_NOT_EQUAL, others, 0));
+    frit_value total =
+        frit_op_extent(graph, frit_expr_product(graph->pool, x->type.rank, x->type.shape));
+    return frit_op_where(graph, is_clear, frit_op_binary(graph, FRIT_OP_DIV_TRUNC, total, others),
+                         frit_op_scalar_like(graph, total, -1));
+}
+
+/* An item that depends on data has its 0 or -1 replaced as a tensor, and is then read. */
 static frit_value reshape(frit_onnx_node *node) {
+    frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
-    frit_extents asked = frit_onnx_extents_input(node, 1);
-    if (frit_onnx_integer(node, "allowzero", 0)) return frit_op_reshape(node->graph, x, asked);
+    frit_value_list asked = frit_onnx_integer_items_input(node, 1);
+    bool zero_copies = !frit_onnx_integer(node, "allowzero", 0), has_open = false;
     frit_expr *shape = FRIT_NEW(node->importer->scratch, frit_expr, asked.count);
-    for (int axis = 0; axis < asked.count; axis++)
-        shape[axis] = reshaped_extent(node, x->type, axis, asked.items[axis]);
-    return frit_op_reshape(node->graph, x, (frit_extents){asked.count, shape});
+    for (int axis = 0; axis < asked.count; axis++) {
+        frit_value *item = &asked.items[axis];
+        shape[axis] = frit_onnx_known_scalar(node->importer, *item);
+        if (shape[axis]) {
+            if (zero_copies) shape[axis] = reshaped_extent(node, x->type, axis, shape[axis]);
+            has_open |= frit_expr_is(shape[axis], -1);
+            *item = frit_op_extent(graph, shape[axis]);
+        } else if (zero_copies) {
+            frit_expr copied = axis < x->type.rank ? x->type.shape[axis] : integer(node, NO_AXIS);
+            *item = frit_op_where(graph, is_equal(*item, 0), frit_op_extent(graph, copied), *item);
+        }
+    }
+    for (int axis = 0; axis < asked.count; axis++) {
+        if (shape[axis]) continue;
+        frit_value item = asked.items[axis];
+        if (!has_open)
+            item = frit_op_where(graph, is_equal(item, -1), open_extent(graph, x, asked), item);
+        shape[axis] = frit_onnx_read_natural(
+            node, item,
+            "the shape has a negative extent, an ambiguous -1, or a 0 with no axis to copy");
+    }
+    return frit_op_reshape(graph, x, (frit_extents){asked.count, shape});
 }
 
 static frit_value flatten(frit_onnx_node *node) {
@@ -59,11 +102,21 @@ static frit_value flatten(frit_onnx_node *node) {
     return frit_op_reshape(node->graph, x, (frit_extents){2, shape});
 }
 
+static frit_value squeeze_axes(frit_onnx_node *node, frit_value x, frit_extents axes) {
+    for (int i = 0; i < axes.count; i++)
+        frit_graph_require(node->graph,
+                           frit_expr_eq(frit_onnx_extent_along(x, axes.items[i]), integer(node, 1)),
+                           "axis %s of %s must have extent 1",
+                           frit_expr_text(node->importer->scratch, axes.items[i]),
+                           frit_type_text(node->importer->scratch, x->type));
+    return frit_op_reshape(node->graph, x, frit_onnx_shape_without(x, axes));
+}
+
 /* Without axes, the rank would depend on whether a symbol is 1; runs in which it is are refused. */
 static frit_value squeeze(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
-    frit_integers axes = frit_onnx_moved_integers(node, "axes", 13, 1);
-    if (axes.count || frit_onnx_has_input(node, 1)) return frit_op_squeeze(node->graph, x, axes);
+    frit_extents axes = frit_onnx_moved_axes(node, "axes", 13, 1, x->type.rank);
+    if (axes.count || frit_onnx_has_input(node, 1)) return squeeze_axes(node, x, axes);
     for (int axis = 0; axis < x->type.rank; axis++)
         if (!frit_expr_is_constant(x->type.shape[axis]))
             frit_graph_require(node->graph, frit_expr_ne(x->type.shape[axis], integer(node, 1)),
@@ -73,10 +126,13 @@ static frit_value squeeze(frit_onnx_node *node) {
 }
 
 static frit_value unsqueeze(frit_onnx_node *node) {
-    frit_integers axes = frit_onnx_moved_integers(node, "axes", 13, 1);
-    if (!axes.count && !frit_onnx_has_input(node, 1))
-        FRIT_ONNX_INVALID(node, "the axes are missing");
-    return frit_op_unsqueeze(node->graph, frit_onnx_input(node, 0), axes);
+    frit_value x = frit_onnx_input(node, 0);
+    int added = frit_onnx_moved_items(node, "axes", 13, 1).count;
+    if (!added && !frit_onnx_has_input(node, 1)) FRIT_ONNX_INVALID(node, "the axes are missing");
+    if (x->type.rank + added > FRIT_MAX_RANK)
+        FRIT_ONNX_UNSUPPORTED(node, "the result has more than %d axes", FRIT_MAX_RANK);
+    frit_extents axes = frit_onnx_moved_axes(node, "axes", 13, 1, x->type.rank + added);
+    return frit_op_reshape(node->graph, x, frit_onnx_shape_with_ones(x, axes));
 }
 
 static frit_value transpose(frit_onnx_node *node) {
@@ -95,7 +151,7 @@ static frit_value expand(frit_onnx_node *node) {
 static frit_value tile(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
     frit_extents repeats = frit_onnx_extents_input(node, 1);
-    check_length(node, "repeats", repeats.count, x->type.rank);
+    frit_onnx_check_length(node, "repeats", repeats.count, x->type.rank);
     return frit_op_tile(node->graph, x, repeats);
 }
 
@@ -125,92 +181,10 @@ static frit_value split(frit_onnx_node *node) {
         FRIT_ONNX_INVALID(node, "num_outputs is not the number of outputs, %d", node->output_count);
     frit_extents sizes = frit_onnx_moved_extents(node, "split", 13, 1);
     if (!sizes.count) sizes = equal_parts(node, x->type.shape[axis]);
-    check_length(node, "split", sizes.count, node->output_count);
+    frit_onnx_check_length(node, "split", sizes.count, node->output_count);
     frit_value parts = frit_op_split(node->graph, x, axis, sizes);
     for (int i = 0; i < sizes.count; i++) node->outputs[i] = parts + i;
     return parts;
-}
-
-/* A bound counted from the start. Those past any extent, such as INT64_MAX, are brought near. */
-static frit_expr from_start(frit_expr bound, frit_expr extent) {
-    if (bound->range.min >= FRIT_MAX_ELEMENTS) return extent;
-    if (bound->range.max < -FRIT_MAX_ELEMENTS) return frit_expr_index(bound->pool, -1);
-    frit_expr negative = frit_expr_lt(bound, frit_expr_index(bound->pool, 0));
-    return frit_expr_select(negative, frit_expr_add(bound, extent), bound);
-}
-
-/* Clamping only on the side that can matter keeps extents simple; crossed bounds give 0 anyway. */
-static frit_value slice_axis(frit_graph *graph, frit_value x, int axis, frit_expr start,
-                             frit_expr end, int64_t step) {
-    frit_expr extent = x->type.shape[axis], zero = frit_expr_index(graph->pool, 0), first, span;
-    start = from_start(start, extent);
-    end = from_start(end, extent);
-    if (step > 0) {
-        first = frit_expr_max(start, zero);
-        end = frit_expr_min(end, extent);
-        span = frit_expr_min(frit_expr_sub(end, start), end);
-    } else {
-        first = frit_expr_min(frit_expr_max(start, zero), frit_expr_plus(extent, -1));
-        span = frit_expr_sub(first, frit_expr_max(end, frit_expr_index(graph->pool, -1)));
-    }
-    int64_t stride =
-        step < -FRIT_MAX_ELEMENTS || step > FRIT_MAX_ELEMENTS ? FRIT_MAX_ELEMENTS : imaxabs(step);
-    frit_expr count = frit_expr_max(frit_expr_over_up(span, stride), zero);
-    return frit_op_slice_axis(graph, x, axis, first, count, step < 0 ? -stride : stride);
-}
-
-static frit_value slice(frit_onnx_node *node) {
-    frit_graph *graph = node->graph;
-    frit_value x = frit_onnx_input(node, 0);
-    frit_extents starts = frit_onnx_moved_extents(node, "starts", 10, 1);
-    frit_extents ends = frit_onnx_moved_extents(node, "ends", 10, 2);
-    frit_integers axes = frit_onnx_moved_integers(node, "axes", 10, 3);
-    frit_integers steps = frit_onnx_has_input(node, 4)
-                              ? frit_onnx_integers_input(node, 4)
-                              : frit_integers_filled(graph, starts.count, 1);
-    if (!starts.count && !frit_onnx_has_input(node, 1))
-        FRIT_ONNX_INVALID(node, "the starts are missing");
-    if (!axes.count) axes = frit_axes_range(graph, 0, starts.count);
-    check_length(node, "ends", ends.count, starts.count);
-    check_length(node, "axes", axes.count, starts.count);
-    check_length(node, "steps", steps.count, starts.count);
-    axes = frit_axes_resolve(graph, "slice", axes, x->type.rank);
-    for (int i = 0; i < axes.count; i++) {
-        if (!steps.items[i]) FRIT_ONNX_INVALID(node, "a step is 0");
-        x = slice_axis(graph, x, (int)axes.items[i], starts.items[i], ends.items[i],
-                       steps.items[i]);
-    }
-    return x;
-}
-
-static frit_value pad_fill(frit_onnx_node *node, frit_value x) {
-    if (node->opset < 11) {
-        frit_number value = {.real = frit_onnx_real(node, "value", 0)};
-        return frit_op_convert(node->graph, frit_op_scalar(node->graph, FRIT_F32, value),
-                               x->type.dtype);
-    }
-    if (frit_onnx_has_input(node, 2)) return frit_onnx_scalar_input(node, 2, x->type.dtype);
-    return frit_op_scalar_like(node->graph, x, 0);
-}
-
-static frit_value pad(frit_onnx_node *node) {
-    frit_graph *graph = node->graph;
-    frit_value x = frit_onnx_input(node, 0);
-    int rank = x->type.rank;
-    frit_onnx_choice(node, "mode", (const char *[]){"constant", NULL});
-    frit_extents pads = frit_onnx_moved_extents(node, "pads", 11, 1);
-    frit_integers axes = frit_onnx_has_input(node, 3) ? frit_onnx_integers_input(node, 3)
-                                                      : frit_axes_range(graph, 0, rank);
-    axes = frit_axes_resolve(graph, "pad", axes, rank);
-    check_length(node, "pads", pads.count, 2 * axes.count);
-    frit_expr low[FRIT_MAX_RANK], high[FRIT_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++) low[axis] = high[axis] = integer(node, 0);
-    for (int i = 0; i < axes.count; i++) {
-        low[axes.items[i]] = pads.items[i];
-        high[axes.items[i]] = pads.items[axes.count + i];
-    }
-    return frit_op_pad(graph, x, pad_fill(node, x), (frit_extents){rank, low},
-                       (frit_extents){rank, high});
 }
 
 static frit_value triangle(frit_onnx_node *node) {
@@ -240,8 +214,6 @@ const frit_onnx_operator frit_onnx_movements[] = {
     {"Tile",      tile,      FRIT_EVERY,  0},
     {"Concat",    concat,    FRIT_EVERY,  0},
     {"Split",     split,     FRIT_EVERY,  0},
-    {"Slice",     slice,     FRIT_EVERY,  0},
-    {"Pad",       pad,       FRIT_EVERY,  0},
     {"Trilu",     triangle,  FRIT_EVERY,  0},
     {0},
 };

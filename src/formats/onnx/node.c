@@ -74,15 +74,11 @@ frit_extents frit_onnx_known_input(frit_onnx_node *node, int index) {
     return (frit_extents){known.count, known.elements};
 }
 
-frit_extents frit_onnx_extents_input(frit_onnx_node *node, int index) {
+frit_integers frit_onnx_integers_input(frit_onnx_node *node, int index) {
     frit_type type = frit_onnx_input(node, index)->type;
     if (!frit_dtype_is(type.dtype, FRIT_KIND_SIGNED) || type.rank > 1)
         wrong_type(node, index, "a list of integers");
-    return frit_onnx_known_input(node, index);
-}
-
-frit_integers frit_onnx_integers_input(frit_onnx_node *node, int index) {
-    frit_extents extents = frit_onnx_extents_input(node, index);
+    frit_extents extents = frit_onnx_known_input(node, index);
     int64_t *items = FRIT_NEW(node->importer->scratch, int64_t, extents.count);
     for (int i = 0; i < extents.count; i++) {
         if (!frit_expr_is_constant(extents.items[i]))
@@ -169,9 +165,7 @@ frit_extents frit_onnx_moved_extents(frit_onnx_node *node, const char *name, int
                                             : (frit_extents){0};
 }
 
-frit_integers frit_onnx_moved_integers(frit_onnx_node *node, const char *name, int since,
-                                       int index) {
-    if (node->opset < since) return frit_onnx_integers(node, name);
-    return frit_onnx_has_input(node, index) ? frit_onnx_integers_input(node, index)
-                                            : (frit_integers){0};
+void frit_onnx_check_length(const frit_onnx_node *node, const char *name, int length, int wanted) {
+    if (length != wanted)
+        FRIT_ONNX_INVALID(node, "%s has %d items, but must have %d", name, length, wanted);
 }

@@ -19,6 +19,7 @@ typedef struct frit_onnx_operator {
 extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
     frit_onnx_reductions[], frit_onnx_sources[], frit_onnx_movements[], frit_onnx_gathers[],
     frit_onnx_layers[], frit_onnx_resizes[];
+extern const frit_onnx_operator frit_onnx_parts[], frit_onnx_selections[];
 extern const frit_onnx_operator frit_onnx_control[];
 extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_products[],
     frit_onnx_gguf[], frit_onnx_attention[], frit_onnx_fusions[], frit_preview_attention[],
@@ -67,9 +68,12 @@ frit_value frit_onnx_scalar_input(frit_onnx_node *node, int index, frit_dtype dt
 /* The elements of an input, which must not depend on tensors' data. */
 frit_extents frit_onnx_known_input(frit_onnx_node *node, int index);
 
-/* The same, for an input of integers. The second refuses symbols. */
-frit_extents frit_onnx_extents_input(frit_onnx_node *node, int index);
+/* The same, for integers that must be constants. */
 frit_integers frit_onnx_integers_input(frit_onnx_node *node, int index);
+
+/* A list of integers as extents, of which those that depend on data are read in each run, and must
+ * not be negative. extents.h has more of this kind. */
+frit_extents frit_onnx_extents_input(frit_onnx_node *node, int index);
 
 /* ---- Attributes ---- */
 
@@ -101,11 +105,11 @@ void frit_onnx_refuse_unless(frit_onnx_node *node, const char *name, int64_t val
 /* Which of `choices`, a list that ends in NULL, a text attribute is; 0 if it is absent. */
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices);
 
-/* ---- Lists that were an attribute before opset `since`, and are input `index` from then on. They
- * are empty if absent. ---- */
+/* ---- Lists ---- */
 
+/* One that was an attribute before opset `since`, and is input `index` from then on; or empty. */
 frit_extents frit_onnx_moved_extents(frit_onnx_node *node, const char *name, int since, int index);
-frit_integers frit_onnx_moved_integers(frit_onnx_node *node, const char *name, int since,
-                                       int index);
+
+void frit_onnx_check_length(const frit_onnx_node *node, const char *name, int length, int wanted);
 
 #endif

@@ -17,6 +17,8 @@ static const struct {
     {"ai.onnx", frit_onnx_reductions},
     {"ai.onnx", frit_onnx_sources},
     {"ai.onnx", frit_onnx_movements},
+    {"ai.onnx", frit_onnx_parts},
+    {"ai.onnx", frit_onnx_selections},
     {"ai.onnx", frit_onnx_gathers},
     {"ai.onnx", frit_onnx_control},
     {"ai.onnx", frit_onnx_layers},

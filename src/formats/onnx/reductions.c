@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "formats/onnx/node.h"
+#include "formats/onnx/extents.h"
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
@@ -17,16 +17,69 @@ typedef struct reduction {
     frit_graph *graph;
     frit_value x;
     frit_integers axes;
-    bool keep_axes;
+    frit_extents shape; /* of the result */
 } reduction;
+
+static bool are_constant(frit_extents axes) {
+    for (int i = 0; i < axes.count; i++)
+        if (!frit_expr_is_constant(axes.items[i])) return false;
+    return true;
+}
+
+/* x's extents along the axes, with 1 elsewhere; or the reverse. */
+static frit_extents side_of(frit_value x, frit_extents axes, bool along) {
+    frit_graph *graph = x->node->graph;
+    frit_expr one = frit_expr_index(graph->pool, 1);
+    frit_expr *shape = FRIT_NEW(graph->arena, frit_expr, x->type.rank);
+    for (int axis = 0; axis < x->type.rank; axis++) {
+        frit_expr extent = x->type.shape[axis];
+        shape[axis] = frit_expr_select(frit_onnx_is_among(graph, axis, axes), along ? extent : one,
+                                       along ? one : extent);
+    }
+    return (frit_extents){x->type.rank, shape};
+}
+
+/* Each axis becomes two, of which the second is reduced, and one has extent 1. */
+static reduction in_pairs(frit_value x, frit_extents axes) {
+    frit_graph *graph = x->node->graph;
+    frit_extents kept = side_of(x, axes, false), reduced = side_of(x, axes, true);
+    frit_expr_list shape = {0};
+    int64_t *seconds = FRIT_NEW(graph->arena, int64_t, kept.count);
+    for (int axis = 0; axis < kept.count; axis++) {
+        FRIT_PUSH(graph->arena, &shape, kept.items[axis]);
+        seconds[axis] = shape.count;
+        FRIT_PUSH(graph->arena, &shape, reduced.items[axis]);
+    }
+    return (reduction){graph, frit_op_reshape(graph, x, (frit_extents){shape.count, shape.items}),
+                       .axes = {kept.count, seconds}};
+}
+
+/* A view of x in which the axes to reduce are constants. */
+static reduction reduction_over(frit_value x, frit_extents axes) {
+    frit_graph *graph = x->node->graph;
+    if (axes.count == x->type.rank)
+        return (reduction){graph, x, .axes = frit_axes_range(graph, 0, axes.count)};
+    if (axes.count == 1) {
+        frit_onnx_line line = frit_onnx_line_along(x, axes.items[0]);
+        return (reduction){graph, line.x, .axes = frit_integers_filled(graph, 1, line.axis)};
+    }
+    if (!are_constant(axes)) return in_pairs(x, axes);
+    int64_t *fixed = FRIT_NEW(graph->arena, int64_t, axes.count);
+    for (int i = 0; i < axes.count; i++) fixed[i] = axes.items[i]->number.integer;
+    return (reduction){graph, x, .axes = {axes.count, fixed}};
+}
 
 static reduction read_reduction(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
     int axes_since = strcmp(node->op->name, "ReduceSum") == 0 ? 13 : 18;
-    frit_integers axes = frit_onnx_moved_integers(node, "axes", axes_since, 1);
+    frit_extents axes = frit_onnx_moved_axes(node, "axes", axes_since, 1, x->type.rank);
     bool none_means_none = frit_onnx_integer(node, "noop_with_empty_axes", 0);
-    if (!axes.count && !none_means_none) axes = frit_axes_range(node->graph, 0, x->type.rank);
-    return (reduction){node->graph, x, axes, frit_onnx_integer(node, "keepdims", 1)};
+    if (!axes.count && !none_means_none)
+        axes = frit_extents_from(node->graph, frit_axes_range(node->graph, 0, x->type.rank));
+    reduction r = reduction_over(x, axes);
+    r.shape = frit_onnx_integer(node, "keepdims", 1) ? side_of(x, axes, false)
+                                                     : frit_onnx_shape_without(x, axes);
+    return r;
 }
 
 static frit_value over_axes(reduction r, frit_primitive op, frit_value terms) {
@@ -38,7 +91,7 @@ static frit_value sum(reduction r, frit_value terms) {
 }
 
 static frit_value finish(reduction r, frit_value reduced) {
-    return r.keep_axes ? frit_op_unsqueeze(r.graph, reduced, r.axes) : reduced;
+    return frit_op_reshape(r.graph, reduced, r.shape);
 }
 
 static frit_value plain(frit_onnx_node *node) {
@@ -49,7 +102,7 @@ static frit_value plain(frit_onnx_node *node) {
 static frit_value mean(frit_onnx_node *node) {
     reduction r = read_reduction(node);
     if (frit_dtype_is(r.x->type.dtype, FRIT_FLOATS))
-        return frit_op_mean(r.graph, r.x, r.axes, r.keep_axes);
+        return finish(r, frit_op_mean(r.graph, r.x, r.axes, false));
     frit_value count = frit_op_term_count(r.graph, r.x, r.axes);
     return finish(r, frit_op_binary(r.graph, FRIT_OP_DIV_TRUNC, sum(r, r.x), count));
 }
@@ -90,15 +143,16 @@ static frit_value position_of_extreme(frit_onnx_node *node) {
 
 static frit_value cumulative_sum(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
-    frit_value x = frit_onnx_input(node, 0);
-    frit_integers axes = frit_onnx_integers_input(node, 1);
-    if (axes.count != 1) FRIT_ONNX_INVALID(node, "there must be one axis");
-    int axis = frit_axis_resolve(graph, node->op->name, axes.items[0], x->type.rank);
+    frit_value given = frit_onnx_input(node, 0);
+    frit_onnx_line line =
+        frit_onnx_line_along(given, frit_onnx_axis_input(node, 1, given->type.rank));
+    frit_value x = line.x;
+    int axis = line.axis;
     bool reverse = frit_onnx_integer(node, "reverse", 0);
     frit_value y = frit_op_cumulative_sum(graph, reverse ? frit_op_flip(graph, x, axis) : x, axis,
                                           frit_onnx_integer(node, "exclusive", 0));
     y = frit_op_slice_axis(graph, y, axis, frit_expr_index(graph->pool, 0), x->type.shape[axis], 1);
-    return reverse ? frit_op_flip(graph, y, axis) : y;
+    return frit_onnx_line_restore(line, reverse ? frit_op_flip(graph, y, axis) : y);
 }
 
 static frit_expr top_count(frit_onnx_node *node) {
