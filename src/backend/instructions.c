@@ -81,19 +81,51 @@ static const instruction neon[] = {
     {NULL, NULL},
 };
 
+/* For i32. gcc 12 would widen a vector of bytes half at a time. */
+static const instruction avx2_integers[] = {
+    {"muladd_pairs",
+     "typedef short halves __attribute__((vector_size(32)));\n"
+     "    typedef unsigned wraps __attribute__((vector_size(32)));\n"
+     "    return ($T)((wraps)c + (wraps)__builtin_ia32_pmaddwd256((halves)a, (halves)b));"},
+    {"widen_pair", "typedef short halves __attribute__((vector_size(32)));\n#ifdef __clang__\n"
+                   "    typedef int8_t bytes __attribute__((vector_size(16)));\n"
+                   "    return ($T)__builtin_convertvector((bytes)a, halves);\n#else\n"
+                   "    typedef char bytes __attribute__((vector_size(16)));\n"
+                   "    return ($T)(halves)__builtin_ia32_pmovsxbw256((bytes)a);\n#endif"},
+    {NULL, NULL},
+};
+
+static const instruction avx512_integers[] = {
+    {"muladd_pairs", "__asm__(\"vpmaddwd %2, %1, %0\" : \"=v\"(a) : \"v\"(a), \"v\"(b));\n"
+                     "    __asm__(\"vpaddd %1, %0, %0\" : \"+v\"(c) : \"v\"(a));\n    return c;"},
+    {"widen_pair",
+     "$T b;\n    __asm__(\"vpmovsxbw %1, %0\" : \"=v\"(b) : \"v\"(a));\n    return b;"},
+    {NULL, NULL},
+};
+
+static const instruction neon_integers[] = {
+    {"muladd_pairs",
+     "#define ADD(x, y) __asm__(\"smlal %0.4s, %1.4h, %2.4h\" : \"+w\"(c) : \\\n"
+     "        \"w\"(__builtin_convertvector(x, $P)), \"w\"(__builtin_convertvector(y, $P)))\n"
+     "    ADD(a, b);\n    ADD(a >> 16, b >> 16);\n#undef ADD\n    return c;"},
+    {NULL, NULL},
+};
+
 static const struct {
-    const instruction *table;
+    const instruction *floats, *integers;
     const char *single_suffix, *double_suffix;
 } sets[] = {
-    [FRIT_PORTABLE] = {NULL, NULL, NULL},
-    [FRIT_AVX2] = {avx2, "ps", "pd"},
-    [FRIT_AVX512] = {avx512, "ps", "pd"},
-    [FRIT_NEON] = {neon, "4s", "2d"},
+    [FRIT_PORTABLE] = {NULL, NULL, NULL, NULL},
+    [FRIT_AVX2] = {avx2, avx2_integers, "ps", "pd"},
+    [FRIT_AVX512] = {avx512, avx512_integers, "ps", "pd"},
+    [FRIT_NEON] = {neon, neon_integers, "4s", "2d"},
 };
 
 const char *frit_c_instruction(frit_arena *arena, const frit_target *target, const char *operation,
                                frit_dtype dtype) {
-    const instruction *found = sets[target->instructions].table;
+    const instruction *found = frit_dtype_is(dtype, FRIT_FLOATS)
+                                   ? sets[target->instructions].floats
+                                   : sets[target->instructions].integers;
     while (found && found->operation && strcmp(found->operation, operation) != 0) found++;
     if (!found || !found->body) return NULL;
     const char *suffix = dtype == FRIT_F32 ? sets[target->instructions].single_suffix

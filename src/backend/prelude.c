@@ -40,8 +40,8 @@ const char frit_c_opening[] =
     ;
 
 /* In these, $T is the type, $E its element, $L its lanes, $I the integers of its shape, $H the
- * f16s, $N the operation, $S its helper for scalars, $A the helper any_nan, and $F the suffix of
- * libm's functions for the type. */
+ * f16s, $P the i16s, $N the operation, $S its helper for scalars, $A the helper any_nan, and $F the
+ * suffix of libm's functions for the type. */
 typedef struct helper {
     const char *operation, *result, *parameters, *scalar_body, *vector_body;
 } helper;
@@ -75,6 +75,15 @@ typedef struct helper {
     "#endif\n"                                                                                     \
     "    __builtin_memcpy(&a, &to, sizeof a);\n"                                                   \
     "    return a;"
+#define WIDEN_PAIR                                                                                 \
+    "typedef int8_t bytes __attribute__((vector_size(2 * $L)));\n"                                 \
+    "    typedef int16_t halves __attribute__((vector_size(4 * $L)));\n"                           \
+    "    return ($T)__builtin_convertvector((bytes)a, halves);"
+/* `wraps` is the unsigned type. */
+#define MULADD_PAIRS(wraps)                                                                        \
+    "typedef uint32_t " wraps ";\n"                                                                \
+    "    const $T low = (($T)((wraps)a << 16) >> 16) * (($T)((wraps)b << 16) >> 16);\n"            \
+    "    return ($T)((wraps)c + (wraps)low + (wraps)((a >> 16) * (b >> 16)));"
 #define AT_THE_TOP "((uint64_t)a << (64 - 8 * sizeof a))"
 
 static const helper helpers[] = {
@@ -102,6 +111,9 @@ static const helper helpers[] = {
      EACH_LANE("__builtin_fma$F(a[i], b[i], c[i])")},
     {"fma", "$T", "$T a, $T b, $T c", "return __builtin_fma$F(a, b, c);",
      EACH_LANE("$S(a[i], b[i], c[i])")},
+    {"muladd_pairs", "$T", "$T a, $T b, $T c", MULADD_PAIRS("wraps"),
+     MULADD_PAIRS("wraps __attribute__((vector_size(4 * $L)))")},
+    {"widen_pair", "$T", "$P a", WIDEN_PAIR, WIDEN_PAIR},
     {"any_nan", "int", "$T a", NULL,
      "$I m = ($I)(a != a);\n    int any = 0;\n"
      "    for (int i = 0; i < $L; i++) any |= (int)m[i];\n    return any;"},
@@ -193,6 +205,7 @@ static const char *fill_in(frit_prelude *prelude, const char *pattern, const cha
                                         lanes));
             break;
         case 'H': frit_text_print(&text, "%s", frit_c_type(prelude, FRIT_F16, lanes)); break;
+        case 'P': frit_text_print(&text, "%s", frit_c_type(prelude, FRIT_I16, lanes)); break;
         case '$': frit_text_print(&text, "$"); break;
         case 'S': frit_text_print(&text, "%s", frit_c_helper(prelude, operation, dtype, 1)); break;
         case 'A':
@@ -212,8 +225,7 @@ static const char *body_for(const frit_prelude *prelude, const helper *found, co
     if (strcmp(operation, "muladd") == 0 && !frit_target_fuses_muladd(target))
         return "return a * b + c;";
     if (lanes == 1) return found->scalar_body;
-    bool fills_register = frit_dtype_is(dtype, FRIT_FLOATS) &&
-                          lanes * frit_dtypes[dtype].size == target->vector_bytes;
+    bool fills_register = lanes * frit_dtypes[dtype].size == target->vector_bytes;
     const char *instruction =
         fills_register ? frit_c_instruction(prelude->text.arena, target, operation, dtype) : NULL;
     return instruction ? instruction : found->vector_body;

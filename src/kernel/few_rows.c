@@ -30,6 +30,7 @@ frit_expr frit_skips_packing(const frit_plan *plan, const frit_nest *nest) {
         !reads_the_callers_memory(plan, panels->writer))
         return frit_expr_bool(plan->pool, false);
     const frit_nest *product = panels->readers.items[0];
+    if (product->tile.pairs) return frit_expr_bool(plan->pool, false);
     frit_expr rows = frit_counters_size(plan->pool, product->tile.row_axes,
                                         product->axes.items + product->tile.batch_axes);
     return frit_expr_le(rows, frit_expr_index(plan->pool, FEW_ROWS));

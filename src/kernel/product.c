@@ -178,6 +178,14 @@ static frit_expr flatten(frit_cursor *cursor, frit_product *p, int first, int co
     return flat;
 }
 
+/* A pair of neighbours in memory is known by the first, and any other is put together. */
+static frit_expr as_pair(frit_expr both) {
+    frit_expr first = frit_expr_lane(both, 0), second = frit_expr_lane(both, 1);
+    bool are_neighbours = first->op == FRIT_SCALAR_LOAD && second->op == FRIT_SCALAR_LOAD &&
+                          frit_expr_plus(first->operands[1], 1) == second->operands[1];
+    return are_neighbours ? first : frit_expr_bitcast(both, FRIT_I32);
+}
+
 static frit_product describe(frit_cursor *cursor, const frit_nest *nest) {
     const frit_plan *plan = cursor->plan;
     frit_product p = {.nest = nest,
@@ -185,6 +193,7 @@ static frit_product describe(frit_cursor *cursor, const frit_nest *nest) {
                       .left = frit_resolve(plan, nest->term),
                       .right = frit_resolve(plan, nest->factor),
                       .epilogue = {.stores = frit_resolve_stores(plan, nest)}};
+    if (p.tile.pairs) p.left = as_pair(p.left);
     int first_column_axis = p.tile.batch_axes + p.tile.row_axes;
     p.row = flatten(cursor, &p, p.tile.batch_axes, p.tile.row_axes);
     p.column = flatten(cursor, &p, first_column_axis, nest->axes.count - first_column_axis);

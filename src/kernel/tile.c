@@ -31,23 +31,38 @@ static frit_expr left_row(frit_cursor cursor, const frit_product *p, int row) {
     return frit_expr_load(left->tag, left->dtype, left->operands[0], 1, &address);
 }
 
+/* Either factor of a tile of pairs, as i32s whose halves are a pair. */
+static frit_expr as_words(const frit_product *p, frit_expr a) {
+    if (!p->tile.pairs || a->dtype == FRIT_I32) return a;
+    if (a->tag == p->tile.panels->id) return frit_expr_widen_pair(a);
+    return frit_expr_bitcast(
+        frit_expr_load_vector(a->tag, a->dtype, 2, frit_expr_index(a->pool, 2), a->operands[1]),
+        FRIT_I32);
+}
+
+static frit_expr plus_product(frit_cursor cursor, const frit_product *p, frit_expr sum,
+                              frit_expr left, frit_expr right) {
+    if (p->tile.pairs) return frit_expr_muladd_pairs(left, right, sum);
+    return frit_accumulate(FRIT_OP_ADD, cursor.plan->settings.strict, sum,
+                           frit_expr_mul(left, right));
+}
+
 void frit_multiply_step(frit_cursor cursor, const frit_product *p, const frit_expr *lefts, int rows,
                         const frit_expr *depth, const frit_expr *rights, const frit_expr *sums) {
     frit_expr panel_row[FRIT_MAX_TILE];
     for (int v = 0; v < p->tile.vectors; v++) {
-        panel_row[v] = frit_new_register(cursor, rights[v]->dtype, p->tile.lanes);
-        frit_assign(cursor, panel_row[v], rights[v]);
+        panel_row[v] = frit_new_register(cursor, sums[v]->dtype, p->tile.lanes);
+        frit_assign(cursor, panel_row[v], as_words(p, rights[v]));
     }
     for (int r = 0; r < rows; r++) {
         frit_expr left = frit_expr_splat(
-            frit_expr_substitute(lefts[r], 2, p->nest->reduced.items, depth), p->tile.lanes);
+            as_words(p, frit_expr_substitute(lefts[r], 2, p->nest->reduced.items, depth)),
+            p->tile.lanes);
         frit_assignments updates = {0};
         for (int v = 0; v < p->tile.vectors; v++) {
             frit_expr sum = sums[r * p->tile.vectors + v];
-            FRIT_PUSH(
-                cursor.plan->arena, &updates,
-                (frit_assignment){sum, frit_accumulate(FRIT_OP_ADD, cursor.plan->settings.strict,
-                                                       sum, frit_expr_mul(left, panel_row[v]))});
+            FRIT_PUSH(cursor.plan->arena, &updates,
+                      (frit_assignment){sum, plus_product(cursor, p, sum, left, panel_row[v])});
         }
         frit_assign_all(cursor, updates);
     }
@@ -77,7 +92,7 @@ frit_cursor frit_multiply_panels(frit_cursor cursor, const frit_product *p, int 
     for (int r = 0; r < rows; r++) lefts[r] = left_row(cursor, p, r);
     cursor = frit_open_range(cursor, p->panel, p->panels.begin, p->panels.end, 1);
     for (int i = 0; i < rows * p->tile.vectors; i++)
-        frit_assign(cursor, p->accumulators[i], frit_expr_real(p->accumulators[i], 0));
+        frit_assign(cursor, p->accumulators[i], frit_expr_integer(p->accumulators[i], 0));
     frit_cursor wide = cursor;
     if (p->narrow) frit_multiply_thin(frit_open_branch(cursor, p->is_thin, &wide), p, lefts, rows);
     if (p->tile.panels) multiply_block(wide, p, lefts, rows);

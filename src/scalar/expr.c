@@ -121,15 +121,33 @@ frit_expr frit_expr_fma(frit_expr a, frit_expr b, frit_expr c) {
     return product_sum(FRIT_SCALAR_FMA, a, b, c);
 }
 
+frit_expr frit_expr_muladd_pairs(frit_expr a, frit_expr b, frit_expr c) {
+    check_alike(a, b);
+    check_alike(a, c);
+    return intern_like(FRIT_SCALAR_MULADD_PAIRS, a->dtype, a, 3, (frit_expr[]){a, b, c});
+}
+
+frit_expr frit_expr_widen_pair(frit_expr a) {
+    return intern_like(FRIT_SCALAR_WIDEN_PAIR, FRIT_I32, a, 1, &a);
+}
+
 static bool is_word(frit_dtype dtype) {
     return dtype == FRIT_INDEX || dtype == FRIT_I64;
+}
+
+/* A float that fits one integer fits any signed one that is wider. */
+static bool may_truncate_to(frit_expr cast, frit_dtype dtype) {
+    return frit_dtype_is(cast->operands[0]->dtype, FRIT_FLOATS) &&
+           frit_dtype_is(cast->dtype, FRIT_INTEGERS) && frit_dtype_is(dtype, FRIT_KIND_SIGNED) &&
+           frit_dtypes[cast->dtype].size < frit_dtypes[dtype].size && !is_word(dtype);
 }
 
 frit_expr frit_expr_cast(frit_expr a, frit_dtype dtype) {
     if (a->dtype == dtype) return a;
     if (frit_expr_is_constant(a))
         return frit_expr_constant(a->pool, dtype, frit_fold_cast(a->dtype, dtype, a->number));
-    if (a->op == FRIT_SCALAR_CAST && is_word(a->dtype) && is_word(a->operands[0]->dtype))
+    if (a->op == FRIT_SCALAR_CAST &&
+        ((is_word(a->dtype) && is_word(a->operands[0]->dtype)) || may_truncate_to(a, dtype)))
         return frit_expr_cast(a->operands[0], dtype);
     return intern_like(FRIT_SCALAR_CAST, dtype, a, 1, &a);
 }
@@ -137,11 +155,16 @@ frit_expr frit_expr_cast(frit_expr a, frit_dtype dtype) {
 frit_expr frit_expr_bitcast(frit_expr a, frit_dtype dtype) {
     if (a->dtype == dtype) return a;
     if (a->op == FRIT_SCALAR_BITCAST) return frit_expr_bitcast(a->operands[0], dtype);
-    if (!frit_expr_is_constant(a)) return intern_like(FRIT_SCALAR_BITCAST, dtype, a, 1, &a);
+    frit_expression cast = {.op = FRIT_SCALAR_BITCAST,
+                            .dtype = dtype,
+                            .lanes =
+                                a->lanes * frit_dtypes[a->dtype].size / frit_dtypes[dtype].size,
+                            .count = 1,
+                            .operands = &a};
+    if (!frit_expr_is_constant(a)) return frit_expr_intern(a->pool, cast);
     frit_number number = frit_fold_bitcast(a->dtype, dtype, a->number);
     /* A constant does not keep a NaN's payload, so such a cast stays. */
-    if (frit_dtype_is_real(dtype) && isnan(number.real))
-        return intern_like(FRIT_SCALAR_BITCAST, dtype, a, 1, &a);
+    if (frit_dtype_is_real(dtype) && isnan(number.real)) return frit_expr_intern(a->pool, cast);
     return frit_expr_constant(a->pool, dtype, number);
 }
 
@@ -200,6 +223,8 @@ frit_expr frit_expr_rebuild(frit_expr original, const frit_expr *operands) {
     case FRIT_SCALAR_SELECT: return frit_expr_select(a, operands[1], operands[2]);
     case FRIT_SCALAR_MULADD:
     case FRIT_SCALAR_FMA: return product_sum(original->op, a, operands[1], operands[2]);
+    case FRIT_SCALAR_MULADD_PAIRS: return frit_expr_muladd_pairs(a, operands[1], operands[2]);
+    case FRIT_SCALAR_WIDEN_PAIR: return frit_expr_widen_pair(a);
     case FRIT_SCALAR_SPLAT: return frit_expr_splat(a, original->lanes);
     case FRIT_SCALAR_VECTOR: return frit_expr_vector(operands, original->lanes);
     case FRIT_SCALAR_LANE: return frit_expr_lane(a, original->tag);

@@ -104,6 +104,8 @@ frit_expr frit_expr_binary(frit_scalar_op op, frit_expr a, frit_expr b);
 frit_expr frit_expr_select(frit_expr condition, frit_expr a, frit_expr b);
 frit_expr frit_expr_muladd(frit_expr a, frit_expr b, frit_expr c);
 frit_expr frit_expr_fma(frit_expr a, frit_expr b, frit_expr c);
+frit_expr frit_expr_muladd_pairs(frit_expr a, frit_expr b, frit_expr c);
+frit_expr frit_expr_widen_pair(frit_expr a);
 frit_expr frit_expr_cast(frit_expr a, frit_dtype dtype);
 frit_expr frit_expr_bitcast(frit_expr a, frit_dtype dtype);
 frit_expr frit_expr_splat(frit_expr a, int lanes);

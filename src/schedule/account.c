@@ -79,7 +79,8 @@ static void count_nest(audit *job, const frit_nest *nest) {
     frit_table seen = {.arena = job->arena};
     double results = iterations(job, &nest->axes, UINT64_MAX);
     double terms = results * iterations(job, &nest->reduced, UINT64_MAX);
-    if (nest->kind == FRIT_NEST_PRODUCT) add_flops(job, nest->total->dtype, 2 * terms);
+    if (nest->kind == FRIT_NEST_PRODUCT)
+        add_flops(job, nest->total->dtype, (nest->tile.pairs ? 4 : 2) * terms);
     if (nest->kind == FRIT_NEST_REDUCE) add_flops(job, nest->total->dtype, terms);
     count_parts(job, nest, &seen, nest->term, false);
     count_parts(job, nest, &seen, nest->factor, false);

@@ -45,10 +45,12 @@ static frit_axes summed_counters(const frit_node *node) {
 bool frit_product_is_tiled(const frit_scheduler *scheduler, const frit_node *node) {
     frit_axes summed = summed_counters(node);
     int64_t rows = most_elements(node, first_row_axis(node), first_column_axis(node)),
-            columns = most_elements(node, first_column_axis(node), node->results->type.rank),
-            depth = frit_counters_size(scheduler->pool, summed.count, summed.items)->range.max;
-    if (!frit_may(scheduler, FRIT_OPTIMIZE_TILE) ||
-        !frit_dtype_is(node->results->type.dtype, FRIT_FLOATS) || depth <= 1 || columns <= 1)
+            columns = most_elements(node, first_column_axis(node), node->results->type.rank);
+    frit_expr depth = frit_counters_size(scheduler->pool, summed.count, summed.items);
+    bool has_tile = frit_dtype_is(node->results->type.dtype, FRIT_FLOATS) ||
+                    (frit_multiplies_pairs(node) && frit_expr_is_constant(depth));
+    if (!frit_may(scheduler, FRIT_OPTIMIZE_TILE) || !has_tile || depth->range.max <= 1 ||
+        columns <= 1)
         return false;
     /* Packing on each run pays only if several rows use the panels, and these are mostly full. */
     return frit_facts_of(scheduler, node->operands[1])->frozen ||

@@ -41,6 +41,13 @@ void frit_add_product(frit_scheduler *scheduler, frit_contraction *contraction);
 frit_expr frit_pack_factor(frit_scheduler *scheduler, const frit_factor *factor,
                            const frit_axes *at, frit_expr rows, frit_tile *tile);
 
+/* pairs.c: makes the left factor of an integer product an i16, and the right an i8 or an i16. */
+void frit_narrow_factors(frit_contraction *contraction);
+
+/* Has `position`, in a run of two or more, count pairs. The left factor becomes a vector of two,
+ * and the right one an integer of two halves. */
+void frit_pair_up(frit_contraction *contraction, frit_expr *position);
+
 /* tiling.c */
 frit_tile frit_choose_tile(const frit_plan *plan, frit_dtype dtype, frit_expr rows,
                            frit_expr columns);

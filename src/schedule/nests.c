@@ -199,6 +199,8 @@ static void add_concat(frit_scheduler *scheduler, const frit_node *node) {
  * each row of a window is then one long run. */
 static void lay_out_for_windows(const frit_scheduler *scheduler, frit_value value,
                                 frit_stage *stage) {
+    const frit_node *convert = frit_only_consumer(scheduler, value, FRIT_OP_CONVERT);
+    if (convert && frit_widens_to_word(convert)) value = convert->results;
     const frit_node *unfold = frit_only_consumer(scheduler, value, FRIT_OP_UNFOLD);
     const frit_node *dot =
         unfold ? frit_only_consumer(scheduler, unfold->results, FRIT_OP_DOT) : NULL;

@@ -206,7 +206,7 @@ frit_expr frit_pack_factor(frit_scheduler *scheduler, const frit_factor *factor,
     state.whole = frit_expr_substitute(factor->element, at->count, at->items, state.at.items);
     state.position = state.at.items[at->count - 2];
     state.column = state.at.items[at->count - 1];
-    if (factor->frozen) rewritten(&state, find_parts, state.whole);
+    if (factor->frozen && !tile->pairs) rewritten(&state, find_parts, state.whole);
     if (state.parts != 1) state.part = NULL;
     frit_expr packed =
         state.part ? pack_narrow(&state, rows) : store(&state, state.at, state.whole, 1);

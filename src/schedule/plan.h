@@ -96,6 +96,7 @@ typedef enum frit_nest_kind {
 typedef struct frit_tile {
     int batch_axes, row_axes;
     int rows, vectors, lanes;
+    bool pairs; /* of integers: each position has two terms and two factors (pairs.c) */
     frit_packing packing;
     const frit_buffer *panels; /* what the factor loads; or NULL if each task packs its own */
     /* For a factor that is made from narrow panels. */

@@ -82,6 +82,12 @@ static frit_expr saturate(frit_expr x, frit_dtype dtype) {
     bool is_signed = frit_dtype_is(dtype, FRIT_KIND_SIGNED);
     double beyond = ldexp(1, 8 * frit_dtypes[dtype].size - is_signed);
     frit_expr top = frit_expr_real(x, beyond), bottom = frit_expr_real(x, is_signed ? -beyond : 0);
+    if (frit_dtypes[dtype].bits <= frit_dtypes[x->dtype].fraction_bits) {
+        /* The float holds both ends. The scalar maximum makes a NaN the lower one. */
+        if (is_signed) x = frit_expr_select(frit_expr_eq(x, x), x, frit_expr_real(x, 0));
+        return frit_expr_cast(
+            frit_expr_min(frit_expr_max(x, bottom), frit_expr_real(x, beyond - 1)), dtype);
+    }
     frit_expr fits = frit_expr_and(frit_expr_lt(bottom, x), frit_expr_lt(x, top));
     frit_expr result = frit_expr_cast(frit_expr_select(fits, x, frit_expr_real(x, 0)), dtype);
     result = frit_expr_select(frit_expr_le(x, bottom),

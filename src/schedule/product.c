@@ -40,6 +40,10 @@ static void append(frit_axes *axes, const frit_axes *more) {
     for (int i = 0; i < more->count; i++) frit_axes_push(axes, more->items[i]);
 }
 
+static bool has_pairs(const frit_contraction *contraction) {
+    return frit_dtype_is(contraction->result.buffer->dtype, FRIT_INTEGERS);
+}
+
 /* ---- The order of the axes ---- */
 
 static void sort_like_memory(const frit_plan *plan, frit_expr element, frit_axes *counters) {
@@ -126,6 +130,8 @@ static bool is_plain_load(const frit_plan *plan, frit_expr a) {
 static bool copies_left(const frit_plan *plan, const frit_contraction *contraction, int lanes) {
     frit_expr left = contraction->left.element;
     if (!is_plain_load(plan, left)) return !frit_expr_is_constant(left);
+    if (has_pairs(contraction))
+        return frit_load_step(plan, left, last_of(&contraction->summed)) != 1;
     double source =
         frit_plan_estimate(plan, frit_buffer_size(plan->pool, frit_plan_buffer_of(plan, left)));
     double copy = typical_size(plan, &contraction->batch) *
@@ -173,7 +179,7 @@ static void choose_sides(const frit_plan *plan, frit_contraction *contraction) {
     swapped.left = contraction->right;
     swapped.right = contraction->left;
     sort_axes(plan, contraction);
-    if (!swapped.right.own.count || contraction->right.frozen ||
+    if (!swapped.right.own.count || contraction->right.frozen || has_pairs(contraction) ||
         !frit_enabled(&plan->settings, FRIT_OPTIMIZE_LAYOUT))
         return;
     sort_axes(plan, &swapped);
@@ -214,7 +220,7 @@ static bool packs_ahead(const frit_plan *plan, const frit_contraction *contracti
                     ceil(typical_size(plan, &contraction->right.own) / (tile.vectors * tile.lanes));
     bool may_be_banded = contraction->batch.count &&
                          size_of(plan, &contraction->left.own)->range.max > MOST_SHARING_ROWS / 2;
-    return contraction->right.frozen || may_be_banded ||
+    return contraction->right.frozen || may_be_banded || tile.pairs ||
            rows > (panels >= ENOUGH_PANELS ? MOST_SHARING_ROWS : FEWEST_SHARING_ROWS);
 }
 
@@ -253,6 +259,7 @@ void frit_add_product(frit_scheduler *scheduler, frit_contraction *contraction) 
     const frit_plan *plan = scheduler->plan;
     frit_stage *result = &contraction->result;
     frit_dtype dtype = result->buffer->dtype;
+    if (has_pairs(contraction)) frit_narrow_factors(contraction);
     choose_sides(plan, contraction);
     frit_nest nest = {.kind = FRIT_NEST_PRODUCT,
                       .combine = FRIT_OP_ADD,
@@ -260,6 +267,7 @@ void frit_add_product(frit_scheduler *scheduler, frit_contraction *contraction) 
                       .total = frit_expr_register(plan->pool, 0, dtype, 1)};
     if (copies_left(plan, contraction, nest.tile.lanes)) copy_left(scheduler, contraction);
     nest.reduced = count_in_runs(plan, contraction);
+    if (nest.tile.pairs) frit_pair_up(contraction, &nest.reduced.items[1]);
     nest.term = contraction->left.element;
     nest.factor = contraction->right.element;
     nest.tile.batch_axes = contraction->batch.count;

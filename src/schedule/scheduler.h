@@ -115,6 +115,11 @@ bool frit_join_stage(frit_scheduler *scheduler, const frit_stage *stage);
 bool frit_product_is_tiled(const frit_scheduler *scheduler, const frit_node *node);
 void frit_add_contraction(frit_scheduler *scheduler, const frit_node *node);
 
+/* pairs.c: whether a node converts 8 or 16 bits to an i32, and whether both of a dot's factors do.
+ */
+bool frit_widens_to_word(const frit_node *node);
+bool frit_multiplies_pairs(const frit_node *dot);
+
 /* order.c */
 void frit_add_ordered(frit_scheduler *scheduler, const frit_node *node);
 

@@ -150,14 +150,19 @@ static bool makes_pairs(const frit_node *node) {
            frit_expr_is(node->operands[1]->type.shape[last], 1);
 }
 
+/* Whether it comes with a load, so that it is its operand that is better stored. */
+static bool is_free(const frit_node *node) {
+    return frit_node_family(node) == FRIT_FAMILY_VIEW || frit_widens_to_word(node);
+}
+
 static demand demand_on_operand(const frit_scheduler *scheduler, const frit_node *node, demand own,
                                 int operand) {
     frit_family family = frit_node_family(node);
     bool keeps_place =
         family == FRIT_FAMILY_POINTWISE || (node->op == FRIT_OP_RESHAPE && makes_pairs(own.path));
     if (!keeps_place) own.path = node;
-    if (family != FRIT_FAMILY_VIEW) own.in_memory = false;
-    own.overlapped &= family == FRIT_FAMILY_VIEW || node->op == FRIT_OP_PAD;
+    own.in_memory &= is_free(node);
+    own.overlapped &= is_free(node) || node->op == FRIT_OP_PAD;
     own.overlapped |= node->op == FRIT_OP_UNFOLD && reads_often(scheduler, node);
     if (family == FRIT_FAMILY_REDUCE && !needs_loops(node))
         own.copies *= (int)frit_reduced_terms(node);
@@ -198,9 +203,9 @@ static int depth_of_op(const frit_node *node) {
     return frit_ops[node->op].traits & FRIT_INEXACT ? FUNCTION_OPS : 1;
 }
 
-/* Whether it makes floats from something narrower, and perhaps scales them. */
+/* Whether it makes floats from something narrower, and perhaps scales and shifts them. */
 static bool widens(const frit_node *node) {
-    while (node->op == FRIT_OP_MUL) node = node->operands[0]->node;
+    while (node->op == FRIT_OP_MUL || node->op == FRIT_OP_SUB) node = node->operands[0]->node;
     frit_dtype to = node->results->type.dtype;
     return node->op == FRIT_OP_CONVERT && frit_dtype_is(to, FRIT_FLOATS) &&
            frit_dtypes[node->operands[0]->type.dtype].size < frit_dtypes[to].size;
@@ -212,7 +217,7 @@ static void decide(frit_scheduler *scheduler, record *records, frit_value value)
     demand wanted = own->wanted;
     frit_family family = frit_node_family(value->node);
     if (family == FRIT_FAMILY_SOURCE) return;
-    bool computes = family != FRIT_FAMILY_VIEW;
+    bool computes = !is_free(value->node);
     /* Weights stay narrow, however many products and lookups use them. */
     if (facts->frozen && !wanted.wide && widens(value->node))
         wanted.repeated = wanted.when_running = false;

@@ -36,8 +36,10 @@ frit_tile frit_choose_tile(const frit_plan *plan, frit_dtype dtype, frit_expr ro
                            frit_expr columns) {
     const frit_target *target = plan->settings.target;
     bool vectorizes = frit_enabled(&plan->settings, FRIT_OPTIMIZE_VECTORIZE);
-    bool holds_product = plan->settings.strict || !frit_target_fuses_muladd(target);
-    frit_tile tile = {.lanes = vectorizes ? target->vector_bytes / frit_dtypes[dtype].size : 1},
+    bool pairs = frit_dtype_is(dtype, FRIT_INTEGERS);
+    bool holds_product = pairs || plan->settings.strict || !frit_target_fuses_muladd(target);
+    frit_tile tile = {.lanes = vectorizes ? target->vector_bytes / frit_dtypes[dtype].size : 1,
+                      .pairs = pairs},
               best = {0};
     for (tile.vectors = 1; tile.vectors <= MAX_VECTORS; tile.vectors++) {
         int room = (target->vector_registers - tile.vectors - 1 - holds_product) / tile.vectors;

@@ -120,6 +120,23 @@ static frit_value idle_pad(frit_simplifier *simplifier, const frit_node *node) {
     return idle && frit_simplifier_may_drop(simplifier, node->operands[1], x) ? x : NULL;
 }
 
+/* pad(convert(x), 0)  ->  convert(pad(x, 0))   if that widens integers, so that less is stored */
+static frit_value pad_before_widening(frit_simplifier *simplifier, const frit_node *node) {
+    const frit_node *convert = node->operands[0]->node;
+    if (node->op != FRIT_OP_PAD || convert->op != FRIT_OP_CONVERT) return NULL;
+    frit_dtype from = convert->operands[0]->type.dtype, to = convert->attributes.dtype;
+    frit_number fill;
+    if (!frit_dtype_is(from, FRIT_INTEGERS) || !frit_dtype_is(to, FRIT_INTEGERS) ||
+        frit_dtypes[from].size >= frit_dtypes[to].size ||
+        !frit_value_is_uniform(node->operands[1], &fill) || fill.integer)
+        return NULL;
+    frit_value narrow[] = {convert->operands[0],
+                           frit_simplifier_emit(simplifier, FRIT_OP_CONVERT, 1, node->operands + 1,
+                                                &(frit_attributes){.dtype = from})};
+    frit_value padded = frit_simplifier_emit(simplifier, FRIT_OP_PAD, 2, narrow, &node->attributes);
+    return frit_simplifier_emit(simplifier, FRIT_OP_CONVERT, 1, &padded, &convert->attributes);
+}
+
 /* concat(x)  ->  x */
 static frit_value concat_of_one(frit_simplifier *simplifier, const frit_node *node) {
     (void)simplifier;
@@ -150,6 +167,7 @@ static frit_value concat_of_empty(frit_simplifier *simplifier, const frit_node *
 }
 
 frit_value frit_simplify_join(frit_simplifier *simplifier, const frit_node *node) {
-    static frit_rule *const rules[] = {idle_pad, concat_of_one, concat_of_empty, NULL};
+    static frit_rule *const rules[] = {idle_pad, pad_before_widening, concat_of_one,
+                                       concat_of_empty, NULL};
     return frit_simplifier_try(simplifier, node, rules);
 }

@@ -78,6 +78,17 @@ static frit_extents extents_at(drawing *d, frit_value x, frit_integers axes) {
     return as_extents(extents);
 }
 
+/* Integers are often widened from 8 or 16 bits first, as in a quantized model. */
+static frit_value multiply(drawing *d, const rule *r, int count, frit_value *operands,
+                           frit_attributes a) {
+    static const frit_dtype narrow[] = {FRIT_I8, FRIT_U8, FRIT_I16};
+    if (frit_dtype_is(operands[0]->type.dtype, FRIT_INTEGERS) && chance(d->dice, 70))
+        for (int i = 0; i < count; i++)
+            operands[i] =
+                converted(d, converted(d, operands[i], ONE_OF(d->dice, narrow)), FRIT_I32);
+    return apply(d, r->op, count, operands, a);
+}
+
 /* Any axes of x are batch axes, then summed axes; and y has them, and its own, in any order. */
 frit_value draw_dot(drawing *d, const rule *r) {
     frit_value x = draw_operand(d, r->kinds, chance(d->dice, 90) ? 2 : 0);
@@ -101,7 +112,7 @@ frit_value draw_dot(drawing *d, const rule *r) {
     frit_expr_list shape = {FRIT_NEW(d->arena, frit_expr, right.count), right.count, right.count};
     for (int i = 0; i < right.count; i++)
         shape.items[right.items[i]] = i < paired ? shared.items[i] : columns.items[i - paired];
-    return apply(d, r->op, 2, (frit_value[]){x, draw_shaped(d, x->type.dtype, shape)}, a);
+    return multiply(d, r, 2, (frit_value[]){x, draw_shaped(d, x->type.dtype, shape)}, a);
 }
 
 /* Matrices as deep as the budget allows beside a few register tiles of rows. */
@@ -135,7 +146,7 @@ frit_value draw_matmul(drawing *d, const rule *r) {
     int64_t limit = least(most_columns(d, x, volume(d, (frit_extents){1, &depth})),
                           2 * d->budget / volume(d, as_extents(shape)));
     if (shape.count > 1 || chance(d->dice, 92)) FRIT_PUSH(d->arena, &shape, draw_extent(d, limit));
-    return apply(d, r->op, 2, (frit_value[]){x, draw_shaped(d, x->type.dtype, shape)}, none);
+    return multiply(d, r, 2, (frit_value[]){x, draw_shaped(d, x->type.dtype, shape)}, none);
 }
 
 /* x, and small operands that have some of its labels and one of their own, `z`. */

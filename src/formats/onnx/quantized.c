@@ -8,6 +8,7 @@
 #include "ops/blocks.h"
 #include "ops/checks.h"
 #include "ops/formula.h"
+#include "ops/indexing.h"
 #include "ops/norms.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
@@ -85,22 +86,26 @@ frit_value frit_onnx_requantize(frit_onnx_node *node, frit_value x, int place, f
     return encoded(BOTH(DIV, x, fitted(scale_input(node, place), x)), zero, dtype, true);
 }
 
-/* Of x and 0. Rows go first, since they can be reduced while their producer has them in cache. */
-static frit_value extreme(frit_primitive reduction, frit_primitive op, frit_value x) {
+/* The most that x reaches above 0, and below it. Rows go first, since they can be reduced while
+ * their producer has them in cache. */
+static frit_value reaches(frit_value x) {
     frit_graph *graph = x->node->graph;
-    int rank = x->type.rank;
-    if (rank > 1)
-        x = frit_op_reduce(graph, reduction, x, frit_axes_range(graph, rank - 1, rank), false);
-    x = frit_op_reduce(graph, reduction, x, frit_axes_range(graph, 0, x->type.rank), false);
-    return formula_with(op, x, 0);
+    int rank = x->type.rank + 1;
+    x = frit_op_unsqueeze(graph, x, frit_axes_range(graph, 0, 1));
+    frit_integers last = frit_axes_range(graph, rank > 2 ? rank - 1 : rank, rank);
+    frit_value both[] = {frit_op_reduce(graph, FRIT_OP_REDUCE_MAX, x, last, false),
+                         OF(NEG, frit_op_reduce(graph, FRIT_OP_REDUCE_MIN, x, last, false))};
+    x = frit_op_concat(graph, 2, both, 0);
+    x = frit_op_reduce(graph, FRIT_OP_REDUCE_MAX, x, frit_axes_range(graph, 1, x->type.rank),
+                       false);
+    return WITH(MAXIMUM, x, 0);
 }
 
 frit_quantized frit_onnx_quantize_dynamically(frit_value x) {
-    frit_value low = extreme(FRIT_OP_REDUCE_MIN, FRIT_OP_MINIMUM, x),
-               high = extreme(FRIT_OP_REDUCE_MAX, FRIT_OP_MAXIMUM, x);
-    frit_value scale =
-        override(WITH(DIV, BOTH(SUB, high, low), UINT8_MAX), BOTH(EQUAL, high, low), 1);
-    frit_value zero = encoded(BOTH(DIV, OF(NEG, low), scale), NULL, FRIT_U8, true);
+    frit_value both = reaches(x), below = frit_op_component(x->node->graph, both, 1);
+    frit_value range = BOTH(ADD, frit_op_component(x->node->graph, both, 0), below);
+    frit_value scale = override(WITH(DIV, range, UINT8_MAX), WITH(EQUAL, range, 0), 1);
+    frit_value zero = encoded(BOTH(DIV, below, scale), NULL, FRIT_U8, true);
     return (frit_quantized){encoded(BOTH(DIV, x, scale), zero, FRIT_U8, true), scale, zero};
 }
 
