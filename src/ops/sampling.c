@@ -54,14 +54,18 @@ static frit_value folded(sampler s, frit_value g) {
     return frit_op_clamp(graph, g, affine(s, g, -1, -2), affine(s, g, -1, 2));
 }
 
-/* A coordinate of the grid, in pixels. Far ones are drawn in to where no tap touches the image, or
- * to its edge; but a cubic kernel meets the edge tap by tap. */
 static frit_value in_pixels(sampler s, frit_value g, frit_expr extent) {
     frit_graph *graph = s.graph;
     if (s.edge == REFLECTION) g = folded(s, g);
     frit_value p = frit_op_mul(graph, affine(s, g, 0.5, 0.5),
                                real_extent(s, frit_expr_plus(extent, -s.aligned), g));
-    if (!s.aligned) p = frit_op_with_scalar(graph, FRIT_OP_SUB, p, 0.5);
+    return s.aligned ? p : frit_op_with_scalar(graph, FRIT_OP_SUB, p, 0.5);
+}
+
+/* Far coordinates are drawn in to where no tap touches the image, or to its edge; but a cubic
+ * kernel meets the edge tap by tap. */
+static frit_value drawn_in(sampler s, frit_value p, frit_expr extent) {
+    frit_graph *graph = s.graph;
     int margin = s.edge == ZEROS || s.kernel == CUBIC ? 3 : 0;
     return frit_op_clamp(graph, p, frit_op_scalar_like(graph, p, -margin),
                          real_extent(s, frit_expr_plus(extent, margin - 1), p));
@@ -119,12 +123,12 @@ static frit_value pixels_of(sampler s, frit_value taps, frit_expr extent) {
                          frit_op_extent(graph, frit_expr_plus(extent, -1)));
 }
 
-/* [batch, points..., channel], for a finite grid. */
-static frit_value interpolate(sampler s, frit_value x, frit_value grid) {
+/* [batch, points..., channel], given the points' coordinates along each axis, in pixels. */
+static frit_value interpolate(sampler s, frit_value x, const frit_value *coordinates) {
     frit_graph *graph = s.graph;
-    int spatial = x->type.rank - LEADING, first_tap = grid->type.rank - 1;
+    int spatial = x->type.rank - LEADING, first_tap = coordinates[0]->type.rank;
     frit_extents shape =
-        frit_extents_join(graph, (frit_extents){first_tap, grid->type.shape},
+        frit_extents_join(graph, frit_shape_of(coordinates[0]),
                           frit_extents_filled(graph, spatial, tap_counts[s.kernel]));
     frit_integers tap_axes = frit_axes_range(graph, first_tap, shape.count);
     frit_places places = frit_places_in(graph, x, shape, FRIT_BOUNDS_DROP);
@@ -132,8 +136,7 @@ static frit_value interpolate(sampler s, frit_value x, frit_value grid) {
     frit_value weights = frit_op_scalar_like(graph, x, 1);
     for (int i = 0; i < spatial; i++) {
         frit_expr extent = x->type.shape[LEADING + i];
-        frit_value p = in_pixels(s, frit_op_component(graph, grid, spatial - 1 - i), extent);
-        p = frit_op_unsqueeze(graph, p, tap_axes);
+        frit_value p = frit_op_unsqueeze(graph, drawn_in(s, coordinates[i], extent), tap_axes);
         frit_value taps = taps_around(s, p, first_tap + i);
         frit_places_index(&places, LEADING + i, pixels_of(s, taps, extent));
         if (s.kernel != NEAREST)
@@ -146,6 +149,10 @@ static frit_value interpolate(sampler s, frit_value x, frit_value grid) {
                           false);
 }
 
+frit_value frit_op_interpolate(frit_graph *graph, frit_value x, const frit_value *coordinates) {
+    return interpolate((sampler){graph, LINEAR, ZEROS, true}, x, coordinates);
+}
+
 /* A point that is not finite reads 0, or the centre if the border is repeated. */
 static void sample(const frit_composition *c) {
     frit_graph *region = c->region;
@@ -153,7 +160,12 @@ static void sample(const frit_composition *c) {
     frit_value grid = c->inputs[1], zero = frit_op_scalar_like(region, grid, 0);
     frit_value finite = frit_op_reduce(region, FRIT_OP_REDUCE_MIN, frit_op_is_finite(region, grid),
                                        frit_integers_filled(region, 1, -1), true);
-    frit_value y = interpolate(s, c->inputs[0], frit_op_where(region, finite, grid, zero));
+    grid = frit_op_where(region, finite, grid, zero);
+    frit_value x = c->inputs[0], coordinates[MOST_SPATIAL] = {0};
+    for (int i = 0, spatial = x->type.rank - LEADING; i < spatial; i++)
+        coordinates[i] = in_pixels(s, frit_op_component(region, grid, spatial - 1 - i),
+                                   x->type.shape[LEADING + i]);
+    frit_value y = interpolate(s, x, coordinates);
     if (s.edge != BORDER) y = frit_op_where(region, finite, y, zero);
     frit_op_yield(c, frit_op_move_axis(region, y, y->type.rank - 1, 1));
 }

@@ -9,4 +9,8 @@
 frit_value frit_op_grid_sample(frit_graph *graph, frit_value x, frit_value grid,
                                frit_attributes attributes);
 
+/* x[batch, channel, axes...] read linearly between its pixels, with 0 outside them, as [batch,
+ * points..., channel]. Each axis has a tensor of coordinates[batch, points...], in pixels. */
+frit_value frit_op_interpolate(frit_graph *graph, frit_value x, const frit_value *coordinates);
+
 #endif

@@ -56,6 +56,11 @@ frit_value frit_op_cumulative_sum(frit_graph *graph, frit_value x, int64_t axis,
     return cumulative(graph, "cumulative_sum", sums, x, axis, include_initial);
 }
 
+frit_value frit_op_cumulative_prod(frit_graph *graph, frit_value x, int64_t axis,
+                                   bool include_initial) {
+    return cumulative(graph, "cumulative_prod", products, x, axis, include_initial);
+}
+
 static frit_value cumulative_widened(call *c) {
     frit_value x = frit_op_widen_whole(c->graph, c->in[0]);
     return cumulative(c->graph, c->op->name, c->op->region, x, axis_or_last(c),

@@ -8,9 +8,11 @@
 frit_value frit_op_running(frit_graph *graph, frit_value x, int64_t axis, const char *combine);
 frit_value frit_op_ranking(frit_graph *graph, frit_value x, int64_t axis, bool descending);
 
-/* It keeps x's dtype. With `include_initial`, the result is one longer, and starts at 0. */
+/* These keep x's dtype. With `include_initial`, the result is one longer, and starts at 0 or 1. */
 frit_value frit_op_cumulative_sum(frit_graph *graph, frit_value x, int64_t axis,
                                   bool include_initial);
+frit_value frit_op_cumulative_prod(frit_graph *graph, frit_value x, int64_t axis,
+                                   bool include_initial);
 
 /* Returns the values; their positions follow. */
 frit_value frit_op_top_k(frit_graph *graph, frit_value x, frit_expr k, int64_t axis, bool largest);

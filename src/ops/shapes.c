@@ -113,6 +113,15 @@ frit_value frit_op_squeeze(frit_graph *graph, frit_value x, frit_integers axes) 
     return frit_op_reshape(graph, x, (frit_extents){kept.count, shape});
 }
 
+frit_value frit_op_merge_axes(frit_graph *graph, frit_value x, int first, int end) {
+    frit_expr merged = frit_expr_product(graph->pool, end - first, x->type.shape + first);
+    frit_extents shape =
+        frit_extents_join(graph, (frit_extents){first, x->type.shape}, (frit_extents){1, &merged});
+    shape =
+        frit_extents_join(graph, shape, (frit_extents){x->type.rank - end, x->type.shape + end});
+    return frit_op_reshape(graph, x, shape);
+}
+
 frit_value frit_op_unsqueeze(frit_graph *graph, frit_value x, frit_integers axes) {
     int rank = x->type.rank + axes.count;
     axes = frit_axes_resolve(graph, "unsqueeze", axes, rank);

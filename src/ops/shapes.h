@@ -22,6 +22,9 @@ frit_value frit_op_squeeze(frit_graph *graph, frit_value x, frit_integers axes);
 /* Reshapes one axis into two: the group, and the place within it. */
 frit_value frit_op_group_axis(frit_graph *graph, frit_value x, int axis, int64_t groups);
 
+/* Reshapes the axes from `first` up to `end` into one. */
+frit_value frit_op_merge_axes(frit_graph *graph, frit_value x, int first, int end);
+
 /* `axes` are places in the result. */
 frit_value frit_op_unsqueeze(frit_graph *graph, frit_value x, frit_integers axes);
 

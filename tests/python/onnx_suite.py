@@ -98,6 +98,11 @@ def wrapped(case, got):
     return [case.inputs[0].astype(np.int8).astype(case.wanted[0].dtype)]
 
 
+def in_float64(case, got):
+    z = np.fft.ifft(case.inputs[0].astype(float) @ [1, 1j], axis=1)
+    return [np.stack([z.real, z.imag], -1).astype(np.float32)]
+
+
 def any_truths(case, got):
     return [(got[0] != 0).astype(case.wanted[0].dtype).reshape(case.wanted[0].shape)]
 
@@ -122,6 +127,8 @@ DISPUTES = {
     # Cast leaves a float outside an integer's range undefined, and these expect whatever ml_dtypes
     # gives. ONNX's page on 4-bit integers has them truncated.
     r"test_cast(like)?_FLOAT(16)?_to_U?INT[24].*": wrapped,
+    # Where the answer is 0, these expect the rounding error of NumPy's transform in float32.
+    r"test_dft_inverse(_opset19)?": in_float64,
     # These expect the very numbers that NumPy drew.
     r"test_bernoulli.*": any_truths,
     r"test_training_dropout(_default)?(_mask)?": any_dropout,

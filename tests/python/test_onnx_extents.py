@@ -122,7 +122,9 @@ def test_axes(tmp_path, device):
     m.case("ReduceLogSumExp", x, two)
     m.case("CumSum", x, m.node("Squeeze", one), exclusive=1, reverse=1)
     m.case("Squeeze", m.case("Unsqueeze", x, two), two)
-    sizes = runs(n=[3, 1, 5, 9], one=[[0], [1], [-1], [-2]], two=[[0, 1], [2, 0], [-1, 1], [-3, -1]])
+    sizes = runs(
+        n=[3, 1, 5, 9], one=[[0], [1], [-1], [-2]], two=[[0, 1], [2, 0], [-1, 1], [-3, -1]]
+    )
     m.compare(tmp_path, device, sizes)
 
 

@@ -336,7 +336,7 @@ IMAGE, CHANNEL = (1, 1, 4, 4), np.ones(1, np.float32)
         (one_node("Relu", (2,), slope=1.0), 'the attribute "slope" is not supported'),
         (one_node("Squeeze", (1,), axes=[0]), 'the attribute "axes" is not supported in opset 23'),
         (one_node("Squeeze", (1,), ints(0), opset=11), 'input 1, "c0", is not supported'),
-        (one_node("MaxPool", IMAGE, kernel_shape=[2, 2], results=2), "output 1"),
+        (one_node("AveragePool", IMAGE, kernel_shape=[2, 2], results=2), "output 1"),
         (one_node("Pad", (3,), ints(1, 1), mode="mirror"), 'mode="mirror" is not supported'),
         (one_node("Cast", (3,), to=TensorProto.FLOAT6E2M3), "the element type float6e2m3"),
         (one_node("Tile", (4,), ints(2**62)), "an extent overflows"),

@@ -3,11 +3,12 @@
 
 #include "formats/onnx/node.h"
 #include "ops/axes.h"
-#include "ops/constants.h"
+#include "ops/checks.h"
 #include "ops/elementary.h"
+#include "ops/formula.h"
 #include "ops/norms.h"
-#include "ops/pointwise.h"
 #include "ops/shapes.h"
+#include "ops/statistics.h"
 
 static frit_value times(frit_graph *graph, frit_value x, double factor) {
     return factor == 1 ? x : frit_op_with_scalar(graph, FRIT_OP_MUL, x, factor);
@@ -122,6 +123,29 @@ static frit_value gelu(frit_onnx_node *node) {
     return approximate ? frit_op_gelu_tanh(node->graph, x) : frit_op_gelu(node->graph, x);
 }
 
+/* Integers go through float64, since the attributes need not be whole. */
+static frit_value shrink(frit_onnx_node *node) {
+    frit_value given = frit_onnx_input(node, 0),
+               x = is_real(given) ? given : as_dtype(given, FRIT_F64);
+    double bias = frit_onnx_real(node, "bias", 0), edge = frit_onnx_real(node, "lambd", 0.5);
+    frit_value y = choose(BOTH(LESS, like(x, edge), x), WITH(SUB, x, bias), like(x, 0));
+    return as_dtype(choose(WITH(LESS, x, -edge), WITH(ADD, x, bias), y), given->type.dtype);
+}
+
+static frit_value gated(frit_onnx_node *node, frit_value gate) {
+    frit_value x = frit_onnx_input_like(node, 1, gate);
+    frit_op_require_shape(node->graph, node->op->name, "B", x, frit_shape_of(gate));
+    return BOTH(MUL, gate, x);
+}
+
+static frit_value gated_by_gelu(frit_onnx_node *node) {
+    return gated(node, gelu(node));
+}
+
+static frit_value gated_by_swish(frit_onnx_node *node) {
+    return gated(node, swish(node));
+}
+
 /* Before opset 13, the axis and all those after it count as one. */
 static frit_integers softmax_axes(frit_onnx_node *node) {
     int rank = frit_onnx_input(node, 0)->type.rank;
@@ -137,6 +161,19 @@ static frit_value softmax(frit_onnx_node *node) {
 
 static frit_value log_softmax(frit_onnx_node *node) {
     return frit_op_log_softmax(node->graph, frit_onnx_input(node, 0), softmax_axes(node));
+}
+
+static frit_value hardmax(frit_onnx_node *node) {
+    frit_graph *graph = node->graph;
+    frit_value x = frit_onnx_input(node, 0);
+    frit_integers axes = softmax_axes(node);
+    int axis = (int)axes.items[0];
+    frit_value rows = frit_op_merge_axes(graph, x, axis, axis + axes.count);
+    frit_value first =
+        frit_op_position_of_extreme(graph, node->op->name, FRIT_OP_REDUCE_MAX, rows, axis, false);
+    frit_value is_first = BOTH(EQUAL, frit_op_iota(graph, frit_shape_of(rows), axis),
+                               frit_op_unsqueeze(graph, first, (frit_integers){1, axes.items}));
+    return frit_op_reshape(graph, as_dtype(is_first, x->type.dtype), frit_shape_of(x));
 }
 
 /* clang-format off */
@@ -156,6 +193,10 @@ const frit_onnx_operator frit_onnx_activations[] = {
     {"Mish",            mish,             FRIT_FLOATS,  0},
     {"Softsign",        softsign,         FRIT_FLOATS,  0},
     {"Gelu",            gelu,             FRIT_FLOATS,  0},
+    {"Shrink",          shrink,           FRIT_NUMBERS, 0},
+    {"GeGLU",           gated_by_gelu,    FRIT_FLOATS,  0},
+    {"SwiGLU",          gated_by_swish,   FRIT_FLOATS,  0},
+    {"Hardmax",         hardmax,          FRIT_FLOATS,  0},
     {"Softmax",         softmax,          FRIT_FLOATS,  0},
     {"LogSoftmax",      log_softmax,      FRIT_FLOATS,  0},
     {0},

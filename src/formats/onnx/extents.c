@@ -108,6 +108,17 @@ frit_extents frit_onnx_extents_input(frit_onnx_node *node, int index) {
     return (frit_extents){items.count, extents};
 }
 
+frit_expr frit_onnx_size_input(frit_onnx_node *node, int index) {
+    frit_value_list items = frit_onnx_items_input(node, index);
+    if (items.count != 1) FRIT_ONNX_INVALID(node, "%s", about(node, index, "must be one number"));
+    const char *message = about(node, index, "must not be negative");
+    frit_expr size = frit_onnx_read_natural(
+        node, frit_op_convert(node->graph, items.items[0], FRIT_I64), message);
+    frit_graph_require(node->graph, frit_expr_le(frit_expr_index(size->pool, 0), size), "%s",
+                       message);
+    return size;
+}
+
 frit_value_list frit_onnx_moved_items(frit_onnx_node *node, const char *name, int since,
                                       int index) {
     frit_value_list items = {0};

@@ -15,6 +15,9 @@ frit_expr frit_onnx_read(frit_onnx_node *node, frit_value size, frit_expr bound)
 /* The same, but a run fails with this message if the size that it reads is negative. */
 frit_expr frit_onnx_read_natural(frit_onnx_node *node, frit_value size, const char *message);
 
+/* That, for an input that must be one number. A float is truncated. */
+frit_expr frit_onnx_size_input(frit_onnx_node *node, int index);
+
 /* Makes a run fail unless every element is true. */
 void frit_onnx_check(frit_onnx_node *node, frit_value condition, const char *message);
 

@@ -1,11 +1,12 @@
-/* Matrix products, convolution and pooling. */
-#include <inttypes.h>
+/* Matrix products and convolution. */
 #include <math.h>
 
-#include "formats/onnx/node.h"
+#include "formats/onnx/sliding.h"
 #include "ops/axes.h"
+#include "ops/checks.h"
+#include "ops/formula.h"
+#include "ops/indexing.h"
 #include "ops/named.h"
-#include "ops/pointwise.h"
 #include "ops/products.h"
 #include "ops/sampling.h"
 #include "ops/shapes.h"
@@ -53,62 +54,7 @@ static frit_value einsum(frit_onnx_node *node) {
     return *frit_build_named(node->graph, "einsum", node->input_count, operands, &a).items;
 }
 
-/* ---- Windows ---- */
-
-typedef enum padding { EXPLICIT, VALID, SAME_UPPER, SAME_LOWER } padding;
-
-static padding read_padding(frit_onnx_node *node) {
-    static const char *const modes[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
-    return (padding)frit_onnx_choice(node, "auto_pad", modes);
-}
-
-/* An attribute of `count` items that are at least `least`, which is also their default. */
-static frit_integers window_list(frit_onnx_node *node, const char *name, int count, int64_t least) {
-    frit_integers list = frit_onnx_integers(node, name);
-    if (!list.count) return frit_integers_filled(node->graph, count, least);
-    if (list.count != count)
-        FRIT_ONNX_INVALID(node, "%s has %d items, but must have %d", name, list.count, count);
-    for (int i = 0; i < count; i++)
-        if (list.items[i] < least || list.items[i] > FRIT_MAX_ELEMENTS)
-            FRIT_ONNX_INVALID(node, "%s cannot hold %" PRId64, name, list.items[i]);
-    return list;
-}
-
-/* The padding that gives extent / step windows, rounded up. */
-static frit_expr same_padding(frit_expr extent, frit_expr window, int64_t step, int64_t dilation) {
-    frit_expr reach = frit_expr_times(frit_expr_plus(window, -1), dilation);
-    frit_expr after_last_start = frit_expr_modulo(frit_expr_plus(extent, -1), step);
-    return frit_expr_max(frit_expr_sub(reach, after_last_start), frit_expr_index(extent->pool, 0));
-}
-
-static frit_attributes read_sliding(frit_onnx_node *node, frit_value x, frit_extents window) {
-    int count = window.count;
-    if (x->type.rank != count + 2)
-        FRIT_ONNX_INVALID(node, "a kernel of %d axes does not suit the input %s", count,
-                          frit_type_text(node->graph->arena, x->type));
-    frit_integers steps = window_list(node, "strides", count, 1);
-    frit_integers dilations = window_list(node, "dilations", count, 1);
-    frit_integers pads = window_list(node, "pads", 2 * count, 0);
-    padding mode = read_padding(node);
-    frit_expr *low = FRIT_NEW(node->importer->scratch, frit_expr, count);
-    frit_expr *high = FRIT_NEW(node->importer->scratch, frit_expr, count);
-    for (int i = 0; i < count; i++) {
-        if (mode != EXPLICIT && (pads.items[i] || pads.items[count + i]))
-            FRIT_ONNX_INVALID(node, "it has both pads and auto_pad");
-        low[i] = frit_expr_index(node->graph->pool, pads.items[i]);
-        high[i] = frit_expr_index(node->graph->pool, pads.items[count + i]);
-        if (mode != SAME_UPPER && mode != SAME_LOWER) continue;
-        frit_expr total =
-            same_padding(x->type.shape[2 + i], window.items[i], steps.items[i], dilations.items[i]);
-        low[i] = mode == SAME_UPPER ? frit_expr_over(total, 2) : frit_expr_over_up(total, 2);
-        high[i] = frit_expr_sub(total, low[i]);
-    }
-    return (frit_attributes){.window = window,
-                             .steps = steps,
-                             .dilations = dilations,
-                             .low = {count, low},
-                             .high = {count, high}};
-}
+/* ---- Convolution ---- */
 
 static frit_extents filter_window(frit_onnx_node *node, frit_value w) {
     if (w->type.rank < 3) FRIT_ONNX_INVALID(node, "the filters need at least 3 axes");
@@ -127,18 +73,18 @@ static frit_extents filter_window(frit_onnx_node *node, frit_value w) {
 static frit_value conv(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0), w = frit_onnx_input_like(node, 1, x);
     frit_value bias = frit_onnx_has_input(node, 2) ? frit_onnx_input_like(node, 2, x) : NULL;
-    frit_attributes attributes = read_sliding(node, x, filter_window(node, w));
+    frit_attributes attributes = frit_onnx_sliding(node, x, filter_window(node, w));
     attributes.groups = frit_onnx_integer(node, "group", 1);
     return frit_op_conv(node->graph, bias ? 3 : 2, (frit_value[]){x, w, bias}, attributes);
 }
 
 /* Crops to `output_shape`, or to each extent times its step. What is lacking comes at the end. */
 static void crop_to_fit(frit_onnx_node *node, frit_value x, frit_attributes *a) {
-    padding mode = read_padding(node);
+    frit_onnx_auto_pad mode = frit_onnx_padding(node);
     bool is_stated = frit_onnx_integers(node, "output_shape").count;
     if (!is_stated && mode != SAME_UPPER && mode != SAME_LOWER) return;
     int count = a->window.count;
-    frit_integers stated = window_list(node, "output_shape", count, 0);
+    frit_integers stated = frit_onnx_window_list(node, "output_shape", count, 0);
     frit_expr *low = FRIT_NEW(node->importer->scratch, frit_expr, count);
     frit_expr *high = FRIT_NEW(node->importer->scratch, frit_expr, count);
     for (int i = 0; i < count; i++) {
@@ -159,57 +105,99 @@ static void crop_to_fit(frit_onnx_node *node, frit_value x, frit_attributes *a) 
 static frit_value conv_transpose(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0), w = frit_onnx_input_like(node, 1, x);
     frit_value bias = frit_onnx_has_input(node, 2) ? frit_onnx_input_like(node, 2, x) : NULL;
-    frit_attributes a = read_sliding(node, x, filter_window(node, w));
+    frit_attributes a = frit_onnx_sliding(node, x, filter_window(node, w));
     a.groups = frit_onnx_integer(node, "group", 1);
-    a.output_padding =
-        frit_extents_from(node->graph, window_list(node, "output_padding", a.window.count, 0));
+    a.output_padding = frit_extents_from(
+        node->graph, frit_onnx_window_list(node, "output_padding", a.window.count, 0));
     crop_to_fit(node, x, &a);
     return frit_op_conv_transpose(node->graph, bias ? 3 : 2, (frit_value[]){x, w, bias}, a);
 }
 
-static frit_value grid_sample(frit_onnx_node *node) {
-    static const char *const modes[] = {"linear", "nearest", "cubic", NULL};
-    static const char *const older_modes[] = {"bilinear", "nearest", "bicubic", NULL};
-    static const char *const bounds[] = {"zeros", "border", "reflection", NULL};
-    frit_value x = frit_onnx_input(node, 0), grid = frit_onnx_input(node, 1);
-    frit_attributes a = {
-        .mode = modes[frit_onnx_choice(node, "mode", node->opset < 20 ? older_modes : modes)]};
-    a.bounds = bounds[frit_onnx_choice(node, "padding_mode", bounds)];
-    a.align_corners = frit_onnx_integer(node, "align_corners", 0);
-    return frit_op_convert(node->graph, frit_op_grid_sample(node->graph, x, grid, a),
-                           x->type.dtype);
+/* ---- Deformable convolution ---- */
+
+/* Input `index`, which holds `each` numbers for every tap of every window, as
+ * [batch * offset group, window, tap, each]. `taps` is [windows..., taps...]. */
+static frit_value for_each_tap(frit_onnx_node *node, int index, const char *role, frit_extents taps,
+                               int64_t groups, int each) {
+    frit_graph *graph = node->graph;
+    frit_value x = frit_onnx_input(node, 0), given = frit_onnx_input_like(node, index, x);
+    int spatial = taps.count / 2;
+    frit_expr tap_count = frit_expr_product(graph->pool, spatial, taps.items + spatial);
+    frit_expr leading[] = {x->type.shape[0],
+                           frit_expr_times(frit_expr_times(tap_count, groups), each)};
+    frit_op_require_shape(
+        graph, node->op->name, role, given,
+        frit_extents_join(graph, (frit_extents){2, leading}, (frit_extents){spatial, taps.items}));
+    frit_expr shape[] = {frit_expr_times(leading[0], groups), tap_count,
+                         frit_expr_index(graph->pool, each),
+                         frit_expr_product(graph->pool, spatial, taps.items)};
+    return frit_op_move_axis(graph, frit_op_reshape(graph, given, (frit_extents){4, shape}), 3, 1);
 }
 
-/* With auto_pad, the specification gives the same extents whatever ceil_mode is. */
-static frit_attributes read_pooling(frit_onnx_node *node) {
-    frit_extents window = frit_extents_from(node->graph, frit_onnx_integers(node, "kernel_shape"));
-    frit_attributes attributes = read_sliding(node, frit_onnx_input(node, 0), window);
-    attributes.round_up = frit_onnx_integer(node, "ceil_mode", 0) && read_padding(node) == EXPLICIT;
-    return attributes;
+/* What the taps read, as [batch * offset group, window, tap, channel]. */
+static frit_value deformed_windows(frit_onnx_node *node, frit_value x, frit_extents taps,
+                                   const frit_attributes *a) {
+    frit_graph *graph = node->graph;
+    int spatial = a->window.count;
+    int64_t groups = frit_onnx_integer(node, "offset_group", 1);
+    if (groups < 1) FRIT_ONNX_INVALID(node, "offset_group must be positive");
+    frit_value offsets = for_each_tap(node, 2, "the offsets", taps, groups, spatial);
+    frit_value *points = FRIT_NEW(node->importer->scratch, frit_value, spatial);
+    for (int i = 0; i < spatial; i++) {
+        frit_value window = WITH(MUL, frit_op_iota(graph, taps, i), (double)a->steps.items[i]);
+        frit_value tap =
+            WITH(MUL, frit_op_iota(graph, taps, spatial + i), (double)a->dilations.items[i]);
+        frit_value usual =
+            BOTH(SUB, BOTH(ADD, window, tap), frit_op_extent(graph, a->low.items[i]));
+        usual = frit_op_reshape(graph, usual, (frit_extents){2, offsets->type.shape + 1});
+        points[i] = BOTH(ADD, as_dtype(usual, x->type.dtype), frit_op_component(graph, offsets, i));
+    }
+    frit_value y = frit_op_interpolate(
+        graph, frit_op_merge_axes(graph, frit_op_group_axis(graph, x, 1, groups), 0, 2), points);
+    if (!frit_onnx_has_input(node, 4)) return y;
+    return BOTH(MUL, y, for_each_tap(node, 4, "the mask", taps, groups, 1));
 }
 
-/* `storage_order` applies only to the second output, which is refused. */
-static frit_value max_pool(frit_onnx_node *node) {
-    frit_onnx_attribute(node, "storage_order", FRIT_ONNX_INTEGER);
-    return frit_op_max_pool(node->graph, frit_onnx_input(node, 0), read_pooling(node));
-}
+static frit_value deform_conv(frit_onnx_node *node) {
+    frit_graph *graph = node->graph;
+    frit_value x = frit_onnx_input(node, 0), w = frit_onnx_input_like(node, 1, x);
+    frit_attributes a = frit_onnx_sliding(node, x, filter_window(node, w));
+    a.groups = frit_onnx_integer(node, "group", 1);
+    frit_value plain = frit_op_conv(graph, 2, (frit_value[]){x, w}, a); /* for checks and shape */
+    int rank = x->type.rank;
+    frit_extents windows = {rank - 2, plain->type.shape + 2};
+    frit_value read = deformed_windows(node, x, frit_extents_join(graph, windows, a.window), &a);
 
-static frit_value average_pool(frit_onnx_node *node) {
-    frit_attributes attributes = read_pooling(node);
-    attributes.count_padding = frit_onnx_integer(node, "count_include_pad", 0);
-    return frit_op_average_pool(node->graph, frit_onnx_input(node, 0), attributes);
+    /* From [batch, offset group, window, tap, channel] to [batch, window, tap, group, channel]. */
+    frit_expr batch[] = {x->type.shape[0],
+                         frit_expr_index(graph->pool, frit_onnx_integer(node, "offset_group", 1))};
+    read = frit_op_reshape(graph, read,
+                           frit_extents_join(graph, (frit_extents){2, batch},
+                                             (frit_extents){3, read->type.shape + 1}));
+    read = frit_op_merge_axes(graph, frit_op_move_axis(graph, read, 1, 3), 3, 5);
+    frit_attributes axes = {.left_batch = frit_integers_filled(graph, 1, 3),
+                            .right_batch = frit_integers_filled(graph, 1, 0),
+                            .left_sum = {2, (int64_t[]){2, 4}},
+                            .right_sum = {2, (int64_t[]){3, 2}}};
+    frit_value y = frit_op_dot(
+        graph, frit_op_group_axis(graph, read, 3, a.groups),
+        frit_op_group_axis(graph, frit_op_merge_axes(graph, w, 2, rank), 0, a.groups), axes);
+    y = frit_op_transpose(graph, y, (frit_integers){4, (int64_t[]){1, 0, 3, 2}});
+    y = frit_op_reshape(graph, y, frit_shape_of(plain));
+    if (!frit_onnx_has_input(node, 3)) return y;
+    return BOTH(ADD, y,
+                frit_op_broadcast(graph, frit_onnx_input_like(node, 3, x), frit_shape_of(y),
+                                  frit_axes_range(graph, 1, 2)));
 }
 
 /* clang-format off */
 const frit_onnx_operator frit_onnx_layers[] = {
-    {"MatMul",                matmul,        FRIT_NUMBERS, 0},
-    {"Gemm",                  gemm,          FRIT_NUMBERS, 0},
-    {"Einsum",                einsum,        FRIT_NUMBERS, 0},
-    {"Conv",                  conv,          FRIT_FLOATS,  0},
-    {"ConvTranspose",         conv_transpose, FRIT_FLOATS, 0},
-    {"GridSample",            grid_sample,   FRIT_FLOATS,  0},
-    {"MaxPool",               max_pool,      FRIT_NUMBERS, 0},
-    {"AveragePool",           average_pool,  FRIT_FLOATS,  0},
+    {"MatMul",        matmul,         FRIT_NUMBERS, 0},
+    {"Gemm",          gemm,           FRIT_NUMBERS, 0},
+    {"Einsum",        einsum,         FRIT_NUMBERS, 0},
+    {"Conv",          conv,           FRIT_FLOATS,  0},
+    {"ConvTranspose", conv_transpose, FRIT_FLOATS,  0},
+    {"DeformConv",    deform_conv,    FRIT_FLOATS,  0},
     {0},
 };
 /* clang-format on */

@@ -141,7 +141,7 @@ static frit_value position_of_extreme(frit_onnx_node *node) {
     return frit_op_unsqueeze(node->graph, y, (frit_integers){1, &axis});
 }
 
-static frit_value cumulative_sum(frit_onnx_node *node) {
+static frit_value cumulative(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value given = frit_onnx_input(node, 0);
     frit_onnx_line line =
@@ -149,8 +149,10 @@ static frit_value cumulative_sum(frit_onnx_node *node) {
     frit_value x = line.x;
     int axis = line.axis;
     bool reverse = frit_onnx_integer(node, "reverse", 0);
-    frit_value y = frit_op_cumulative_sum(graph, reverse ? frit_op_flip(graph, x, axis) : x, axis,
-                                          frit_onnx_integer(node, "exclusive", 0));
+    bool adds = node->op->primitive == FRIT_OP_ADD;
+    frit_value y = (adds ? frit_op_cumulative_sum : frit_op_cumulative_prod)(
+        graph, reverse ? frit_op_flip(graph, x, axis) : x, axis,
+        frit_onnx_integer(node, "exclusive", 0));
     y = frit_op_slice_axis(graph, y, axis, frit_expr_index(graph->pool, 0), x->type.shape[axis], 1);
     return frit_onnx_line_restore(line, reverse ? frit_op_flip(graph, y, axis) : y);
 }
@@ -202,7 +204,8 @@ const frit_onnx_operator frit_onnx_reductions[] = {
     {"ReduceLogSumExp",   log_sum_exp,         FRIT_FLOATS,  0},
     {"ArgMax",            position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MAX},
     {"ArgMin",            position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MIN},
-    {"CumSum",            cumulative_sum,      FRIT_NUMBERS, 0},
+    {"CumSum",            cumulative,          FRIT_NUMBERS, FRIT_OP_ADD},
+    {"CumProd",           cumulative,          FRIT_NUMBERS, FRIT_OP_MUL},
     {"TopK",              top_k,               FRIT_NUMBERS, 0},
     {"GlobalAveragePool", global_average_pool, FRIT_FLOATS,  0},
     {"GlobalMaxPool",     global_max_pool,     FRIT_FLOATS,  0},
