@@ -141,14 +141,16 @@ def test_float_arithmetic_on_extents(tmp_path, device):
     m = Model()
     x = m.input(1, 1, "h", "w")
 
-    def scaled(axis, scale, rounding):
+    def scaled(axis, scale, rounding, op="Mul"):
         extent = m.node("Cast", m.extent(x, axis), to=TensorProto.FLOAT)
-        product = m.node("Mul", extent, np.float32(scale))
+        product = m.node(op, extent, np.float32(scale))
         return m.node("Cast", m.node(rounding, product), to=TensorProto.INT64)
 
     m.case("Resize", x, "", "", m.list(1, 1, scaled(2, 2, "Floor"), scaled(3, 0.7, "Ceil")))
+    parts = [scaled(2, 0.5, "Floor"), scaled(3, 3, "Ceil", "Div"), scaled(3, 2, "Identity", "Div")]
+    m.case("ConstantOfShape", m.list(*parts))
     program = m.compare(tmp_path, device, runs(h=[1, 4, 3], w=[1, 9, 4]))
-    assert output_shapes(program) == [(1, 1, "2*h", "size0")]
+    assert output_shapes(program) == [(1, 1, "2*h", "size0"), ("h/2", "(w + 2)/3", "w/2")]
 
 
 @pytest.mark.parametrize(

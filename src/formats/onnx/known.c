@@ -6,6 +6,8 @@
 #include "eval/eval.h"
 #include "formats/onnx/importer.h"
 
+enum { LARGEST_DIVISOR = 1 << 16 };
+
 static const frit_known *recall(const frit_importer *importer, frit_value value) {
     return frit_table_find_pointer(&importer->known, value);
 }
@@ -167,22 +169,27 @@ static frit_expr converted(frit_expr a, frit_dtype dtype) {
     return dtype == FRIT_BOOL ? frit_expr_ne(a, zero) : a;
 }
 
-/* An index stands for an element of a narrower dtype only while that dtype holds it exactly. */
-static frit_expr held_by_result(const step *s, frit_expr a) {
-    frit_dtype dtype = s->node->results[0].type.dtype;
-    if (!a || dtype == FRIT_BOOL || dtype == FRIT_I64) return a;
+static void require_held(const step *s, frit_expr a, frit_dtype dtype) {
     bool real = frit_dtype_is_real(dtype);
-    if (frit_expr_is_constant(a)) {
-        frit_number number = real ? (frit_number){.real = (double)a->number.integer} : a->number;
-        return constant(a->pool, dtype, frit_number_narrow(dtype, number));
-    }
     int64_t whole = (int64_t)1 << (frit_dtypes[dtype].fraction_bits + 1);
     frit_expr low = frit_expr_index(a->pool, real ? -whole : frit_number_lowest(dtype).integer);
     frit_expr high = frit_expr_index(a->pool, real ? whole : frit_number_highest(dtype).integer);
     frit_graph_require(
         s->importer->graph, frit_expr_and(frit_expr_le(low, a), frit_expr_le(a, high)),
         "%s must fit in %s", frit_expr_text(s->importer->scratch, a), frit_dtypes[dtype].name);
-    return a;
+}
+
+/* An index stands for an element of a narrower dtype only while that dtype holds it exactly. */
+static frit_expr held_by_result(const step *s, frit_expr a) {
+    frit_dtype dtype = s->node->results[0].type.dtype;
+    if (!a || dtype == FRIT_BOOL || dtype == FRIT_I64) return a;
+    if (!frit_expr_is_constant(a)) {
+        require_held(s, a, dtype);
+        return a;
+    }
+    bool real = frit_dtype_is_real(dtype);
+    frit_number number = real ? (frit_number){.real = (double)a->number.integer} : a->number;
+    return constant(a->pool, dtype, frit_number_narrow(dtype, number));
 }
 
 frit_expr frit_onnx_whole(frit_expr a) {
@@ -201,12 +208,43 @@ static frit_expr on_floats(frit_primitive op, frit_expr a, frit_expr b) {
                                                                        : NULL;
 }
 
+/* What a `div` divides by, or a `mul` by a power of two does, if that is whole and small; or 0. */
+static int64_t divisor_of(frit_primitive op, frit_expr operand) {
+    if (!operand || !frit_expr_is_constant(operand)) return 0;
+    double given = operand->number.real, divisor = op == FRIT_OP_MUL ? 1 / given : given;
+    bool is_exact = op == FRIT_OP_DIV || frexp(given, &(int){0}) == 0.5;
+    return is_exact && divisor >= 1 && divisor <= LARGEST_DIVISOR && divisor == floor(divisor)
+               ? (int64_t)divisor
+               : 0;
+}
+
+/* The floor, ceiling or whole part of a symbolic float over a whole one. The float quotient never
+ * rounds to a whole number that it is not, as long as the dtype holds the sum of the two. */
+static frit_expr rounded_quotient(const step *s, int j) {
+    const frit_node *source = s->node->operands[0]->node;
+    frit_dtype dtype = s->node->operands[0]->type.dtype;
+    if ((source->op != FRIT_OP_DIV && source->op != FRIT_OP_MUL) ||
+        (dtype != FRIT_F32 && dtype != FRIT_F64))
+        return NULL;
+    frit_expr a = recall(s->importer, source->operands[0])->parts[j].known;
+    int64_t divisor =
+        divisor_of(source->op, recall(s->importer, source->operands[1])->parts[j].known);
+    if (!a || a->dtype != FRIT_INDEX || !divisor) return NULL;
+    require_held(s, frit_expr_plus(magnitude(a), divisor), dtype);
+    if (s->node->op == FRIT_OP_FLOOR) return frit_expr_over(a, divisor);
+    if (s->node->op == FRIT_OP_CEIL) return frit_expr_over_up(a, divisor);
+    return on_indices(FRIT_OP_DIV_TRUNC, a, frit_expr_index(a->pool, divisor));
+}
+
 static frit_expr pointwise_element(const step *s, int j) {
     const frit_node *node = s->node;
     frit_expr a = s->operands[0].parts[j].known;
     frit_expr last = s->operands[node->operand_count - 1].parts[j].known;
     frit_dtype from = node->operands[node->operand_count - 1]->type.dtype;
     frit_dtype to = node->results[0].type.dtype;
+    bool rounds = node->op == FRIT_OP_FLOOR || node->op == FRIT_OP_CEIL ||
+                  (node->op == FRIT_OP_CONVERT && frit_dtype_is(to, FRIT_KIND_SIGNED));
+    if (!a && rounds) return rounded_quotient(s, j);
     if (!a || !last || from == FRIT_U64 || to == FRIT_U64) return NULL; /* no index holds one */
     bool is_real = frit_dtype_is(from, FRIT_FLOATS);
     if (node->op == FRIT_OP_CONVERT && is_real && to == FRIT_I64) return frit_onnx_whole(a);
