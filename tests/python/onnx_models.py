@@ -55,7 +55,7 @@ class Model:
 
     def varied(self, key, *shape, dtype=np.int64):
         """An input whose values each run gives among its sizes."""
-        return self.declare(dtype, shape, lambda sizes: np.array(sizes[key], dtype))
+        return self.made(dtype, shape, lambda sizes: np.array(sizes[key], dtype))
 
     def constant(self, array):
         name = f"{self.prefix}c{len(self.initializers)}"
