@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "graph/readings.h"
+#include "ops/arrangements.h"
 #include "ops/checks.h"
 #include "ops/constants.h"
 #include "ops/creation.h"
 #include "ops/places.h"
 #include "ops/pointwise.h"
-#include "ops/reductions.h"
 #include "ops/rows.h"
 #include "ops/scans.h"
 #include "ops/shapes.h"
@@ -54,24 +54,25 @@ static frit_value dynamic_truncate(call *c) {
     return frit_op_slice_axis(graph, x, along, frit_expr_index(graph->pool, 0), kept, 1);
 }
 
-/* Each position is put at the number of selected elements before it. Of those that meet there the
- * last wins, which is the selected one; and those after the last of them go to a spare place. */
+/* The next selected element follows the last one at which so many have been selected. So each
+ * element puts the position after its own at its running count, and the last to do so wins. */
 frit_value frit_op_nonzero_positions(frit_graph *graph, frit_value x, const char *name) {
     frit_value mask = frit_op_convert(graph, x, FRIT_BOOL);
     mask = frit_op_reshape(graph, mask, frit_extents_filled(graph, 1, -1));
     frit_expr length = mask->type.shape[0];
-    frit_value positions = frit_op_count_narrowly(graph, length);
-    frit_value ones = frit_op_convert(graph, mask, positions->type.dtype);
-    frit_value total =
-        frit_op_reduce(graph, FRIT_OP_REDUCE_SUM, ones, frit_axes_range(graph, 0, 1), false);
-    frit_expr count = read_named(graph, name, frit_op_convert(graph, total, FRIT_I64), length);
-    frit_value before = frit_op_sub(graph, frit_op_running(graph, ones, 0, "add"), ones);
-    frit_value room = frit_op_zeros(graph, positions->type.dtype,
-                                    (frit_extents){1, (frit_expr[]){frit_expr_plus(count, 1)}});
-    frit_value found =
-        frit_op_scatter_bounded(graph, room, before, positions, 0, "set", FRIT_BOUNDS_CLAMP);
-    found = frit_op_slice_axis(graph, found, 0, frit_expr_index(graph->pool, 0), count, 1);
-    return frit_op_convert(graph, found, FRIT_I64);
+    frit_expr zero = frit_expr_index(graph->pool, 0), one = frit_expr_index(graph->pool, 1);
+    frit_value after =
+        frit_op_with_scalar(graph, FRIT_OP_ADD, frit_op_count_narrowly(graph, length), 1);
+    frit_value none = frit_op_scalar_like(graph, after, 0);
+    frit_value counts =
+        frit_op_running(graph, frit_op_convert(graph, mask, after->type.dtype), 0, "add");
+    frit_value total = frit_op_slice_axis(
+        graph, frit_op_pad_axis(graph, counts, none, 0, one, zero), 0, length, one, 1);
+    total = frit_op_convert(graph, frit_op_reshape(graph, total, (frit_extents){0}), FRIT_I64);
+    frit_expr count = read_named(graph, name, total, length), room = frit_expr_plus(count, 1);
+    frit_value found = frit_op_broadcast_to(graph, none, (frit_extents){1, &room});
+    found = frit_op_scatter_bounded(graph, found, counts, after, 0, "set", FRIT_BOUNDS_CLAMP);
+    return frit_op_convert(graph, frit_op_slice_axis(graph, found, 0, zero, count, 1), FRIT_I64);
 }
 
 frit_value frit_op_coordinates(frit_graph *graph, frit_value positions, frit_extents shape) {

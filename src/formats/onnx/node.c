@@ -74,22 +74,6 @@ frit_extents frit_onnx_known_input(frit_onnx_node *node, int index) {
     return (frit_extents){known.count, known.elements};
 }
 
-frit_integers frit_onnx_integers_input(frit_onnx_node *node, int index) {
-    frit_type type = frit_onnx_input(node, index)->type;
-    if (!frit_dtype_is(type.dtype, FRIT_KIND_SIGNED) || type.rank > 1)
-        wrong_type(node, index, "a list of integers");
-    frit_extents extents = frit_onnx_known_input(node, index);
-    int64_t *items = FRIT_NEW(node->importer->scratch, int64_t, extents.count);
-    for (int i = 0; i < extents.count; i++) {
-        if (!frit_expr_is_constant(extents.items[i]))
-            FRIT_ONNX_UNSUPPORTED(node, "input %s must be constant, but is %s",
-                                  input_name(node, index),
-                                  frit_shape_text(node->importer->scratch, extents));
-        items[i] = extents.items[i]->number.integer;
-    }
-    return (frit_integers){extents.count, items};
-}
-
 /* ---- Attributes ---- */
 
 const Frit__Onnx__Attribute *frit_onnx_attribute(frit_onnx_node *node, const char *name, int kind) {

@@ -70,9 +70,6 @@ frit_value frit_onnx_scalar_input(frit_onnx_node *node, int index, frit_dtype dt
 /* The elements of an input, which must not depend on tensors' data. */
 frit_extents frit_onnx_known_input(frit_onnx_node *node, int index);
 
-/* The same, for integers that must be constants. */
-frit_integers frit_onnx_integers_input(frit_onnx_node *node, int index);
-
 /* A list of integers as extents, of which those that depend on data are read in each run, and must
  * not be negative. extents.h has more of this kind. */
 frit_extents frit_onnx_extents_input(frit_onnx_node *node, int index);
