@@ -16,16 +16,19 @@ static const char help[] =
     "  frit show MODEL [--stage STAGE]              print it after a stage of compiling\n"
     "  frit check MODEL [NAME=FILE.npy ...]         compare compiled code with the evaluator\n"
     "  frit profile MODEL [NAME=FILE.npy ...]       time each kernel against the machine's limits\n"
+    "  frit export MODEL -o DIR                     write it as C that needs no frit\n"
     "  frit convert MODEL -o FILE                   save it as *.safetensors, or as *.frit\n"
     "  frit ops [--from SOURCE]                     list the ops of the text form\n"
     "\n"
-    "MODEL is an ONNX file, frit's text form (*.frit), or that with its weights (*.safetensors).\n"
+    "MODEL is an ONNX file, frit's text form (*.frit), or that with its weights (*.safetensors);\n"
+    "or the model.weights or model.so of an export.\n"
     "\n"
-    "Compiling (run, show, check, profile):\n"
+    "Compiling (run, show, check, profile, export):\n"
     "  --shape NAME=SIZE  fix a symbolic extent, such as batch=8; may be repeated\n"
     "  --limit NAME=SIZE  state a symbolic extent's largest size; may be repeated\n"
     "  --strict           round every multiplication and addition on its own\n"
-    "  --target TARGET    native (default), avx512, avx2, neon, portable or portable512\n"
+    "  --target TARGET    native (default), avx512, avx2, neon, portable or portable512; may\n"
+    "                     be repeated, or be a list such as avx2,portable, to have the best\n"
     "  --disable NAME     switch an optimization off: simplify, winograd, inline, join, rows,\n"
     "                     split, layout, prepare, tile, vectorize or reuse; may be repeated\n"
     "  --device DEVICE    cpu (default), or reference: slow, but needs no C compiler\n"
@@ -38,6 +41,8 @@ static const char help[] =
     "  --tolerance ERROR  check: the error allowed, relative to a tensor's largest value\n"
     "  --runs COUNT       profile: how many runs to time; by default a second's worth\n"
     "  --trace FILE       profile: also write a trace for Perfetto, as JSON\n"
+    "  --prefix NAME      export: what its names start with, in place of model\n"
+    "  --shared           export: also build model.so, which frit loads with no compiler\n"
     "  --from SOURCE      ops: spell those of thunder, tenferro, burn-base, burn-float or tvm\n"
     "Others:\n"
     "  -h, --help         print this text\n"
@@ -47,33 +52,36 @@ static const char help[] =
     "  frit run model.onnx pixels=cat.npy -o results\n"
     "  frit run model.onnx --random --shape batch=8\n"
     "  frit show model.onnx --stage source\n"
+    "  frit export model.onnx -o out --target avx512,avx2,portable\n"
     "\n"
     "Code is built by $CC (default cc) and kept in $FRIT_CACHE_DIR (default ~/.cache/frit).\n"
     "The exit status is 0 for success, 1 for a failure and 2 for a wrong command line.\n";
 
 static const char *const commands[] = {
-    [RUN] = "run",         [SHOW] = "show",       [CHECK] = "check",
-    [PROFILE] = "profile", [CONVERT] = "convert", [OPS] = "ops"};
+    [RUN] = "run",       [SHOW] = "show",       [CHECK] = "check", [PROFILE] = "profile",
+    [EXPORT] = "export", [CONVERT] = "convert", [OPS] = "ops"};
 
 enum { MOST_RUNS = 1000 };
 
 enum {
     RUNNING = 1 << RUN | 1 << CHECK | 1 << PROFILE,
-    COMPILING = RUNNING | 1 << SHOW,
+    COMPILING = RUNNING | 1 << SHOW | 1 << EXPORT,
     ANY = COMPILING | 1 << CONVERT | 1 << OPS,
 };
 
 /* An option's id, name, argument, and the commands that take it. */
 #define OPTIONS(X)                                                                                 \
-    X(DEVICE, "device", required_argument, COMPILING)                                              \
+    X(DEVICE, "device", required_argument, RUNNING | 1 << SHOW)                                    \
     X(DISABLE, "disable", required_argument, COMPILING)                                            \
     X(FROM, "from", required_argument, 1 << OPS)                                                   \
     X(HELP, "help", no_argument, ANY)                                                              \
     X(LIMIT, "limit", required_argument, COMPILING)                                                \
-    X(OUTPUT, "output", required_argument, 1 << RUN | 1 << CONVERT)                                \
+    X(OUTPUT, "output", required_argument, 1 << RUN | 1 << EXPORT | 1 << CONVERT)                  \
+    X(PREFIX, "prefix", required_argument, 1 << EXPORT)                                            \
     X(RANDOM, "random", no_argument, RUNNING)                                                      \
     X(RUNS, "runs", required_argument, 1 << PROFILE)                                               \
     X(SHAPE, "shape", required_argument, COMPILING)                                                \
+    X(SHARED, "shared", no_argument, 1 << EXPORT)                                                  \
     X(STAGE, "stage", required_argument, 1 << SHOW)                                                \
     X(STRICT, "strict", no_argument, COMPILING)                                                    \
     X(TARGET, "target", required_argument, COMPILING)                                              \
@@ -116,6 +124,13 @@ static int64_t cut_size(const char *option, char *binding) {
     return parse_count(option, equals + 1, INT64_MAX);
 }
 
+static void add_targets(request *asked, const char *more) {
+    char *earlier = asked->targets;
+    asked->targets = earlier ? format_text("%s,%s", earlier, more) : format_text("%s", more);
+    free(earlier);
+    frit_options_set_target(asked->options, asked->targets);
+}
+
 static void apply_option(request *asked, option_id id, char *value) {
     switch (id) {
     case DEVICE: frit_options_set_device(asked->options, value); break;
@@ -124,12 +139,14 @@ static void apply_option(request *asked, option_id id, char *value) {
     case HELP: fputs(help, stdout); finish();
     case LIMIT: frit_options_limit(asked->options, value, cut_size("limit", value)); break;
     case OUTPUT: asked->destination = value; break;
+    case PREFIX: frit_options_set_prefix(asked->options, value); break;
     case RANDOM: asked->random = true; break;
     case RUNS: asked->runs = (int)parse_count("runs", value, MOST_RUNS); break;
     case SHAPE: frit_options_bind(asked->options, value, cut_size("shape", value)); break;
+    case SHARED: frit_options_set_shared(asked->options, true); break;
     case STAGE: asked->stage = value; break;
     case STRICT: frit_options_set_strict(asked->options, true); break;
-    case TARGET: frit_options_set_target(asked->options, value); break;
+    case TARGET: add_targets(asked, value); break;
     case THREADS:
         frit_options_set_threads(asked->options, (int)parse_count("threads", value, INT_MAX));
         break;
@@ -169,8 +186,9 @@ static unsigned parse_options(request *asked, int count, char **arguments) {
 static command command_named(const char *name) {
     for (int i = 0; i < COUNT(commands); i++)
         if (strcmp(commands[i], name) == 0) return (command)i;
-    fail_usage("unknown command '%s'; the commands are run, show, check, profile, convert and ops",
-               name);
+    fail_usage(
+        "unknown command '%s'; the commands are run, show, check, profile, export, convert and ops",
+        name);
 }
 
 static void parse_words(request *asked, int count, char **words) {
@@ -192,13 +210,14 @@ request parse_arguments(int count, char **arguments) {
     request asked = {.options = allocated(frit_options_new()), .stage = "graph", .tolerance = -1};
     unsigned given = parse_options(&asked, count, arguments);
     if (optind >= count)
-        fail_usage("a command is needed: run, show, check, profile, convert or ops");
+        fail_usage("a command is needed: run, show, check, profile, export, convert or ops");
     asked.command = command_named(arguments[optind]);
     for (int id = 0; id < OPTION_COUNT; id++)
         if (given >> id & 1 && !(option_takers[id] >> asked.command & 1))
             fail_usage("%s does not take --%s", commands[asked.command], long_options[id].name);
     if (asked.command == CONVERT && (!asked.destination || !*asked.destination))
         fail_usage("convert needs -o FILE");
+    if (asked.command == EXPORT && !asked.destination) fail_usage("export needs -o DIR");
     if (asked.destination && !*asked.destination) fail_usage("-o needs the name of a folder");
     if (asked.trace && !*asked.trace) fail_usage("--trace needs the name of a file");
     parse_words(&asked, count - optind - 1, arguments + optind + 1);

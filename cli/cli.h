@@ -44,7 +44,7 @@ static inline bool is_for_storage(frit_dtype dtype) {
 
 /* ---- arguments.c ---- */
 
-typedef enum command { RUN, SHOW, CHECK, PROFILE, CONVERT, OPS } command;
+typedef enum command { RUN, SHOW, CHECK, PROFILE, EXPORT, CONVERT, OPS } command;
 
 typedef struct request {
     command command;
@@ -52,7 +52,8 @@ typedef struct request {
     char **inputs; /* each NAME=FILE */
     int input_count;
     frit_options *options;
-    const char *destination; /* the folder of run, or the file of convert */
+    const char *destination; /* the folder of run or export, or the file of convert */
+    char *targets;           /* joined by commas; or NULL */
     const char *stage, *source, *trace;
     int runs; /* 0 for the default */
     bool random;

@@ -97,6 +97,15 @@ static void show(const request *asked) {
     frit_graph_free(graph);
 }
 
+static void export(const request *asked) {
+    frit_graph *graph = load(asked);
+    const char *report;
+    if (frit_export(graph, asked->options, asked->destination, &report) != FRIT_OK)
+        fail("%s", frit_graph_error(graph));
+    fputs(report, stdout);
+    frit_graph_free(graph);
+}
+
 static void convert(const request *asked) {
     frit_graph *graph = load(asked);
     if (frit_graph_save(graph, asked->destination) != FRIT_OK) fail("%s", frit_graph_error(graph));
@@ -114,9 +123,11 @@ int main(int count, char **arguments) {
     case CHECK:
     case PROFILE: compile_and_use(&asked); break;
     case SHOW: show(&asked); break;
+    case EXPORT: export(&asked); break;
     case CONVERT: convert(&asked); break;
     case OPS: asked.source ? list_spellings(asked.source) : list_ops(); break;
     }
+    free(asked.targets);
     frit_options_free(asked.options);
     finish();
 }

@@ -34,6 +34,16 @@ foreach(schema ${schemas})
   set_source_files_properties(${stem}.c PROPERTIES COMPILE_OPTIONS -w)
   list(APPEND generated_sources ${stem}.c)
 endforeach()
+
+# What exports are made of becomes the strings of "base/embedded.h".
+file(GLOB embedded CONFIGURE_DEPENDS src/export/templates/*.in src/export/*.def src/runtime/*.def)
+add_custom_command(
+  OUTPUT ${generated_folder}/embedded.c
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated_folder}/embedded.c "-DFILES=${embedded}"
+          -P ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
+  DEPENDS ${embedded} ${CMAKE_CURRENT_LIST_DIR}/embed.cmake
+  VERBATIM)
+list(APPEND generated_sources ${generated_folder}/embedded.c)
 add_custom_target(frit_generated DEPENDS ${generated_sources})
 
 # What it takes to include frit's internal headers.

@@ -53,8 +53,12 @@ FRIT_API frit_status frit_convert_elements(frit_dtype from, const void *source, 
 FRIT_API frit_graph *frit_graph_new(void);
 
 /* Reads frit's text form if `path` ends in ".frit", a program with its weights if it ends in
- * ".safetensors", and otherwise an ONNX model. The weights may be mapped from the files, which must
- * not be written in place while the weights are in use. */
+ * ".safetensors" or ".weights", and otherwise an ONNX model. The weights may be mapped from the
+ * files, which must not be written in place while the weights are in use.
+ *
+ * A path that ends in ".so" is a library of frit_export(), with its ".weights" file beside it.
+ * Loading it runs its code. frit_compile() then needs no C compiler, if the graph is left as it is.
+ */
 FRIT_API frit_graph *frit_graph_load(const char *path);
 
 /* Reads frit's text form. Messages call it `source_name`, which may be NULL. */
@@ -315,7 +319,9 @@ FRIT_API const char *frit_options_error(const frit_options *options);
 FRIT_API frit_status frit_options_set_device(frit_options *options, const char *device);
 
 /* "native", the default; or "avx512", "avx2", "neon", "portable" or "portable512". The code for any
- * target can be shown, but compiling refuses one that this processor cannot run. */
+ * target can be shown, but compiling refuses one that this processor cannot run. Of a list
+ * such as "avx512,avx2,portable", an export has all, and compiling takes the best that runs here.
+ */
 FRIT_API frit_status frit_options_set_target(frit_options *options, const char *target);
 
 /* If not 0, every multiplication and addition is rounded on its own. */
@@ -340,6 +346,12 @@ FRIT_API frit_status frit_options_set_cache(frit_options *options, const char *f
  * the default, which is $FRIT_THREADS, else the processors that this process may use. */
 FRIT_API frit_status frit_options_set_threads(frit_options *options, int threads);
 
+/* What an export's names start with: "model" by default, or for NULL. */
+FRIT_API frit_status frit_options_set_prefix(frit_options *options, const char *prefix);
+
+/* If not 0, an export also has the library model.so, which $CC or `cc` builds. */
+FRIT_API frit_status frit_options_set_shared(frit_options *options, int shared);
+
 /* ---- Compiling ----
  *
  * `options` may be NULL. These two return NULL on failure, with the status and message in the
@@ -349,8 +361,15 @@ FRIT_API frit_status frit_options_set_threads(frit_options *options, int threads
 FRIT_API frit_program *frit_compile(frit_graph *graph, const frit_options *options);
 
 /* The program as text after a stage: "graph", "decomposed", "simplified", "plan", "kernels" or
- * "source". It needs no C compiler. The text is valid until the graph's next frit_show(). */
+ * "source". It needs no C compiler. The text is valid until the next frit_show() or export. */
 FRIT_API const char *frit_show(frit_graph *graph, const frit_options *options, const char *stage);
+
+/* Writes the program as C that needs no frit: model.c, model.h, model.weights and an example
+ * main.c, in a folder that is made if need be. A failure leaves the old files, and does not stick.
+ * `*report`, if `report` is not NULL, gets a line for each file, valid until the next frit_show()
+ * or export. */
+FRIT_API frit_status frit_export(frit_graph *graph, const frit_options *options, const char *folder,
+                                 const char **report);
 
 FRIT_API void frit_program_free(frit_program *program);
 

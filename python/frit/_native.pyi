@@ -30,6 +30,18 @@ def compile(
     threads: int,
     /,
 ) -> Compiled: ...
+def export(
+    source: bytes,
+    is_path: bool,
+    folder: bytes,
+    target: str,
+    strict: bool,
+    sizes: tuple[tuple[str, int], ...],
+    limits: tuple[tuple[str, int], ...],
+    prefix: str,
+    shared: bool,
+    /,
+) -> None: ...
 
 # A dtype, a shape, strides in elements or None for row-major order, and an address.
 Memory: TypeAlias = tuple[str, tuple[int, ...], tuple[int, ...] | None, int]

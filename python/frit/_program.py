@@ -1,4 +1,4 @@
-"""Loading and running compiled programs."""
+"""Loading, running and exporting programs."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -109,16 +109,46 @@ def load(
 ) -> Program:
     """Reads and compiles an ONNX model, or a program in a ".frit" or ".safetensors" file.
 
-    model:   a path, or the bytes of an ONNX model.
+    model:   a path, or the bytes of an ONNX model. The "model.so" of `export` needs no compiling.
     device:  "cpu"; or "reference", the evaluator, which is slow but needs no C compiler.
     threads: for preparing weights and for each run; by default $FRIT_THREADS, else every processor.
     sizes:   fixes symbolic extents, as in {"batch": 8}. The others may change from run to run.
     strict:  rounds every multiplication and addition on its own.
     target:  "native", "avx512", "avx2", "neon", "portable" or "portable512".
     """
-    is_path = not isinstance(model, bytes)
-    if is_path:
-        os.stat(os.fspath(model))  # so that a missing file is a FileNotFoundError
     bindings = tuple((sizes or {}).items())
-    source = os.fsencode(model)
-    return Program(_native.compile(source, is_path, device, target, strict, bindings, threads or 0))
+    return Program(_native.compile(*_source(model), device, target, strict, bindings, threads or 0))
+
+
+def export(
+    model: str | os.PathLike[str] | bytes,
+    folder: str | os.PathLike[str],
+    *,
+    sizes: Mapping[str, int] | None = None,
+    limits: Mapping[str, int] | None = None,
+    strict: bool = False,
+    target: str | Iterable[str] = "native",
+    prefix: str = "model",
+    shared: bool = False,
+) -> None:
+    """Writes a model as C that needs no frit: model.c, model.h, model.weights and main.c.
+
+    `model`, `sizes` and `strict` are as for `load`.
+
+    limits: the largest sizes of symbolic extents, as in {"batch": 64}.
+    target: one or more of those of `load`; the code picks the best that its processor can run.
+    prefix: what the names in model.h start with.
+    shared: also builds model.so, which `load` reads with no C compiler.
+    """
+    targets = target if isinstance(target, str) else ",".join(target)
+    bindings, largest = (tuple((given or {}).items()) for given in (sizes, limits))
+    path = os.fsencode(folder)
+    _native.export(*_source(model), path, targets, strict, bindings, largest, prefix, shared)
+
+
+def _source(model: str | os.PathLike[str] | bytes) -> tuple[bytes, bool]:
+    """The model's path or its bytes, and whether that is a path."""
+    if isinstance(model, bytes):
+        return model, False
+    os.stat(os.fspath(model))  # so that a missing file is a FileNotFoundError
+    return os.fsencode(model), True

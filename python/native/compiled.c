@@ -1,4 +1,4 @@
-/* Compiling a model, and describing its inputs and outputs. */
+/* Compiling or exporting a model, and describing its inputs and outputs. */
 #include "native.h"
 
 #include <structmember.h>
@@ -53,6 +53,17 @@ static PyObject *describe_all(const frit_graph *graph, int count,
 
 /* ---- Compiling ---- */
 
+static bool set_sizes(frit_options *options, PyObject *sizes,
+                      frit_status set(frit_options *, const char *, int64_t)) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(sizes); i++) {
+        const char *symbol;
+        long long size;
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(sizes, i), "sL:sizes", &symbol, &size)) return false;
+        set(options, symbol, size);
+    }
+    return true;
+}
+
 /* A wrong option sticks, and is reported by compiling. */
 static frit_options *make_options(const char *device, const char *target, int strict,
                                   PyObject *sizes, int threads) {
@@ -62,29 +73,34 @@ static frit_options *make_options(const char *device, const char *target, int st
     frit_options_set_target(options, target);
     frit_options_set_strict(options, strict);
     frit_options_set_threads(options, threads);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(sizes); i++) {
-        const char *symbol;
-        long long size;
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(sizes, i), "sL:sizes", &symbol, &size)) {
-            frit_options_free(options);
-            return NULL;
-        }
-        frit_options_bind(options, symbol, size);
-    }
-    return options;
+    if (set_sizes(options, sizes, frit_options_bind)) return options;
+    frit_options_free(options);
+    return NULL;
 }
 
-/* `source` is a bytes object: a path, or else an ONNX model itself. */
-static frit_program *compile_model(PyObject *source, bool is_path, const frit_options *options) {
+/* `source` is a bytes object: a path, or else an ONNX model itself. This needs no GIL. */
+static frit_graph *read_model(PyObject *source, bool is_path) {
     const char *bytes = PyBytes_AS_STRING(source);
-    PyThreadState *thread = PyEval_SaveThread();
     frit_graph *graph = is_path ? frit_graph_load(bytes) : frit_graph_new();
     if (!is_path) frit_graph_read_onnx(graph, bytes, (size_t)PyBytes_GET_SIZE(source), NULL);
+    return graph;
+}
+
+/* Frees the graph, and returns whether the last call on it succeeded. */
+static bool conclude(frit_graph *graph) {
+    bool succeeded = frit_graph_status(graph) == FRIT_OK;
+    if (!graph) PyErr_NoMemory();
+    if (graph && !succeeded) raise_status(frit_graph_status(graph), frit_graph_error(graph));
+    frit_graph_free(graph);
+    return succeeded;
+}
+
+static frit_program *compile_model(PyObject *source, bool is_path, const frit_options *options) {
+    PyThreadState *thread = PyEval_SaveThread();
+    frit_graph *graph = read_model(source, is_path);
     frit_program *program = frit_compile(graph, options);
     PyEval_RestoreThread(thread);
-    if (!graph) return (void *)PyErr_NoMemory();
-    if (!program) raise_status(frit_graph_status(graph), frit_graph_error(graph));
-    frit_graph_free(graph);
+    conclude(graph);
     return program;
 }
 
@@ -116,6 +132,28 @@ PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     }
     frit_options_free(options);
     return (PyObject *)self;
+}
+
+PyObject *export(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *source, *sizes, *limits;
+    const char *folder, *target, *prefix;
+    int is_path, strict, shared;
+    if (!PyArg_ParseTuple(arguments, "SpyspO!O!sp:export", &source, &is_path, &folder, &target,
+                          &strict, &PyTuple_Type, &sizes, &PyTuple_Type, &limits, &prefix, &shared))
+        return NULL;
+    frit_options *options = make_options("cpu", target, strict, sizes, 0);
+    frit_options_set_prefix(options, prefix);
+    frit_options_set_shared(options, shared);
+    bool done = options && set_sizes(options, limits, frit_options_limit);
+    if (done) {
+        PyThreadState *thread = PyEval_SaveThread();
+        frit_graph *graph = read_model(source, is_path);
+        frit_export(graph, options, folder, NULL);
+        PyEval_RestoreThread(thread);
+        done = conclude(graph);
+    }
+    frit_options_free(options);
+    return done ? Py_NewRef(Py_None) : NULL;
 }
 
 /* ---- The type ---- */

@@ -35,7 +35,8 @@ static bool import_all(void) {
     return imported.show;
 }
 
-static PyMethodDef functions[] = {{"compile", compile, METH_VARARGS, NULL}, {0}};
+static PyMethodDef functions[] = {
+    {"compile", compile, METH_VARARGS, NULL}, {"export", export, METH_VARARGS, NULL}, {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "frit._native", .m_size = -1,
                                  .m_methods = functions};

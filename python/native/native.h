@@ -47,6 +47,7 @@ void *raise_status(frit_status status, const char *message);
 extern PyTypeObject compiled_type;
 PyObject *describe_shape(frit_value value);
 PyObject *compile(PyObject *module, PyObject *arguments);
+PyObject *export(PyObject *module, PyObject *arguments);
 
 /* run.c */
 typedef frit_status binder(frit_context *context, int index, frit_dtype dtype, int rank,

@@ -53,17 +53,6 @@ static frit_text text_of(frit_arena *arena, const frit_graph *graph) {
     return text;
 }
 
-/* The printed form leaves out dead nodes, origins and the order of creation. So it is a graph's
- * identity, once the messages of requirements, which name their origins, are gone too. */
-static const char *identity_of(frit_arena *arena, const frit_graph *graph) {
-    frit_graph bare = *graph;
-    int count = bare.requirements.count;
-    bare.requirements.items = FRIT_NEW(arena, frit_requirement, count);
-    for (int i = 0; i < count; i++)
-        bare.requirements.items[i] = (frit_requirement){graph->requirements.items[i].condition, ""};
-    return text_of(arena, &bare).bytes;
-}
-
 static const char *describe(frit_arena *arena, const void *graph) {
     return text_of(arena, graph).bytes;
 }
@@ -79,7 +68,8 @@ typedef struct question {
 
 static void compare(frit_arena *arena, void *data) {
     question *asked = data;
-    asked->answer = strcmp(identity_of(arena, asked->graph), identity_of(arena, asked->other)) == 0;
+    asked->answer = strcmp(frit_graph_identity(arena, asked->graph),
+                           frit_graph_identity(arena, asked->other)) == 0;
 }
 
 int frit_graph_equal(const frit_graph *graph, const frit_graph *other) {
@@ -90,7 +80,7 @@ int frit_graph_equal(const frit_graph *graph, const frit_graph *other) {
 
 static void hash(frit_arena *arena, void *data) {
     question *asked = data;
-    asked->answer = frit_hash_string(0, identity_of(arena, asked->graph));
+    asked->answer = frit_hash_string(0, frit_graph_identity(arena, asked->graph));
 }
 
 uint64_t frit_graph_hash(const frit_graph *graph) {

@@ -7,8 +7,10 @@
 #include "formats/onnx.h"
 #include "formats/stored.h"
 #include "graph/parse.h"
+#include "graph/print.h"
 #include "graph/readings.h"
 #include "graph/weights.h"
+#include "runtime/prebuilt.h"
 
 typedef struct creation {
     frit_arena *arena;
@@ -85,12 +87,26 @@ static void parse(frit_graph *graph, const char *name, frit_bytes text) {
     graph->origin = NULL;
 }
 
+static void read_library(frit_graph *graph, const char *path) {
+    frit_arena *arena = graph->arena;
+    const char *library = frit_prebuilt_open(arena, path);
+    const char *weights =
+        frit_format(arena, "%.*s.weights", (int)(strrchr(path, '.') - path), path);
+    frit_prebuilt_check(arena, library, frit_stored_load(graph, weights), weights);
+    frit_graph_owner *owner = frit_owner_of(graph);
+    owner->library = library;
+    owner->library_identity = frit_graph_identity(arena, graph);
+}
+
 static void read_file(void *data) {
     const source *file = data;
     frit_graph *graph = file->graph;
     frit_require_given(graph->error, file->name, "the path");
-    if (frit_has_extension(file->name, ".safetensors")) {
+    if (frit_has_extension(file->name, ".safetensors") ||
+        frit_has_extension(file->name, ".weights")) {
         frit_stored_load(graph, file->name);
+    } else if (frit_has_extension(file->name, ".so")) {
+        read_library(graph, file->name);
     } else if (frit_has_extension(file->name, ".frit")) {
         parse(graph, file->name, frit_file_map(graph->arena, file->name));
     } else {

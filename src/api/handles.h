@@ -8,8 +8,10 @@
 /* What stands behind a graph that a user holds. The graph's error leads to it. */
 typedef struct frit_graph_owner {
     frit_error error;
-    frit_weights *weights; /* the graph's, of which this is a reference */
-    frit_arena *shown;     /* holds the text of the last frit_show() */
+    frit_weights *weights;        /* the graph's, of which this is a reference */
+    frit_arena *shown;            /* holds the text of the last frit_show() or frit_export() */
+    const char *library;          /* that it was loaded from, or NULL */
+    const char *library_identity; /* of the program in that library */
 } frit_graph_owner;
 
 static inline frit_graph_owner *frit_owner_of(const frit_graph *graph) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/handles.h"
+#include "export/export.h"
 #include "runtime/message.h"
 #include "runtime/threads.h"
 
@@ -60,12 +61,26 @@ static const char *target_name(const void *targets, int index) {
     return index ? ((const frit_target *)targets)[index - 1].name : "native";
 }
 
+/* The first that runs here, or else the first. */
+static const frit_target *best_of(unsigned targets) {
+    for (int i = 0; i < frit_target_count; i++)
+        if (targets >> i & 1 && frit_target_runs_here(&frit_targets[i])) return &frit_targets[i];
+    return &frit_targets[__builtin_ctz(targets)];
+}
+
 static void set_target(void *data) {
     const request *asked = data;
-    int index = frit_choose(asked->options->arena, "target", asked->name, 1 + frit_target_count,
-                            target_name, frit_targets);
-    asked->options->choices.settings.target =
-        index ? &frit_targets[index - 1] : frit_target_native();
+    frit_options *options = asked->options;
+    unsigned targets = 0;
+    char *rest = asked->name ? (char *)frit_format(options->arena, "%s", asked->name) : NULL;
+    do {
+        int index = frit_choose(options->arena, "target", strsep(&rest, ","), 1 + frit_target_count,
+                                target_name, frit_targets);
+        targets |= 1u << (index ? index - 1 : frit_target_native() - frit_targets);
+        if (rest) rest += strspn(rest, " ");
+    } while (rest);
+    options->choices.settings.target = best_of(targets);
+    options->choices.targets = asked->name && strcmp(asked->name, "native") != 0 ? targets : 0;
 }
 
 frit_status frit_options_set_target(frit_options *options, const char *target) {
@@ -151,4 +166,23 @@ static void set_threads(void *data) {
 
 frit_status frit_options_set_threads(frit_options *options, int threads) {
     return change(set_threads, options, NULL, threads);
+}
+
+static void set_prefix(void *data) {
+    const request *asked = data;
+    asked->options->choices.prefix =
+        asked->name ? frit_export_prefix(asked->options->arena, asked->name) : NULL;
+}
+
+frit_status frit_options_set_prefix(frit_options *options, const char *prefix) {
+    return change(set_prefix, options, prefix, 0);
+}
+
+static void set_shared(void *data) {
+    const request *asked = data;
+    asked->options->choices.shared = asked->number != 0;
+}
+
+frit_status frit_options_set_shared(frit_options *options, int shared) {
+    return change(set_shared, options, NULL, shared);
 }

@@ -1,12 +1,16 @@
-/* Compiling and showing graphs, and asking about programs. */
+/* Compiling, showing and exporting graphs, and asking about programs. */
 #include "runtime/program.h"
 
+#include <string.h>
+
 #include "api/handles.h"
+#include "export/export.h"
+#include "graph/print.h"
 
 typedef struct request {
     frit_graph *graph;
     const frit_options *options;
-    const char *stage;
+    const char *stage, *folder;
     frit_program *program;
     frit_text text;
 } request;
@@ -19,9 +23,20 @@ static frit_choices choices_of(const request *asked) {
     return options->choices;
 }
 
+/* The library that a graph came from, unless it has been built upon since. */
+static const char *library_of(frit_graph *graph) {
+    const frit_graph_owner *owner = frit_owner_of(graph);
+    if (!owner->library) return NULL;
+    frit_arena *work = frit_arena_child(graph->arena);
+    bool is_same = strcmp(frit_graph_identity(work, graph), owner->library_identity) == 0;
+    frit_arena_free(work);
+    return is_same ? owner->library : NULL;
+}
+
 static void compile(void *data) {
     request *asked = data;
     frit_choices choices = choices_of(asked);
+    choices.library = library_of(asked->graph);
     asked->program = frit_program_create(asked->graph->error, asked->graph, &choices);
 }
 
@@ -41,6 +56,28 @@ static void show(void *data) {
 const char *frit_show(frit_graph *graph, const frit_options *options, const char *stage) {
     request asked = {.graph = graph, .options = options, .stage = stage};
     return frit_graph_attempt(graph, show, &asked) ? frit_text_string(&asked.text) : NULL;
+}
+
+static void export(void *data) {
+    request *asked = data;
+    frit_choices choices = choices_of(asked);
+    frit_require_given(asked->graph->error, asked->folder, "the folder");
+    if (!*asked->folder)
+        frit_raise(asked->graph->error, FRIT_ERROR_ARGUMENT, "the name of the folder is empty");
+    asked->text.arena = frit_arena_renew(&frit_owner_of(asked->graph)->shown, asked->graph->arena);
+    frit_export_folder(&asked->text, asked->graph, &choices, asked->folder);
+}
+
+frit_status frit_export(frit_graph *graph, const frit_options *options, const char *folder,
+                        const char **report) {
+    request asked = {.graph = graph, .options = options, .folder = folder};
+    bool done = frit_graph_attempt(graph, export, &asked);
+    if (!done && asked.text.arena) { /* its drafts go with it */
+        frit_arena_free(asked.text.arena);
+        frit_owner_of(graph)->shown = NULL;
+    }
+    if (report) *report = done ? frit_text_string(&asked.text) : "";
+    return frit_graph_status(graph);
 }
 
 void frit_program_free(frit_program *program) {

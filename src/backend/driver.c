@@ -154,7 +154,7 @@ static void write_entry(frit_function *function, const char *name, const frit_ro
     frit_text_print(&function->text, "}\n\n");
 }
 
-static frit_expr most_scratch(const frit_module *module, const frit_routine *routine) {
+frit_expr frit_most_scratch(const frit_module *module, const frit_routine *routine) {
     frit_expr *bytes = FRIT_NEW(module->arena, frit_expr, routine->kernels.count);
     for (int i = 0; i < routine->kernels.count; i++)
         bytes[i] = frit_extent_ceiling(module->graph, routine->kernels.items[i].scratch_bytes);
@@ -183,9 +183,9 @@ static void write_measure(frit_function *function) {
     } needs[] = {
         {"prepared", module->prepared_bytes},
         {"prepare_workspace", module->prepare.largest.bytes},
-        {"prepare_scratch", most_scratch(module, &module->prepare)},
+        {"prepare_scratch", frit_most_scratch(module, &module->prepare)},
         {"workspace", module->run.largest.bytes},
-        {"scratch", most_scratch(module, &module->run)},
+        {"scratch", frit_most_scratch(module, &module->run)},
     };
     frit_c_open_entry(function, "measure", "const int64_t *size, frit_needs *needs");
     frit_c_levels(function, &module->run.largest); /* the sizes in `prepare` are constants */

@@ -85,6 +85,7 @@ typedef FRIT_LIST(frit_launch) frit_launches;
 const char *frit_c_interpreter(frit_arena *arena, int most_arguments);
 int frit_most_arguments(frit_launches launches, int most);
 
+frit_expr frit_most_scratch(const frit_module *module, const frit_routine *routine);
 void frit_c_open_entry(frit_function *function, const char *name, const char *parameters);
 void frit_c_levels(frit_function *function, const frit_pile *pile);
 

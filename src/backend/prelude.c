@@ -34,6 +34,7 @@ const char frit_c_opening[] =
     "#pragma GCC diagnostic ignored \"-Wunused-function\"\n"
     "#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n"
     "#pragma GCC diagnostic ignored \"-Wunused-variable\"\n\n"
+    "double lgamma_r(double, int *);\nfloat lgammaf_r(float, int *);\n\n"
 #define FRIT_ABI(...) #__VA_ARGS__ "\n\n"
 #include "backend/abi.def"
 #undef FRIT_ABI
@@ -128,9 +129,9 @@ static const helper helpers[] = {
     BINARY_BY_LANE(
         "ldexp", "if (b != b) return b;\n"
                  "    return __builtin_ldexp$F(a, b < -4096 ? -4096 : b > 4096 ? 4096 : (int)b);"),
-    /* Plain lgamma writes to a global. */
-    UNARY_BY_LANE("lgamma", "extern $T lgamma$F_r($T, int *);\n"
-                            "    return lgamma$F_r(a, &(int){0});"),
+    /* Plain lgamma writes to a global, but Windows has no other. */
+    UNARY_BY_LANE("lgamma", "\n#ifdef _WIN32\n    return __builtin_lgamma$F(a);\n#else\n"
+                            "    return lgamma$F_r(a, &(int){0});\n#endif"),
     UNARY_BY_LANE("clz", "return ($T)(a ? __builtin_clzll" AT_THE_TOP " : 8 * sizeof a);"),
     UNARY_BY_LANE("popcount", "return ($T)__builtin_popcountll" AT_THE_TOP ";"),
     BINARY_BY_LANE("power", "if (b < 0 && a != 1 && a != -1) return 0;\n"

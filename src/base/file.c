@@ -17,6 +17,16 @@ bool frit_has_extension(const char *path, const char *extension) {
     return dot && strcasecmp(dot, extension) == 0;
 }
 
+bool frit_make_folder(frit_arena *arena, const char *folder, unsigned permissions) {
+    char *path = FRIT_COPY(arena, char, folder, strlen(folder) + 1);
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        (void)mkdir(path, permissions);
+        *slash = '/';
+    }
+    return mkdir(path, permissions) == 0 || errno == EEXIST;
+}
+
 static void unmap(void *resource) {
     const frit_bytes *mapping = resource;
     (void)munmap((void *)mapping->data, mapping->length);

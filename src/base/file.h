@@ -16,6 +16,10 @@ frit_bytes frit_file_map(frit_arena *arena, const char *path);
  * thread may go on reading them, which brings them back. */
 void frit_file_evict(frit_bytes file, frit_bytes part);
 
+/* Makes a folder and its parents, unless they exist. Returns false, with errno set, if it cannot.
+ */
+bool frit_make_folder(frit_arena *arena, const char *folder, unsigned permissions);
+
 /* Whether a path ends in an extension such as ".frit", in any case. */
 bool frit_has_extension(const char *path, const char *extension);
 

@@ -59,16 +59,45 @@ static bool fill(int descriptor, const destination *to, int count, const frit_by
     return fsync(descriptor) == 0;
 }
 
-void frit_file_replace(frit_arena *arena, const char *path, int count, const frit_bytes *parts) {
+struct frit_draft {
+    frit_error *error;
+    const char *path, *destination;
+    const char *hidden; /* its own path, while it has one */
+};
+
+static void discard(void *resource) {
+    frit_draft *draft = resource;
+    if (draft->hidden) (void)unlink(draft->hidden);
+    draft->hidden = NULL;
+}
+
+static _Noreturn void give_up(frit_draft *draft, int reason) {
+    discard(draft);
+    errno = reason;
+    frit_raise_file(draft->error, "write", draft->path);
+}
+
+frit_draft *frit_file_draft(frit_arena *arena, const char *path, int count,
+                            const frit_bytes *parts) {
     destination to = find_destination(arena, path);
-    const char *draft;
-    int descriptor = open_draft(arena, &to, &draft);
-    if (descriptor < 0) frit_raise_file(frit_arena_error(arena), "write", path);
+    frit_draft *draft = FRIT_NEW(arena, frit_draft, 1);
+    *draft = (frit_draft){frit_arena_error(arena), path, to.path, NULL};
+    frit_arena_defer(arena, discard, draft);
+    const char *hidden;
+    int descriptor = open_draft(arena, &to, &hidden);
+    if (descriptor < 0) give_up(draft, errno);
+    draft->hidden = hidden;
     int reason = fill(descriptor, &to, count, parts) ? 0 : errno;
     if (close(descriptor) != 0 && !reason) reason = errno;
-    if (!reason && rename(draft, to.path) != 0) reason = errno;
-    if (!reason) return;
-    (void)unlink(draft);
-    errno = reason;
-    frit_raise_file(frit_arena_error(arena), "write", path);
+    if (reason) give_up(draft, reason);
+    return draft;
+}
+
+void frit_draft_commit(frit_draft *draft) {
+    if (rename(draft->hidden, draft->destination) != 0) give_up(draft, errno);
+    draft->hidden = NULL;
+}
+
+void frit_file_replace(frit_arena *arena, const char *path, int count, const frit_bytes *parts) {
+    frit_draft_commit(frit_file_draft(arena, path, count, parts));
 }

@@ -279,3 +279,8 @@ const frit_bytes *frit_safetensors_lay_out(frit_safetensors *file, frit_named_te
     parts[0] = encode_header(file);
     return parts;
 }
+
+int64_t frit_safetensors_offset(const frit_safetensors *file, const char *name) {
+    const json_t *offsets = json_object_get(json_object_get(file->header, name), "data_offsets");
+    return json_integer_value(json_array_get(offsets, 0));
+}

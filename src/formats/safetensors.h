@@ -34,4 +34,7 @@ void frit_safetensors_set(frit_safetensors *file, const char *key, const char *v
 /* The contents of the file, in 1 + tensors.count parts. Every tensor is aligned for its dtype. */
 const frit_bytes *frit_safetensors_lay_out(frit_safetensors *file, frit_named_tensors tensors);
 
+/* Where that has put a tensor, counting from the end of the header. */
+int64_t frit_safetensors_offset(const frit_safetensors *file, const char *name);
+
 #endif

@@ -144,15 +144,16 @@ static void read_file(void *data) {
 }
 
 /* Weights outlive a failure, so it must leave nothing in their arena. */
-static void load(loading job) {
+static frit_bytes load(loading job) {
     bool done = frit_try(job.error, read_file, &job);
     frit_arena_free(job.scratch);
     frit_arena_free(job.storage);
     if (!done) frit_raise(job.error, job.error->status, "%s", job.error->message);
+    return job.contents;
 }
 
-void frit_stored_load(frit_graph *graph, const char *path) {
-    load((loading){graph->error, path, graph->weights, .graph = graph});
+frit_bytes frit_stored_load(frit_graph *graph, const char *path) {
+    return load((loading){graph->error, path, graph->weights, .graph = graph});
 }
 
 void frit_stored_load_weights(frit_weights *weights, frit_error *error, const char *path) {
@@ -174,7 +175,8 @@ static frit_named_tensor store_weight(frit_arena *arena, frit_safetensors *file,
     return (frit_named_tensor){weight->name, tensor};
 }
 
-void frit_stored_save(frit_arena *arena, const frit_graph *graph, const char *path) {
+frit_named_tensors frit_stored_describe(frit_arena *arena, frit_safetensors *file,
+                                        const frit_graph *graph, bool with_unread) {
     const frit_weights *weights = graph->weights;
     frit_table read = {.arena = arena};
     const char *missing = find_weights(&read, graph, weights);
@@ -183,14 +185,19 @@ void frit_stored_save(frit_arena *arena, const frit_graph *graph, const char *pa
                    frit_quoted(arena, missing));
     frit_text program = {.arena = arena};
     frit_graph_print(&program, graph);
-    frit_safetensors *file = frit_safetensors_new(arena);
     frit_safetensors_set(file, VERSION_KEY, VERSION);
     frit_safetensors_set(file, PROGRAM_KEY, frit_text_string(&program));
     frit_named_tensors tensors = {0};
     for (int i = 0; i < weights->entries.count; i++) {
         const frit_weight_entry *entry = weights->entries.items[i];
-        bool is_others_state = entry->only_for_writing && !frit_table_find_pointer(&read, entry);
-        if (!is_others_state) FRIT_PUSH(arena, &tensors, store_weight(arena, file, entry));
+        if (frit_table_find_pointer(&read, entry) || (with_unread && !entry->only_for_writing))
+            FRIT_PUSH(arena, &tensors, store_weight(arena, file, entry));
     }
+    return tensors;
+}
+
+void frit_stored_save(frit_arena *arena, const frit_graph *graph, const char *path) {
+    frit_safetensors *file = frit_safetensors_new(arena);
+    frit_named_tensors tensors = frit_stored_describe(arena, file, graph, true);
     frit_file_replace(arena, path, 1 + tensors.count, frit_safetensors_lay_out(file, tensors));
 }

@@ -180,3 +180,14 @@ void frit_graph_print(frit_text *text, const frit_graph *graph) {
     print_outputs(&out, graph, numbers);
     frit_arena_free(out.scratch);
 }
+
+const char *frit_graph_identity(frit_arena *arena, const frit_graph *graph) {
+    frit_graph bare = *graph;
+    int count = bare.requirements.count;
+    bare.requirements.items = FRIT_NEW(arena, frit_requirement, count);
+    for (int i = 0; i < count; i++)
+        bare.requirements.items[i] = (frit_requirement){graph->requirements.items[i].condition, ""};
+    frit_text text = {.arena = arena};
+    frit_graph_print(&text, &bare);
+    return text.bytes;
+}

@@ -55,49 +55,25 @@ int frit_type_epoch(const frit_graph *graph, frit_type type) {
 /* ---- Ceilings, by arithmetic on intervals whose ends are extents. An extent such as n - k is
  * largest where k is least, so the bounds cannot simply stand in for the symbols. ---- */
 
-static frit_interval combine(frit_expr a, const frit_interval *operands) {
-    if (a->dtype == FRIT_BOOL)
-        return (frit_interval){frit_expr_bool(a->pool, false), frit_expr_bool(a->pool, true)};
-    if (a->op == FRIT_SCALAR_SELECT) return frit_interval_hull(operands[1], operands[2]);
-    return frit_interval_binary(a->op, operands[0], operands[1]);
-}
-
 typedef struct survey {
+    frit_survey intervals; /* first, so that its function can find the rest */
     const frit_graph *graph;
-    frit_table known;
     frit_expr extent, high;
 } survey;
 
-static frit_interval interval_of(survey *job, frit_expr a);
-
-static frit_interval interval_of_symbol(survey *job, frit_expr symbol) {
-    const frit_graph *graph = job->graph;
+static frit_interval interval_of_symbol(frit_survey *job, frit_expr symbol) {
+    const frit_graph *graph = ((survey *)job)->graph;
     int place = frit_extent_awaits(graph, symbol);
     if (place < 0) return (frit_interval){symbol, symbol};
     frit_expr zero = frit_expr_index(graph->pool, 0);
-    frit_expr high = interval_of(job, graph->readings.items[place]->attributes.bound).high;
+    frit_expr high = frit_interval_of(job, graph->readings.items[place]->attributes.bound).high;
     for (int i = 0; i < graph->requirements.count; i++) {
         frit_expr condition = graph->requirements.items[i].condition;
         if (condition->op == FRIT_SCALAR_LE && condition->operands[0] == symbol &&
             frit_extent_awaits(graph, condition->operands[1]) < place)
-            high = frit_expr_min(high, interval_of(job, condition->operands[1]).high);
+            high = frit_expr_min(high, frit_interval_of(job, condition->operands[1]).high);
     }
     return (frit_interval){zero, frit_expr_max(high, zero)};
-}
-
-static frit_interval interval_of(survey *job, frit_expr a) {
-    const frit_interval *remembered = frit_table_find_pointer(&job->known, a);
-    if (remembered) return *remembered;
-    frit_interval operands[] = {{a, a}, {a, a}, {a, a}};
-    bool varies = false;
-    for (int i = 0; i < a->count; i++) {
-        operands[i] = interval_of(job, a->operands[i]);
-        varies |= operands[i].low != a->operands[i] || operands[i].high != a->operands[i];
-    }
-    frit_interval found = varies ? combine(a, operands) : (frit_interval){a, a};
-    if (a->op == FRIT_SCALAR_SYMBOL) found = interval_of_symbol(job, a);
-    frit_table_put_pointer(&job->known, a, FRIT_COPY(job->known.arena, frit_interval, &found, 1));
-    return found;
 }
 
 /* One that is past the limit even where the other symbols are 1 is dropped, since sums of such
@@ -105,8 +81,9 @@ static frit_interval interval_of(survey *job, frit_expr a) {
 static void find_ceiling(void *data) {
     survey *job = data;
     frit_pool *pool = job->graph->pool;
-    frit_expr high = frit_expr_max(interval_of(job, job->extent).high, frit_expr_index(pool, 0));
-    int64_t least, *ones = FRIT_NEW(job->known.arena, int64_t, pool->symbols.count);
+    frit_expr high = frit_expr_max(frit_interval_of(&job->intervals, job->extent).high,
+                                   frit_expr_index(pool, 0));
+    int64_t least, *ones = FRIT_NEW(job->intervals.known.arena, int64_t, pool->symbols.count);
     for (int tag = 0; tag < pool->symbols.count; tag++) ones[tag] = 1;
     if (frit_expr_evaluate(high, ones, &least) && least < FRIT_MAX_ELEMENTS) job->high = high;
 }
@@ -114,15 +91,15 @@ static void find_ceiling(void *data) {
 frit_expr frit_extent_ceiling(const frit_graph *graph, frit_expr extent) {
     if (frit_extent_awaits(graph, extent) < 0) return extent;
     frit_error *error = frit_arena_error(graph->pool->arena);
-    survey job = {graph,
-                  {.arena = frit_arena_child(graph->arena)},
+    survey job = {{{.arena = frit_arena_child(graph->arena)}, interval_of_symbol},
+                  graph,
                   extent,
                   frit_expr_index(graph->pool, FRIT_MAX_ELEMENTS + FRIT_ALIGNMENT)};
     if (!frit_try(error, find_ceiling, &job)) {
         if (error->status != FRIT_ERROR_UNSUPPORTED) frit_raise_within(error, "%s", "");
         frit_error_clear(error);
     }
-    frit_arena_free(job.known.arena);
+    frit_arena_free(job.intervals.known.arena);
     return job.high;
 }
 

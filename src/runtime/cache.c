@@ -48,14 +48,8 @@ static _Noreturn void refuse_folder(frit_arena *arena, const char *folder, const
 /* Creates the folder and its parents, and returns its absolute path. */
 static const char *open_folder(frit_arena *arena, const char *folder) {
     if (!folder) folder = default_folder(arena);
-    char *path = FRIT_COPY(arena, char, folder, strlen(folder) + 1);
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        (void)mkdir(path, 0700);
-        *slash = '/';
-    }
-    if (mkdir(path, 0700) != 0 && errno != EEXIST) refuse_folder(arena, folder, strerror(errno));
-    char *absolute = realpath(path, NULL);
+    if (!frit_make_folder(arena, folder, 0700)) refuse_folder(arena, folder, strerror(errno));
+    char *absolute = realpath(folder, NULL);
     if (!absolute) refuse_folder(arena, folder, strerror(errno));
     frit_arena_defer(arena, free, absolute);
 

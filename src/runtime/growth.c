@@ -74,7 +74,7 @@ static bool bounds_are_moderate(frit_context *context) {
 
 void frit_context_foresee(frit_context *context) {
     const frit_program *program = context->program;
-    if (!program->graph->readings.count) {
+    if (!program->graph->readings.count || (program->native && program->native->prebuilt)) {
         context->needs = frit_program_measure(context->arena, program, context->sizes);
         return;
     }

@@ -10,7 +10,7 @@ static void unload(void *library) {
     (void)dlclose(library);
 }
 
-static void *load(frit_arena *arena, const char *path) {
+void *frit_library_load(frit_arena *arena, const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         frit_raise(frit_arena_error(arena), FRIT_ERROR_COMPILER, "cannot load compiled code: %s",
@@ -21,8 +21,8 @@ static void *load(frit_arena *arena, const char *path) {
 
 void *frit_library_of_code(frit_arena *arena, const frit_choices *choices, const frit_code *code) {
     frit_arena *work = frit_arena_child(arena);
-    void *library =
-        load(arena, frit_cache_provide(work, choices->cache, choices->settings.target, code));
+    void *library = frit_library_load(
+        arena, frit_cache_provide(work, choices->cache, choices->settings.target, code));
     frit_arena_free(work);
     return library;
 }
@@ -32,11 +32,11 @@ void *frit_library_of_plan(frit_arena *arena, const frit_choices *choices, const
     const char *identity = frit_plan_identity(plan);
     const char *path =
         identity ? frit_cache_recall(plan->arena, choices->cache, target, identity) : NULL;
-    if (path) return load(arena, path);
+    if (path) return frit_library_load(arena, path);
     frit_code code = frit_generate_c(frit_lower(plan));
     path = frit_cache_provide(plan->arena, choices->cache, target, &code);
     if (identity) frit_cache_note(plan->arena, choices->cache, target, identity, path);
-    return load(arena, path);
+    return frit_library_load(arena, path);
 }
 
 /* ISO C has no cast from dlsym's result to a function pointer, so its bytes are copied. */

@@ -6,6 +6,7 @@
 
 /* A library stays loaded until the arena is freed. A plan is lowered only if the cache does not
  * know it. */
+void *frit_library_load(frit_arena *arena, const char *path);
 void *frit_library_of_code(frit_arena *arena, const frit_choices *choices, const frit_code *code);
 void *frit_library_of_plan(frit_arena *arena, const frit_choices *choices, const frit_plan *plan);
 

@@ -2,6 +2,7 @@
 
 #include "eval/eval.h"
 #include "runtime/library.h"
+#include "runtime/prebuilt.h"
 #include "runtime/prepare.h"
 #include "runtime/sizes.h"
 #include "runtime/stopwatch.h"
@@ -138,7 +139,9 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
     team->call.constants = native->constants;
     team->call.prepared = native->prepared;
     team->call.fault = 0;
-    if (native->calls_user) {
+    if (native->prebuilt) {
+        frit_prebuilt_run(native->prebuilt, team, error);
+    } else if (native->calls_user) {
         take_steps(&job);
     } else {
         frit_team_gather(team, take_steps, &job);

@@ -6,7 +6,10 @@
 #include "runtime/pipeline.h"
 #include "runtime/threads.h"
 
+typedef struct frit_prebuilt frit_prebuilt;
+
 typedef struct frit_native {
+    const frit_prebuilt *prebuilt; /* if not NULL, it has the code and the faults */
     frit_measure_function *measure;
     frit_epoch_function *measure_epoch; /* NULL if no extent is read */
     frit_entry_function *run;

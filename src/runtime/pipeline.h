@@ -16,6 +16,10 @@ typedef struct frit_choices {
     frit_binding_list bindings, limits;
     const char *cache; /* NULL for the default */
     int threads;       /* 0 for the default */
+    unsigned targets;  /* a bit for each of frit_targets that was named; `settings` has the best */
+    const char *library; /* that has the graph's code already, or NULL */
+    const char *prefix;  /* of an export's names; NULL for the default */
+    bool shared;         /* an export also has a library */
 } frit_choices;
 
 typedef enum frit_stage {

@@ -73,6 +73,9 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
     if (!program->native)
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "the reference device has no kernels, so there is nothing to profile");
+    if (program->native->prebuilt)
+        frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
+                   "a library does not say what its kernels are; profile its .weights file");
     if (runs < 0 || runs > FRIT_MAX_PROFILED_RUNS)
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "the number of runs must be from 1 to %d, not %d", FRIT_MAX_PROFILED_RUNS, runs);

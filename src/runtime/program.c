@@ -6,10 +6,10 @@
 #include "graph/readings.h"
 #include "graph/weights.h"
 #include "runtime/message.h"
+#include "runtime/prebuilt.h"
 #include "runtime/sizes.h"
 
-/* The live nodes of the graph and of its regions. */
-static frit_node_list all_nodes(frit_arena *arena, const frit_graph *graph) {
+frit_node_list frit_all_nodes(frit_arena *arena, const frit_graph *graph) {
     frit_node_list nodes = frit_graph_order(graph, arena);
     frit_table seen = {.arena = arena};
     for (int i = 0; i < nodes.count; i++) {
@@ -75,7 +75,7 @@ static void build(void *data) {
     program->graph = graph = frit_settle_derivatives(graph);
     if (!program->graph->outputs.count && !program->graph->effects.count)
         frit_raise(&program->error, FRIT_ERROR_ARGUMENT, "the graph has no outputs");
-    frit_node_list nodes = all_nodes(work, program->graph);
+    frit_node_list nodes = frit_all_nodes(work, program->graph);
     program->symbolic_shapes = frit_symbolic_shapes(graph, nodes);
     program->shapes_by_epoch = frit_shapes_by_epoch(graph, nodes);
     program->largest_outputs = largest_outputs(graph);
@@ -89,7 +89,9 @@ static void build(void *data) {
     take_inputs(program);
 
     if (choices->device == FRIT_DEVICE_CPU)
-        program->native = frit_native_create(arena, graph, asked->graph, choices);
+        program->native = choices->library
+                              ? frit_prebuilt_create(arena, graph, choices)
+                              : frit_native_create(arena, graph, asked->graph, choices);
     for (int i = 0; i < used.count; i++) {
         if (!program->native) frit_weight_tensor(used.items[i]); /* copy it now, if it needs that */
         used.items[i]->in_use = true;
@@ -133,6 +135,10 @@ frit_needs frit_program_measure(frit_arena *arena, const frit_program *program,
                                 const int64_t *sizes) {
     frit_needs needs = {0};
     frit_sizes_check(arena, program->graph, program->symbolic_shapes, sizes);
-    if (program->native) program->native->measure(sizes, &needs);
+    if (program->native && program->native->prebuilt) {
+        frit_prebuilt_measure(program->native->prebuilt, sizes, &needs);
+    } else if (program->native) {
+        program->native->measure(sizes, &needs);
+    }
     return needs;
 }

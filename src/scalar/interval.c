@@ -54,3 +54,27 @@ frit_interval frit_interval_binary(frit_scalar_op op, frit_interval a, frit_inte
     return (frit_interval){frit_expr_binary(op, a.low, b.low),
                            frit_expr_binary(op, a.high, b.high)};
 }
+
+static frit_interval combine(frit_expr a, const frit_interval *operands) {
+    if (a->dtype == FRIT_BOOL)
+        return (frit_interval){frit_expr_bool(a->pool, false), frit_expr_bool(a->pool, true)};
+    if (a->op == FRIT_SCALAR_SELECT) return frit_interval_hull(operands[1], operands[2]);
+    return frit_interval_binary(a->op, operands[0], operands[1]);
+}
+
+frit_interval frit_interval_of(frit_survey *survey, frit_expr a) {
+    const frit_interval *remembered = frit_table_find_pointer(&survey->known, a);
+    if (remembered) return *remembered;
+    frit_interval operands[] = {{a, a}, {a, a}, {a, a}};
+    bool varies = false;
+    for (int i = 0; i < a->count; i++) {
+        operands[i] = frit_interval_of(survey, a->operands[i]);
+        varies |= operands[i].low != a->operands[i] || operands[i].high != a->operands[i];
+    }
+    frit_interval found = varies ? combine(a, operands) : (frit_interval){a, a};
+    if (a->op == FRIT_SCALAR_SYMBOL || a->op == FRIT_SCALAR_REGISTER)
+        found = survey->of_leaf(survey, a);
+    frit_table_put_pointer(&survey->known, a,
+                           FRIT_COPY(survey->known.arena, frit_interval, &found, 1));
+    return found;
+}

@@ -144,12 +144,6 @@ static void plan_workspace(frit_plan *plan, frit_phase *phase) {
         phase->epochs.count > 1 ? largest_pile(plan, phase, tenants) : phase->epochs.items[0];
 }
 
-static bool is_read_when_running(const frit_buffer *buffer) {
-    for (int r = 0; r < buffer->readers.count; r++)
-        if (!buffer->readers.items[r]->frozen) return true;
-    return false;
-}
-
 static void stack(frit_plan *plan, frit_buffer *buffer, frit_expr *top) {
     buffer->offset = *top;
     *top = frit_expr_add(*top, frit_buffer_bytes(plan->pool, buffer));
@@ -161,7 +155,7 @@ static void place_outside_workspace(frit_plan *plan, frit_buffer *buffer) {
         buffer->slot = plan->constants.count;
         FRIT_PUSH(plan->arena, &plan->constants, buffer->node);
     } else if (buffer->storage == FRIT_IN_WORKSPACE && buffer->frozen &&
-               is_read_when_running(buffer)) {
+               frit_is_read_when_running(buffer)) {
         buffer->storage = FRIT_IN_PREPARED;
         stack(plan, buffer, &plan->prepared_bytes);
     } else if (buffer->storage == FRIT_IN_SCRATCH) {

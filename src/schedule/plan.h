@@ -203,6 +203,12 @@ static inline bool frit_nest_can_fail(const frit_nest *nest) {
     return nest->kind == FRIT_NEST_CHECK || nest->kind == FRIT_NEST_HOST;
 }
 
+static inline bool frit_is_read_when_running(const frit_buffer *buffer) {
+    for (int r = 0; r < buffer->readers.count; r++)
+        if (!buffer->readers.items[r]->frozen) return true;
+    return false;
+}
+
 static inline void frit_axes_push(frit_axes *axes, frit_expr item) {
     axes->items[axes->count++] = item;
 }

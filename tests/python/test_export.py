@@ -1,0 +1,281 @@
+"""Exports, built by each compiler in an empty folder, against frit itself and ONNX Runtime."""
+
+import os
+import platform
+import re
+import resource
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from command import call, refusal
+from exports import FILES, build_example, execute, quietly, run_example
+from onnx_models import Model
+
+import frit
+
+CLASSIFIER = Path(__file__).parents[2] / "examples" / "classifier.frit"
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs x86-64's compilers")
+
+
+def network(seed=0):
+    """A convolution, a table that is read in place, packed products, a norm and a softmax."""
+    model = Model()
+    model.random = np.random.default_rng(seed)
+    image = model.input("batch", 16, 12, 12)
+    ids = model.made(
+        np.int64,
+        ("batch", "length"),
+        lambda sizes: model.random.integers(0, 50, (sizes["batch"], sizes["length"])),
+    )
+    maps = model.node(
+        "Conv", image, model.normal(64, 16, 3, 3) / 12, model.normal(64), pads=[1] * 4
+    )
+    pooled = model.node("ReduceMean", model.node("Relu", maps), np.int64([2, 3]), keepdims=0)
+    words = model.node("Gather", model.normal(50, 64), ids)
+    mixed = model.node("Add", words, model.node("Unsqueeze", pooled, np.int64([1])))
+    wide = model.node("Gelu", model.node("MatMul", mixed, model.normal(64, 640) / 8))
+    normed = model.node("LayerNormalization", wide, model.normal(640), model.normal(640))
+    model.case("Softmax", model.node("MatMul", normed, model.normal(640, 40) / 25))
+    model.nodes[-1].output[0] = model.outputs[0] = "y"
+    return model
+
+
+def saved(model, path):
+    onnx.save(model.proto(), path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def net(tmp_path_factory):
+    return saved(network(), tmp_path_factory.mktemp("export") / "net.onnx")
+
+
+def assert_right(path, inputs, got):
+    (wanted,) = onnxruntime.InferenceSession(path).run(None, inputs)
+    found = np.frombuffer(got, np.float32).reshape(wanted.shape)
+    np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-6)
+
+
+def test_fixed_shapes_give_the_same_bits_and_new_weights_need_no_build(net, tmp_path):
+    export, sizes = tmp_path / "a" / "b", {"batch": 2, "length": 37}
+    shapes = ["--shape", "batch=2", "--shape", "length=37"]
+    call("export", net, "-o", export, *shapes, env=os.environ | {"CC": "/no/compiler"})
+    assert sorted(os.listdir(export)) == FILES
+    folder = build_example(export, tmp_path / "empty", "gcc", "-O2")
+    inputs = network().feeds(**sizes)
+    got = run_example(folder, inputs, ["y"])["y"]
+    assert got == frit.load(net, sizes=sizes).run(inputs)["y"].tobytes()
+    assert_right(net, inputs, got)
+
+    retrained = saved(network(seed=1), tmp_path / "retrained.onnx")
+    report = call("export", retrained, "-o", export, *shapes).stdout
+    assert report.count("unchanged") == 3 and "model.weights: unchanged" not in report
+    got = run_example(folder, inputs, ["y"], f"--weights={export}/model.weights")["y"]
+    assert_right(retrained, inputs, got)
+
+
+def test_symbolic_axes_give_the_same_bits_on_openmp(net, tmp_path):
+    frit.export(net, tmp_path / "export")
+    folder = build_example(tmp_path / "export", tmp_path / "empty", "clang", "-O2", "-fopenmp")
+    program = frit.load(net)
+    for batch, length, threads in [(1, 1, 1), (3, 70, 2), (5, 33, 3), (0, 4, 2)]:
+        inputs = network().feeds(batch=batch, length=length)
+        words = f"batch={batch}", f"length={length}", f"--threads={threads}", "--runs=3"
+        assert run_example(folder, inputs, ["y"], *words)["y"] == program.run(inputs)["y"].tobytes()
+
+
+def test_neon_runs_right_under_qemu(net, tmp_path):
+    frit.export(net, tmp_path / "export", target=["avx2", "neon"])
+    compiler = "aarch64-linux-gnu-gcc", "-O2", "-static"
+    folder = build_example(tmp_path / "export", tmp_path / "empty", *compiler)
+    quietly(folder, "clang", "--target=aarch64-linux-gnu", "-fsyntax-only", "model.c")
+    inputs = network().feeds(batch=2, length=19)
+    got = run_example(folder, inputs, ["y"], "batch=2", "length=19", runner=["qemu-aarch64"])
+    assert_right(net, inputs, got["y"])
+
+
+def test_a_cpp_host_links_two_exports_and_runs_one_in_real_time(net, tmp_path):
+    limits = {"batch": 4, "length": 64}
+    frit.export(net, tmp_path / "net", prefix="net", limits=limits)
+    call("export", CLASSIFIER, "-o", tmp_path / "other", "--prefix", "other_")
+    host = Path(__file__).with_name("export_host.cpp")
+    quietly(tmp_path, "clang", "-O1", "-fno-exceptions", "-I.", "-c", host, "-o", "host.o")
+    sources = "net/model.c", "other/model.c", "host.o"
+    quietly(tmp_path, "gcc", "-O2", *sources, "-lm", "-pthread", "-Wl,-z,now", "-o", "host")
+    inputs = network().feeds(batch=2, length=37)
+    given = b"".join(array.tobytes() for array in inputs.values())
+    done = subprocess.run(["./host"], cwd=tmp_path, input=given, capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == 3 * frit.load(net).run(inputs)["y"].tobytes()
+
+
+# ---- Targets and compilers ----
+
+MATH = """frit 1
+%x = input f32[n,24]
+%w = input f32[24,24]
+%product = matmul %x, %w
+%wave = sin %product
+%gamma = lgamma %x
+%y = add %wave, %gamma
+output %y
+"""
+
+
+@pytest.fixture(scope="module")
+def everywhere(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("everywhere")
+    (folder / "math.frit").write_text(MATH)
+    targets = "--target", "portable", "--target", "avx2,avx512"
+    call("export", folder / "math.frit", "-o", folder, *targets)
+    return folder
+
+
+@on_x86
+def test_the_code_picks_by_processor_and_system(everywhere, tmp_path):
+    folder = build_example(everywhere, tmp_path / "empty", "gcc")  # with no flags at all
+    random = np.random.default_rng(0)
+    inputs = {"x": random.random((9, 24), np.float32), "w": random.random((24, 24), np.float32)}
+    for processor, target in [
+        ("Haswell", "avx2"),
+        ("Haswell,-xsave", "portable"),
+        ("Haswell,-fma", "portable"),
+        ("Nehalem", "portable"),
+    ]:
+        runner = "qemu-x86_64", "-cpu", processor
+        assert f"on {target}\n" in execute(folder, *runner, "./model", "--runs=2").stdout
+        wanted = frit.load(everywhere / "math.frit", target=target).run(inputs)["y"]
+        got = np.frombuffer(run_example(folder, inputs, ["y"], "n=9", runner=runner)["y"], "f4")
+        np.testing.assert_allclose(got, wanted.ravel(), rtol=1e-6, atol=1e-6)  # libm picks too
+
+
+@on_x86
+def test_it_cross_compiles_for_windows(everywhere, tmp_path):
+    build_example(everywhere, tmp_path / "empty", "x86_64-w64-mingw32-gcc", "-O2", "-fopenmp")
+    quietly(everywhere, "clang", "-O1", "-c", "model.c", "-o", tmp_path / "clang.o")
+
+    # Debian has taken aligned moves out of its MinGW, so this gcc stands in for the others.
+    quietly(everywhere, "gcc", "-O2", "-D_WIN64", "-c", "model.c", "-o", tmp_path / "gcc.o")
+    code = execute(tmp_path, "objdump", "-d", "gcc.o").stdout
+    assert "%zmm" in code and not re.search(r"vmov(ap|dqa)", code)
+
+
+@on_x86
+@pytest.mark.parametrize(
+    ("compiler", "complaint"),
+    [
+        ("gcc -ffast-math", "-ffast-math"),
+        ("gcc -funsafe-math-optimizations", "-ffast-math"),
+        ("clang -Ofast", "-ffast-math"),
+        ("clang -ffinite-math-only", "-ffast-math"),
+        ("gcc -mfpmath=387", "own precision"),
+        ("aarch64-linux-gnu-gcc", "this code is for avx2"),
+    ],
+)
+def test_builds_that_would_be_wrong_are_refused(tmp_path, compiler, complaint):
+    frit.export(CLASSIFIER, tmp_path, target="avx2")
+    words = *compiler.split(), "-E", "model.c", "-o", "model.i"
+    assert complaint in execute(tmp_path, *words, status=1).stderr
+
+
+# ---- Names ----
+
+
+def test_names_stay_text(tmp_path):
+    names = ["a/b", "a.b", "int", "class", "3d", "*/ x /*", 'q"\\', "??/", "größe", "图", "errno"]
+    names += ["size_t", "%s@id@", "line\nbreak", "model_run", "\u202e"]
+    tensor = onnx.helper.make_tensor_value_info
+    nodes = [onnx.helper.make_node("Sum", names, ["total"], name="*/")]
+    nodes += [onnx.helper.make_node("Gather", ["total", "for"], ["A.B"], name='"*/??/\n')]
+    inputs = [tensor(name, onnx.TensorProto.FLOAT, ["n*/"]) for name in names]
+    inputs += [tensor("for", onnx.TensorProto.INT64, [1])]
+    graph = onnx.helper.make_graph(nodes, "", inputs, [tensor("A.B", onnx.TensorProto.FLOAT, [1])])
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 20)])
+    frit.export(model.SerializeToString(), tmp_path / "export")
+    header = (tmp_path / "export" / "model.h").read_text("ascii")
+    members = "a_b a_b_2 int_ class_ input_3d x q input gr_e input_2 errno_ size_t_ s_id line_break"
+    members = [*members.split(), "model_run", "input_3"]
+    assert re.findall(r"const float \*(\w+);", header) == members
+    folder = build_example(tmp_path / "export", tmp_path / "empty", "gcc", "-std=c11", "-Wpedantic")
+    quietly(folder, "clang", "-x", "c++", "-fsyntax-only", "model.h")
+
+    given = {name: np.float32([0, 2**i]) for i, name in enumerate(members)}
+    got = run_example(folder, given | {"for_": np.int64([1])}, ["a_b_3"], "n=2")
+    assert got["a_b_3"] == np.float32(2**16 - 1).tobytes()
+    with pytest.raises(IndexError) as fault:
+        frit.load(model.SerializeToString()).run(
+            {name: np.float32([0]) for name in names} | {"for": np.int64([1])}
+        )
+    assert execute(folder, "./model", "for_=for_.raw", status=1).stderr == f"run: {fault.value}\n"
+    assert "is unknown" in execute(folder, "./model", "m=2", status=1).stderr
+    assert "these sizes need 4" in execute(folder, "./model", "q=q.raw", status=1).stderr
+
+
+@pytest.mark.parametrize("prefix", ["", "9lives", "a-b", "a */", "frit", "FRIT_x", "p" * 65])
+def test_a_prefix_must_be_able_to_start_names(tmp_path, prefix):
+    assert "prefix" in refusal("export", CLASSIFIER, "-o", tmp_path, "--prefix", prefix, status=2)
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ('print %x message="x"', "model.frit:3: print: exported code prints nothing"),
+        ("%z = external %x name=solve types=[i64[]]\nsink %z", 'the external op "solve"'),
+        ("read_extent %x value=count", "--limit count=SIZE"),
+    ],
+)
+def test_what_needs_a_host_is_refused(tmp_path, line, complaint):
+    (tmp_path / "model.frit").write_text(f"frit 1\n%x = input i64[]\n{line}\noutput y = %x\n")
+    assert complaint in refusal("export", tmp_path / "model.frit", "-o", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+# ---- The folder ----
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_edited_files_are_kept(tmp_path):
+    frit.export(CLASSIFIER, tmp_path)
+    with open(tmp_path / "main.c", "a") as example:
+        example.write("/* mine */\n")
+    source = tmp_path / "model.c"
+    source.write_bytes(source.read_bytes().replace(b"\n", b"\r\n"))  # which is no edit
+    assert (
+        "main.c: yours" in call("export", CLASSIFIER, "-o", tmp_path, "--shape", "batch=1").stdout
+    )
+    assert (tmp_path / "main.c").read_text().endswith("/* mine */\n")
+    assert b"\r" not in source.read_bytes()
+
+    for name in "model.c", "model.h", "model.weights":
+        original = (tmp_path / name).read_bytes()
+        (tmp_path / name).write_bytes(original.replace(b"int", b"long").replace(b"stamp", b"mark"))
+        before = contents(tmp_path)
+        assert f"{name} has been edited" in refusal("export", CLASSIFIER, "-o", tmp_path)
+        assert contents(tmp_path) == before
+        (tmp_path / name).write_bytes(original)
+
+
+def test_a_failed_export_leaves_the_old_one_whole(tmp_path):
+    frit.export(CLASSIFIER, tmp_path, sizes={"batch": 1})
+    before = contents(tmp_path)
+
+    def limit_files():  # model.c, which is written last, is larger
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
+
+    message = refusal("export", CLASSIFIER, "-o", tmp_path, preexec_fn=limit_files)
+    assert "model.c: File too large" in message
+    broken = os.environ | {"CC": "false"}
+    assert "C compiler" in refusal("export", CLASSIFIER, "-o", tmp_path, "--shared", env=broken)
+    assert contents(tmp_path) == before
+
+    frit.export(CLASSIFIER, tmp_path)
+    (tmp_path / "model.h").write_bytes(before["model.h"])
+    mixed = execute(tmp_path, "gcc", "-E", "model.c", "-o", "model.i", status=1)
+    assert "different exports" in mixed.stderr
