@@ -119,8 +119,9 @@ void frit_choose_vectors(const frit_plan *plan, frit_sweep *sweep) {
         if (i < 0 && !sweep->reduced.count) break;
         frit_expr axis =
             i < 0 ? sweep->reduced.items[sweep->reduced.count - 1] : sweep->axes.items[i];
-        int lanes = frit_widest_lanes(plan, sweep, axis);
         /* Along a reduced axis, the lanes must be combined, and the stores are scalar. */
+        int lanes =
+            frit_widest_lanes(plan, i < 0 ? &(frit_sweep){.term = sweep->term} : sweep, axis);
         double cost =
             terms * cost_along(plan, term.parts, axis, lanes) +
             (i < 0 ? lanes + stores.parts.count : cost_along(plan, stores.parts, axis, lanes));
