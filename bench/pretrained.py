@@ -146,7 +146,9 @@ MODELS = {
     "vit": Model("vit", sights),
     "detr": Model("detr", sights),
     "minilm": Model("minilm", likenesses),
-    "minilm_int8": Model("minilm", likenesses),
+    # It rounds its activations, and one that falls the other way sets off thousands more. So ONNX
+    # Runtime differs from itself by 0.015 to 0.095 if the norms' gains move by one last bit.
+    "minilm_int8": Model("minilm", likenesses, tolerance=0.1),
 }
 
 
@@ -174,18 +176,18 @@ def enter(name: str, threads: int, expected: Sequence[np.ndarray], engine: str) 
 
     def compare(results: Sequence[np.ndarray]) -> None:
         for got, want in zip(results, expected, strict=True):
-            if engine == "frit":
-                check([got], [want], model.tolerance if want.dtype.kind == "f" else 0)
+            check([got], [want], model.tolerance if want.dtype.kind == "f" else 0)
 
     def report(results: Sequence[np.ndarray]) -> None:
-        print(f"  {engine:4} {model.meaning(model.source, *results)}", flush=True)
+        print("  ort ", model.meaning(model.source, *expected))
+        print("  frit", model.meaning(model.source, *results), flush=True)
         compare(results)
-        if engine == "frit":
-            error = np.linalg.norm(results[-1] - expected[-1]) / np.linalg.norm(expected[-1])
-            print(f"       differs by {error:.1e}, of {model.tolerance:.0e} allowed", flush=True)
+        error = np.linalg.norm(results[-1] - expected[-1]) / np.linalg.norm(expected[-1])
+        print(f"  they differ by {error:.1e}, of {model.tolerance:.0e} allowed", flush=True)
 
-    load = Frit if engine == "frit" else fastest_ort
-    return Entry(lambda: start(name, load, threads), report, lambda call: compare(call()))
+    if engine == "frit":
+        return Entry(lambda: start(name, Frit, threads), report, lambda call: compare(call()))
+    return Entry(lambda: start(name, fastest_ort, threads), lambda _: None, lambda _: None)
 
 
 def main() -> None:
