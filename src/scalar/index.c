@@ -1,5 +1,6 @@
 /* The algebra of indices. Its rules undo the flattening and unflattening that views pile up.
  * Where a rule cancels a symbolic divisor, it takes that divisor not to be 0. */
+#include "base/tensor.h"
 #include "scalar/build.h"
 #include "scalar/polynomial.h"
 #include "scalar/rewrite.h"
@@ -128,17 +129,28 @@ static bool divides_by_constant(frit_expr a, frit_scalar_op op) {
            a->operands[1]->number.integer > 0;
 }
 
-/* (x / b) / c  ->  x / (b*c)
- * (x % (b*c)) / c  ->  (x / c) % b,  leaving x % c */
+/* (x / b + k) / c  ->  (x + k*b) / (b*c), so that one extent has one form however it was halved.
+ * An address keeps its k, which tells a neighbour. Gives NULL if `a` is not of this form. */
+static frit_expr divide_quotient(frit_expr a, int64_t c) {
+    bool is_shifted =
+        a->op == FRIT_SCALAR_ADD && !a->variables && frit_expr_is_constant(a->operands[1]);
+    frit_expr quotient = is_shifted ? a->operands[0] : a;
+    int64_t k = is_shifted ? a->operands[1]->number.integer : 0, both;
+    if (!divides_by_constant(quotient, FRIT_SCALAR_DIV) || k < 0 || k >= c) return NULL;
+    int64_t b = quotient->operands[1]->number.integer;
+    if (__builtin_mul_overflow(b, c, &both) || (k && both > FRIT_MAX_ELEMENTS)) return NULL;
+    return frit_expr_over(frit_expr_plus(quotient->operands[0], k * b), both);
+}
+
+/* (x % (b*c)) / c  ->  (x / c) % b,  leaving x % c */
 static division divide_plainly(frit_expr a, frit_expr divisor) {
     division result = {settled(frit_expr_intern_binary(FRIT_SCALAR_DIV, a, divisor)),
                        frit_expr_intern_binary(FRIT_SCALAR_REM, a, divisor)};
     if (frit_expr_is_constant(result.quotient))
         return (division){result.quotient, frit_expr_sub(a, multiply(result.quotient, divisor))};
-    int64_t c = frit_expr_is_constant(divisor) ? divisor->number.integer : 0, both;
-    if (c > 0 && divides_by_constant(a, FRIT_SCALAR_DIV) &&
-        !__builtin_mul_overflow(a->operands[1]->number.integer, c, &both))
-        result.quotient = frit_expr_over(a->operands[0], both);
+    int64_t c = frit_expr_is_constant(divisor) ? divisor->number.integer : 0;
+    frit_expr merged = c > 0 ? divide_quotient(a, c) : NULL;
+    if (merged) result.quotient = merged;
     if (c > 0 && divides_by_constant(a, FRIT_SCALAR_REM) && a->operands[1]->number.integer % c == 0)
         result = (division){
             frit_expr_modulo(frit_expr_over(a->operands[0], c), a->operands[1]->number.integer / c),

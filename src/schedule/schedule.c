@@ -2,18 +2,9 @@
 
 #include "schedule/scheduler.h"
 
-enum { TYPICAL_SIZE = 64 };
-
 static frit_plan *new_plan(frit_arena *arena, const frit_graph *graph,
                            const frit_settings *settings) {
-    frit_pool *pool = graph->pool;
-    int64_t *sizes = FRIT_NEW(arena, int64_t, pool->symbols.count);
-    for (int i = 0; i < pool->symbols.count; i++) sizes[i] = TYPICAL_SIZE;
-    frit_plan plan = {.arena = arena,
-                      .pool = pool,
-                      .graph = graph,
-                      .settings = *settings,
-                      .typical_sizes = sizes};
+    frit_plan plan = {.arena = arena, .pool = graph->pool, .graph = graph, .settings = *settings};
     return FRIT_COPY(arena, frit_plan, &plan, 1);
 }
 
@@ -88,6 +79,7 @@ frit_plan *frit_schedule(frit_arena *arena, const frit_graph *graph,
         .elements = {.arena = arena},
         .intervals = {.arena = arena},
     };
+    scheduler.plan->typical_sizes = frit_typical_sizes(arena, graph->pool, scheduler.order);
     add_ports(&scheduler);
     frit_add_write_buffers(&scheduler);
     frit_find_extensions(&scheduler);

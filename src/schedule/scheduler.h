@@ -47,6 +47,9 @@ typedef struct frit_stage {
     bool layout_is_free;
 } frit_stage;
 
+/* typical.c */
+const int64_t *frit_typical_sizes(frit_arena *arena, frit_pool *pool, frit_node_list nodes);
+
 /* storing.c */
 void frit_choose_stored(frit_scheduler *scheduler);
 int64_t frit_reduced_terms(const frit_node *node);   /* INT64_MAX if symbolic */

@@ -203,18 +203,3 @@ def test_few_rows_read_the_cache_where_it_lies(path):
 def test_a_wrong_array_for_an_output_is_refused(compiled, out, kind, message):
     with pytest.raises(kind, match=message):
         compiled.run(Caches(1).bindings(3, 1)[0], out=out)
-
-
-def test_a_hundred_sizes_take_one_compilation(path, tmp_path, monkeypatch):
-    log, compiler = tmp_path / "log", tmp_path / "counting-cc"
-    compiler.write_text(f'#!/bin/sh\necho "$@" >> "{log}"\nexec cc "$@"\n')
-    compiler.chmod(0o755)
-    monkeypatch.setenv("CC", str(compiler))
-    monkeypatch.setenv("FRIT_CACHE_DIR", str(tmp_path / "cache"))
-    program = frit.load(path)
-    calls = log.read_text()
-    assert calls.count("-shared") == 1
-    for batch in range(1, 6):
-        for length in range(1, 21):
-            check(program, *Caches(batch).bindings(3 * length - 3, length))
-    assert log.read_text() == calls

@@ -236,6 +236,15 @@ static frit_expr rounded_quotient(const step *s, int j) {
     return on_indices(FRIT_OP_DIV_TRUNC, a, frit_expr_index(a->pool, divisor));
 }
 
+/* Exporters write the extent after a stride as (n - 1)/2 + 1. Rounded toward 0, that differs from
+ * the convolution's own extent only where n is 0; but to allow for that, nothing would cancel. */
+static frit_expr strided_extent(const step *s, frit_expr a, frit_expr b) {
+    frit_graph_require(s->importer->graph, frit_expr_le(frit_expr_index(a->pool, 0), a),
+                       "%s is divided, and must not be negative",
+                       frit_expr_text(s->importer->scratch, a));
+    return frit_expr_div(a, b);
+}
+
 static frit_expr pointwise_element(const step *s, int j) {
     const frit_node *node = s->node;
     frit_expr a = s->operands[0].parts[j].known;
@@ -250,6 +259,9 @@ static frit_expr pointwise_element(const step *s, int j) {
     if (node->op == FRIT_OP_CONVERT && is_real && to == FRIT_I64) return frit_onnx_whole(a);
     if (node->op == FRIT_OP_CONVERT) return converted(a, to);
     if (is_real) return on_floats(node->op, a, last);
+    if (node->op == FRIT_OP_DIV_TRUNC && a->range.min == -1 && a->range.max > 0 &&
+        last->range.min > 1)
+        return strided_extent(s, a, last);
     if (node->op != FRIT_OP_WHERE)
         return from == FRIT_BOOL ? on_bools(node->op, a, last) : on_indices(node->op, a, last);
     frit_expr chosen = s->operands[1].parts[j].known;
