@@ -27,6 +27,7 @@ def compile(
     target: str,
     strict: bool,
     sizes: tuple[tuple[str, int], ...],
+    limits: tuple[tuple[str, int], ...],
     threads: int,
     /,
 ) -> Compiled: ...

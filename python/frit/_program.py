@@ -104,6 +104,7 @@ def load(
     device: str = "cpu",
     threads: int | None = None,
     sizes: Mapping[str, int] | None = None,
+    limits: Mapping[str, int] | None = None,
     strict: bool = False,
     target: str = "native",
 ) -> Program:
@@ -113,11 +114,12 @@ def load(
     device:  "cpu"; or "reference", the evaluator, which is slow but needs no C compiler.
     threads: for preparing weights and for each run; by default $FRIT_THREADS, else every processor.
     sizes:   fixes symbolic extents, as in {"batch": 8}. The others may change from run to run.
+    limits:  the largest sizes of symbolic extents, as in {"batch": 64}. A larger one fails the run.
     strict:  rounds every multiplication and addition on its own.
     target:  "native", "avx512", "avx2", "neon", "portable" or "portable512".
     """
-    bindings = tuple((sizes or {}).items())
-    return Program(_native.compile(*_source(model), device, target, strict, bindings, threads or 0))
+    options = device, target, strict, _pairs(sizes), _pairs(limits), threads or 0
+    return Program(_native.compile(*_source(model), *options))
 
 
 def export(
@@ -133,17 +135,20 @@ def export(
 ) -> None:
     """Writes a model as C that needs no frit: model.c, model.h, model.weights and main.c.
 
-    `model`, `sizes` and `strict` are as for `load`.
+    `model`, `sizes`, `limits` and `strict` are as for `load`.
 
-    limits: the largest sizes of symbolic extents, as in {"batch": 64}.
     target: one or more of those of `load`; the code picks the best that its processor can run.
     prefix: what the names in model.h start with.
     shared: also builds model.so, which `load` reads with no C compiler.
     """
     targets = target if isinstance(target, str) else ",".join(target)
-    bindings, largest = (tuple((given or {}).items()) for given in (sizes, limits))
+    bindings, largest = _pairs(sizes), _pairs(limits)
     path = os.fsencode(folder)
     _native.export(*_source(model), path, targets, strict, bindings, largest, prefix, shared)
+
+
+def _pairs(sizes: Mapping[str, int] | None) -> tuple[tuple[str, int], ...]:
+    return tuple((sizes or {}).items())
 
 
 def _source(model: str | os.PathLike[str] | bytes) -> tuple[bytes, bool]:

@@ -66,14 +66,16 @@ static bool set_sizes(frit_options *options, PyObject *sizes,
 
 /* A wrong option sticks, and is reported by compiling. */
 static frit_options *make_options(const char *device, const char *target, int strict,
-                                  PyObject *sizes, int threads) {
+                                  PyObject *sizes, PyObject *limits, int threads) {
     frit_options *options = frit_options_new();
     if (!options) return (void *)PyErr_NoMemory();
     frit_options_set_device(options, device);
     frit_options_set_target(options, target);
     frit_options_set_strict(options, strict);
     frit_options_set_threads(options, threads);
-    if (set_sizes(options, sizes, frit_options_bind)) return options;
+    if (set_sizes(options, sizes, frit_options_bind) &&
+        set_sizes(options, limits, frit_options_limit))
+        return options;
     frit_options_free(options);
     return NULL;
 }
@@ -118,13 +120,13 @@ static bool describe_ports(compiled *self) {
 }
 
 PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *source, *sizes;
+    PyObject *source, *sizes, *limits;
     const char *device, *target;
     int is_path, strict, threads;
-    if (!PyArg_ParseTuple(arguments, "SpsspO!i:load", &source, &is_path, &device, &target, &strict,
-                          &PyTuple_Type, &sizes, &threads))
+    if (!PyArg_ParseTuple(arguments, "SpsspO!O!i:load", &source, &is_path, &device, &target,
+                          &strict, &PyTuple_Type, &sizes, &PyTuple_Type, &limits, &threads))
         return NULL;
-    frit_options *options = make_options(device, target, strict, sizes, threads);
+    frit_options *options = make_options(device, target, strict, sizes, limits, threads);
     compiled *self = options ? (compiled *)PyType_GenericAlloc(&compiled_type, 0) : NULL;
     if (self) {
         self->program = compile_model(source, is_path, options);
@@ -141,10 +143,10 @@ PyObject *export(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "SpyspO!O!sp:export", &source, &is_path, &folder, &target,
                           &strict, &PyTuple_Type, &sizes, &PyTuple_Type, &limits, &prefix, &shared))
         return NULL;
-    frit_options *options = make_options("cpu", target, strict, sizes, 0);
+    frit_options *options = make_options("cpu", target, strict, sizes, limits, 0);
     frit_options_set_prefix(options, prefix);
     frit_options_set_shared(options, shared);
-    bool done = options && set_sizes(options, limits, frit_options_limit);
+    bool done = options != NULL;
     if (done) {
         PyThreadState *thread = PyEval_SaveThread();
         frit_graph *graph = read_model(source, is_path);

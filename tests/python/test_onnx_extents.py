@@ -7,6 +7,8 @@ import pytest
 from onnx import TensorProto
 from onnx_models import INT64_MAX, INT64_MIN, Model, assert_same, ints, on_each_device
 
+import frit
+
 
 def runs(**columns):
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -47,6 +49,15 @@ def test_known_items_stay_known_and_equal_ones_share_a_symbol(tmp_path):
     m.case("Range", np.int64(0), m.node("Squeeze", length), np.int64(1))
     program = m.compare(tmp_path, "reference", runs(batch=[2], length=[[5]]))
     assert output_shapes(program) == [("batch", "size0"), ("size0", 3), ("size0",)]
+
+
+def test_a_size_may_be_limited():
+    m = Model()
+    m.case("ConstantOfShape", m.varied("shape", 1))
+    program = frit.load(m.proto().SerializeToString(), device="reference", limits={"size0": 9})
+    assert [each.shape for each in program.run(m.feeds(shape=[9])).values()] == [(9,)]
+    with pytest.raises(IndexError, match=r"past its stated limit of 9 \(size0 is 10\)"):
+        program.run(m.feeds(shape=[10]))
 
 
 @on_each_device
@@ -176,5 +187,7 @@ def test_wrong_values_fail_the_run(tmp_path, op, inputs, message):
     m = Model()
     m.case(op, m.input("n", 3), *(m.given(each, np.int64) for each in inputs))
     program = m.load(tmp_path)
-    with pytest.raises(Exception, match=rf"node 0 \({op}.*{message}"):
+    with pytest.raises(
+        (IndexError, NotImplementedError, MemoryError), match=rf"node 0 \({op}.*{message}"
+    ):
         program.run(m.feeds(n=2))
