@@ -352,6 +352,11 @@ FRIT_API frit_status frit_options_set_prefix(frit_options *options, const char *
 /* If not 0, an export also has the library model.so, which $CC or `cc` builds. */
 FRIT_API frit_status frit_options_set_shared(frit_options *options, int shared);
 
+/* While frit waits for the C compiler, it calls interrupt(data) about once a millisecond. If that
+ * does not return 0, the compiler is stopped, and compiling fails with FRIT_ERROR_COMPILER. */
+FRIT_API frit_status frit_options_set_interrupt(frit_options *options, int (*interrupt)(void *data),
+                                                void *data);
+
 /* ---- Compiling ----
  *
  * `options` may be NULL. These two return NULL on failure, with the status and message in the

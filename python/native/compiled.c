@@ -67,7 +67,7 @@ static bool set_sizes(frit_options *options, PyObject *sizes,
 /* A wrong option sticks, and is reported by compiling. */
 static frit_options *make_options(const char *device, const char *target, int strict,
                                   PyObject *sizes, PyObject *limits, int threads) {
-    frit_options *options = frit_options_new();
+    frit_options *options = new_options();
     if (!options) return (void *)PyErr_NoMemory();
     frit_options_set_device(options, device);
     frit_options_set_target(options, target);

@@ -238,7 +238,7 @@ static PyObject *compile_graph(PyObject *self, PyObject *arguments) {
     const char *device;
     int strict, threads;
     if (!PyArg_ParseTuple(arguments, "spi:compile", &device, &strict, &threads)) return NULL;
-    frit_options *options = frit_options_new();
+    frit_options *options = new_options();
     if (!options) return PyErr_NoMemory();
     frit_options_set_device(options, device);
     frit_options_set_strict(options, strict);

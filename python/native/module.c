@@ -16,7 +16,23 @@ static PyObject *exception_for(frit_status status) {
 }
 
 void *raise_status(frit_status status, const char *message) {
+    /* Ctrl-C is the better account of why the compiler stopped. */
+    if (status == FRIT_ERROR_COMPILER && (PyErr_Occurred() || PyErr_CheckSignals() < 0))
+        return NULL;
     return PyErr_Format(exception_for(status), "%s", message); /* which replaces bad UTF-8 */
+}
+
+static int handle_signals(void *Py_UNUSED(data)) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    int raised = PyErr_CheckSignals();
+    PyGILState_Release(state);
+    return raised;
+}
+
+frit_options *new_options(void) {
+    frit_options *options = frit_options_new();
+    frit_options_set_interrupt(options, handle_signals, NULL);
+    return options;
 }
 
 static PyObject *import_from(const char *module_name, const char *name) {

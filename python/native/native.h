@@ -42,6 +42,7 @@ extern imports imported;
 
 /* module.c: sets the exception that suits the status, and returns NULL. */
 void *raise_status(frit_status status, const char *message);
+frit_options *new_options(void); /* with which Ctrl-C interrupts the C compiler */
 
 /* compiled.c */
 extern PyTypeObject compiled_type;

@@ -186,3 +186,10 @@ static void set_shared(void *data) {
 frit_status frit_options_set_shared(frit_options *options, int shared) {
     return change(set_shared, options, NULL, shared);
 }
+
+frit_status frit_options_set_interrupt(frit_options *options, int (*interrupt)(void *data),
+                                       void *data) {
+    if (!options) return FRIT_ERROR_ARGUMENT;
+    options->choices.interrupt = (frit_interrupt){interrupt, data};
+    return options->error.status;
+}

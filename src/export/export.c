@@ -128,9 +128,9 @@ static frit_article build_library(const frit_shipment *shipment, const char *hea
                                {NULL, NULL}};
     frit_code code = {.prelude = ""};
     FRIT_PUSH(arena, &code.parts, frit_fill(shipment, frit_text_of_library_c, holes));
-    frit_bytes built =
-        frit_file_map(arena, frit_cache_provide(arena, shipment->choices->cache,
-                                                frit_target_named("portable"), &code));
+    frit_bytes built = frit_file_map(arena, frit_cache_provide(arena, shipment->choices->cache,
+                                                               frit_target_named("portable"), &code,
+                                                               shipment->choices->interrupt));
     return (frit_article){1, FRIT_COPY(arena, frit_bytes, &built, 1)};
 }
 

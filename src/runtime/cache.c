@@ -18,7 +18,6 @@
 #include <xxhash.h>
 
 #include "base/file.h"
-#include "runtime/compiler.h"
 
 static const char *setting(const char *name) {
     const char *value = getenv(name);
@@ -125,8 +124,9 @@ static const char *path_of(frit_arena *arena, const char *folder, XXH128_hash_t 
 }
 
 const char *frit_cache_provide(frit_arena *arena, const char *folder, const frit_target *target,
-                               const frit_code *code) {
+                               const frit_code *code, frit_interrupt interrupt) {
     frit_compiler compiler = frit_compiler_find(arena, target);
+    compiler.interrupt = interrupt;
     folder = open_folder(arena, folder);
     XXH128_hash_t key = key_of(&compiler, code);
     const char *entry = path_of(arena, folder, key, "so");

@@ -2,12 +2,12 @@
 #ifndef FRIT_RUNTIME_CACHE_H
 #define FRIT_RUNTIME_CACHE_H
 
-#include "backend/code.h"
+#include "runtime/compiler.h"
 
 /* The path of a whole, trusted shared library built from `code`, which is compiled only if the
  * cache lacks it. `folder` is NULL for the default. Temporary files go when the arena does. */
 const char *frit_cache_provide(frit_arena *arena, const char *folder, const frit_target *target,
-                               const frit_code *code);
+                               const frit_code *code, frit_interrupt interrupt);
 
 /* The path that was last noted under this identity of some code, if it is still whole; or NULL. */
 const char *frit_cache_recall(frit_arena *arena, const char *folder, const frit_target *target,

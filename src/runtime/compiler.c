@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -74,7 +76,7 @@ frit_compiler frit_compiler_find(frit_arena *arena, const frit_target *target) {
                     (int64_t)status.st_size, (int64_t)status.st_mtim.tv_sec,
                     status.st_mtim.tv_nsec);
     for (int i = 0; i < command.count; i++) frit_text_print(&identity, " %s", command.items[i]);
-    return (frit_compiler){path, command, identity.bytes};
+    return (frit_compiler){.path = path, .command = command, .identity = identity.bytes};
 }
 
 /* ---- Running it ---- */
@@ -114,7 +116,13 @@ static int start(const char *path, process *run) {
 }
 
 /* A host that ignores SIGCHLD leaves no status. Then a failure shows as a missing file. */
-static void finish(process *run) {
+static void finish(process *run, frit_interrupt interrupt, bool *interrupted) {
+    while (interrupt.is_asked && !*interrupted) {
+        if (waitpid(run->id, &run->status, WNOHANG) != 0) return;
+        (void)nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        *interrupted = interrupt.is_asked(interrupt.data);
+    }
+    if (*interrupted) (void)kill(run->id, SIGTERM);
     while (waitpid(run->id, &run->status, 0) < 0 && errno == EINTR) continue;
 }
 
@@ -135,10 +143,14 @@ static void check_outcome(frit_arena *arena, const char *path, const process *ru
 }
 
 /* Nothing raises until every process has ended. */
-static void run_all(frit_arena *arena, const char *path, process *runs, int count) {
+static void run_all(frit_arena *arena, const frit_compiler *compiler, process *runs, int count) {
+    const char *path = compiler->path;
+    bool interrupted = false;
     for (int i = 0; i < count; i++) runs[i].spawn_error = start(path, &runs[i]);
     for (int i = 0; i < count; i++)
-        if (!runs[i].spawn_error) finish(&runs[i]);
+        if (!runs[i].spawn_error) finish(&runs[i], compiler->interrupt, &interrupted);
+    if (interrupted)
+        frit_raise(frit_arena_error(arena), FRIT_ERROR_COMPILER, "compiling was interrupted");
     for (int i = 0; i < count; i++) check_outcome(arena, path, &runs[i]);
 }
 
@@ -244,7 +256,7 @@ static frit_words compile_units(frit_arena *arena, const frit_compiler *compiler
         FRIT_PUSH(arena, &objects, frit_format(arena, "%s.o", units.items[i].path));
         runs[i] = describe(arena, compiler, arguments, objects.items[i]);
     }
-    run_all(arena, compiler->path, runs, units.count);
+    run_all(arena, compiler, runs, units.count);
     return objects;
 }
 
@@ -254,7 +266,7 @@ const char *frit_compiler_build(frit_arena *arena, const frit_compiler *compiler
     append_all(arena, &arguments, (const char *[]){"-shared", "-lm", NULL});
     const char *library = frit_format(arena, "%s/library.so", folder);
     process link = describe(arena, compiler, arguments, library);
-    run_all(arena, compiler->path, &link, 1);
+    run_all(arena, compiler, &link, 1);
     if (access(library, F_OK) != 0)
         frit_raise(frit_arena_error(arena), FRIT_ERROR_COMPILER,
                    "the C compiler %s wrote no library", compiler->path);

@@ -6,10 +6,16 @@
 
 typedef FRIT_LIST(const char *) frit_words;
 
+typedef struct frit_interrupt {
+    int (*is_asked)(void *data); /* may be NULL */
+    void *data;
+} frit_interrupt;
+
 typedef struct frit_compiler {
     const char *path;
     frit_words command;   /* the words of $CC, then frit's own flags */
     const char *identity; /* changes when the compiler or its flags do */
+    frit_interrupt interrupt;
 } frit_compiler;
 
 /* Finds $CC, or else `cc`, without running it. */

@@ -21,8 +21,9 @@ void *frit_library_load(frit_arena *arena, const char *path) {
 
 void *frit_library_of_code(frit_arena *arena, const frit_choices *choices, const frit_code *code) {
     frit_arena *work = frit_arena_child(arena);
-    void *library = frit_library_load(
-        arena, frit_cache_provide(work, choices->cache, choices->settings.target, code));
+    void *library =
+        frit_library_load(arena, frit_cache_provide(work, choices->cache, choices->settings.target,
+                                                    code, choices->interrupt));
     frit_arena_free(work);
     return library;
 }
@@ -34,7 +35,7 @@ void *frit_library_of_plan(frit_arena *arena, const frit_choices *choices, const
         identity ? frit_cache_recall(plan->arena, choices->cache, target, identity) : NULL;
     if (path) return frit_library_load(arena, path);
     frit_code code = frit_generate_c(frit_lower(plan));
-    path = frit_cache_provide(plan->arena, choices->cache, target, &code);
+    path = frit_cache_provide(plan->arena, choices->cache, target, &code, choices->interrupt);
     if (identity) frit_cache_note(plan->arena, choices->cache, target, identity, path);
     return frit_library_load(arena, path);
 }

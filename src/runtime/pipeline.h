@@ -4,6 +4,7 @@
 
 #include "backend/code.h"
 #include "graph/rebuild.h"
+#include "runtime/compiler.h"
 
 typedef enum frit_device { FRIT_DEVICE_CPU, FRIT_DEVICE_REFERENCE } frit_device;
 
@@ -20,6 +21,7 @@ typedef struct frit_choices {
     const char *library; /* that has the graph's code already, or NULL */
     const char *prefix;  /* of an export's names; NULL for the default */
     bool shared;         /* an export also has a library */
+    frit_interrupt interrupt;
 } frit_choices;
 
 typedef enum frit_stage {

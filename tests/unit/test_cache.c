@@ -85,7 +85,8 @@ typedef struct request {
 
 static void provide(void *data) {
     request *asked = data;
-    const char *path = frit_cache_provide(asked->work, NULL, frit_target_native(), &asked->code);
+    const char *path = frit_cache_provide(asked->work, NULL, frit_target_native(), &asked->code,
+                                          (frit_interrupt){0});
     asked->path = frit_format(arena, "%s", path);
 }
 
