@@ -1,5 +1,6 @@
 """frit's dtypes as NumPy's, and the way in for arrays that the C library cannot read."""
 
+import functools
 import importlib
 from typing import Any
 
@@ -23,6 +24,7 @@ _IN_ML_DTYPES = {
 }
 
 
+@functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The dtype of arrays for one of frit's. Only those that NumPy lacks need ml_dtypes."""
     if name not in _IN_ML_DTYPES:
@@ -35,6 +37,20 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         cure = "pip install 'ml_dtypes>=0.5'"
         raise ImportError(f"an input or output is {name}, which NumPy lacks: {cure}") from error
     return dtype
+
+
+@functools.cache
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    """frit's name for a dtype, whatever its byte order."""
+    for name, long_name in _IN_ML_DTYPES.items():
+        if dtype.name == long_name:
+            return name
+    name = "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+    if dtype.name != "bool" and not (
+        dtype.name == _KINDS.get(dtype.kind, "") + name[1:] and name not in ("f128", "c256")
+    ):
+        raise TypeError(f"a tensor cannot have the dtype {dtype}")
+    return name
 
 
 def conform(value: ArrayLike, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -59,6 +59,9 @@ runner *take_runner(runner **idle, const frit_program *program, size_t views);
 void return_runner(runner **idle, runner *used);
 void free_runners(runner **idle);
 
+/* stream.c */
+bool add_lazy_tensors(PyObject *module);
+
 /* graph.c */
 extern PyTypeObject graph_type, value_type;
 

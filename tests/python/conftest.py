@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+import frit
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
@@ -28,3 +30,11 @@ def watch_compiler(tmp_path, monkeypatch):
         monkeypatch.setenv("FRIT_CACHE_DIR", str(tmp_path / "empty-cache"))
 
     return watch
+
+
+@pytest.fixture
+def evaluator():
+    """Tensors run on the reference device, which compiles nothing."""
+    frit.configure(device="reference")
+    yield
+    frit.configure()

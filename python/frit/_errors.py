@@ -1,0 +1,36 @@
+"""The exceptions of tensors, and the user's line for those that come later."""
+
+import os
+import sys
+from types import FrameType
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class AxisError(ValueError, IndexError):
+    """An axis that a tensor lacks. As in NumPy, it is of both kinds."""
+
+
+class TracingError(TypeError):
+    """Python asked for the value of something that is being traced or differentiated."""
+
+
+class OperandError(TypeError):
+    """An object that cannot be a tensor. An operator then lets the other side try."""
+
+
+def refusal(message: str) -> Exception:
+    """The exception for an op that has refused its operands or attributes."""
+    if "not defined for" in message:
+        return TypeError(message)
+    if "cannot hold" in message:
+        return OverflowError(message)
+    return AxisError(message) if "out of range for rank" in message else ValueError(message)
+
+
+def user_line() -> str:
+    """The innermost place that is running outside this package, as "train.py:40"."""
+    frame: FrameType = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}".encode(errors="replace").decode()

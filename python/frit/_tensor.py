@@ -1,0 +1,512 @@
+"""frit.Tensor, and how ops are applied to it."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias, Union
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+import frit
+from frit import _native
+from frit._arrays import conform, dtype_name, numpy_dtype
+from frit._errors import OperandError, TracingError, refusal, user_line
+from frit._native import apply
+from frit._symbols import Integer, is_symbol, local, spelled
+
+DType: TypeAlias = np.dtype[Any]
+Operand: TypeAlias = Union["Tensor", ArrayLike]
+Axes: TypeAlias = int | Sequence[int] | None
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_PACKED = ("f4e2m1", "i4", "u4", "i2", "u2")
+_WORTH_A_COPY = 1 << 16  # bytes of shared memory, up to which an op takes a copy and stays lazy
+DLPACK_UINT, DLPACK_BFLOAT = 1, 4
+
+
+def _operators(op: str) -> tuple[Callable[["Tensor", Operand], "Tensor"], ...]:
+    """The plain, reflected and in-place forms."""
+
+    def plain(self: "Tensor", other: Operand) -> Any:
+        try:
+            return apply(op, "", self, other)
+        except OperandError:
+            return NotImplemented
+
+    def reflected(self: "Tensor", other: Operand) -> Any:
+        try:
+            return apply(op, "", other, self)
+        except OperandError:
+            return NotImplemented
+
+    return plain, reflected, _in_place(plain)
+
+
+def _in_place(plain: Callable[["Tensor", Operand], "Tensor"]) -> Callable[..., "Tensor"]:
+    def in_place(self: "Tensor", other: Operand) -> Any:
+        result = plain(self, other)
+        if result is NotImplemented:
+            return result
+        if result.shape != self.shape:
+            raise ValueError(f"the result has shape {result.shape}, which is not {self.shape}")
+        if result.dtype != self.dtype:
+            if _KINDS.get(result.dtype.kind, 3) > _KINDS.get(self.dtype.kind, 3):
+                raise TypeError(f"the result is {result.dtype}, which {self.dtype} cannot hold")
+            result = result.astype(self.dtype)
+        self._assign(result)
+        return self
+
+    return in_place
+
+
+_KINDS = {"b": 0, "u": 1, "i": 2, "c": 4}  # as NumPy orders them; floats are 3
+
+
+def _power(x: "Tensor", y: Operand) -> Any:
+    if type(y) is int and y == 2 and x.dtype.kind != "b":
+        return apply("square", "", x)
+    try:
+        return apply("pow", "", x, y)
+    except OperandError:
+        return NotImplemented
+
+
+def _reduction(name: str) -> Callable[..., "Tensor"]:
+    def method(self: "Tensor", axis: Axes = None, **keywords: Any) -> Any:
+        return getattr(frit, name)(self, axis=axis, **keywords)
+
+    method.__name__, method.__doc__ = name, f"`frit.{name}` of this tensor."
+    return method
+
+
+class Tensor(_native.TensorBase):
+    """An array of the Array API standard, whose ops run fused when a value is read.
+
+    Make one with `frit.asarray`, `frit.from_dlpack`, `frit.zeros` and the like.
+    """
+
+    __slots__ = ("__weakref__",)
+    __module__ = "frit"
+
+    # ---- What is known at once ----
+
+    def _in_trace(self) -> Any:
+        """What stands for it in this thread's trace, or in the only one that ever had it."""
+        traced = self._traced
+        if traced is not None and (traced.tracer is local.tracer or self._dtype_name is None):
+            return traced
+        return None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        traced = self._traced and self._in_trace()
+        return traced.shape if traced else self._shape
+
+    @property
+    def dtype(self) -> DType:
+        return numpy_dtype(self._dtype_name or self._traced.dtype_name)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def device(self) -> str:
+        return "cpu"
+
+    @property
+    def T(self) -> "Tensor":
+        return op("transpose", self)
+
+    @property
+    def mT(self) -> "Tensor":
+        return frit.matrix_transpose(self)
+
+    @property
+    def real(self) -> "Tensor":
+        return frit.real(self)
+
+    @property
+    def imag(self) -> "Tensor":
+        return frit.imag(self)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        if api_version not in (None, *API_VERSIONS):
+            raise ValueError(f"the versions of the Array API are {', '.join(API_VERSIONS)}")
+        return frit
+
+    def to_device(self, device: str, /, *, stream: None = None) -> "Tensor":
+        check_device(device)
+        return self
+
+    # ---- Operators ----
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("sub")
+    __mul__, __rmul__, __imul__ = _operators("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("div")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("div_floor")
+    __mod__, __rmod__, __imod__ = _operators("rem_floor")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
+    __and__, __rand__, __iand__ = _operators("and")
+    __or__, __ror__, __ior__ = _operators("or")
+    __xor__, __rxor__, __ixor__ = _operators("xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("shift_left")
+    __rshift__, __rrshift__, __irshift__ = _operators("shift_right")
+    __pow__, __rpow__, __ipow__ = _power, _operators("pow")[1], _in_place(_power)
+    __lt__, __gt__, _ = _operators("less")
+    __le__, __ge__, _ = _operators("less_equal")
+    __eq__ = _operators("equal")[0]  # type: ignore[assignment]
+    __ne__ = _operators("not_equal")[0]  # type: ignore[assignment]
+    __hash__ = None  # type: ignore[assignment]
+    del _
+
+    def __neg__(self) -> "Tensor":
+        return op("neg", self)
+
+    def __abs__(self) -> "Tensor":
+        return op("abs", self)
+
+    def __invert__(self) -> "Tensor":
+        return op("not", self)
+
+    def __pos__(self) -> "Tensor":
+        return self.copy()
+
+    # ---- Indexing and assigning ----
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        return frit._indexing.read(self, key)
+
+    def __setitem__(self, key: Any, value: Operand) -> None:
+        if self._is_part:
+            raise ValueError(
+                "this tensor was cut from another, which would not change with it. Assign with "
+                "one index, as in x[i, j] = 0, or take a .copy() to change it alone"
+            )
+        self._assign(frit._indexing.written(self, key, value))
+
+    def _assign(self, value: "Tensor") -> None:
+        if local.tracer:
+            local.tracer.assign(self, value)
+        elif self._memory is not None:
+            self._memory[...] = value._numpy("assigning to shared memory")
+        else:
+            self._become(value if value._memory is None else value.copy())
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a tensor of rank 0 has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (self[i] for i in range(len(self)))
+
+    def __contains__(self, value: Operand) -> bool:
+        return bool(frit.any(self == value))
+
+    # ---- Methods that NumPy's users expect ----
+
+    sum, prod, mean, var, std = map(_reduction, ("sum", "prod", "mean", "var", "std"))
+    max, min, argmax, argmin = map(_reduction, ("max", "min", "argmax", "argmin"))
+    all, any = map(_reduction, ("all", "any"))
+
+    def astype(self, dtype: DTypeLike, /, *, copy: bool = True) -> "Tensor":
+        if np.dtype(dtype) == self.dtype:
+            return self.copy() if copy else self
+        return op("convert", self, dtype=np.dtype(dtype))
+
+    def reshape(self, *shape: Any) -> "Tensor":
+        return frit.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> "Tensor":
+        return op("transpose", self, axes=as_tuple(axes[0]) if len(axes) == 1 else axes or None)
+
+    def copy(self) -> "Tensor":
+        """A tensor that later assignments do not link with this one."""
+        if local.tracer:
+            return op("reshape", self, shape=self.shape)
+        if self._memory is not None:
+            return from_numpy(self._memory)
+        check_not_escaped(self)
+        return _native.blank()._become(self)
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> "Tensor":
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return frit.asarray, (self._numpy("pickle"),)
+
+    # ---- Reading ----
+
+    def _numpy(self, purpose: str, is_smooth: bool = True) -> NDArray[Any]:
+        """The elements. What `is_smooth` in them would lose a derivative, and is then refused."""
+        check_not_escaped(self)
+        if self._traced and self._in_trace():
+            raise TracingError(
+                f"{purpose} needs the values of a tensor, which has none while it is traced. To "
+                "choose by values, use frit.where(condition, a, b), and to compute, frit's "
+                "functions; or do this step outside the traced function"
+            )
+        if is_smooth and self._varies:
+            raise TracingError(
+                f"{purpose} would cut off the derivative of this tensor. Compute with frit's "
+                "functions, or take frit.stop_gradient of it first"
+            )
+        if self._memory is not None:
+            return self._memory.view()
+        if self._dtype_name in _PACKED:
+            return self.astype(np.float32)._numpy(purpose).astype(self.dtype)
+        return np.ndarray(self._shape, self.dtype, self._storage(False))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """The elements, with no copy unless one is asked for; read-only unless they are shared."""
+        array = self._numpy("NumPy")
+        if dtype is not None and np.dtype(dtype) != array.dtype:
+            if copy is False:
+                raise ValueError(f"a tensor of {array.dtype} cannot be {dtype} without a copy")
+            return array.astype(dtype)
+        return array.copy() if copy else array
+
+    def item(self) -> Any:
+        return self._numpy("item()").item()
+
+    def tolist(self) -> Any:
+        return self._numpy("tolist()").tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self._numpy("a branch", is_smooth=False))
+
+    def __int__(self) -> int:
+        return int(self._numpy("int()", is_smooth=False).item())
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu" or self.ndim:
+            raise TypeError("only an integer tensor of rank 0 can be an index")
+        return int(self)
+
+    def __float__(self) -> float:
+        return float(self._numpy("float()").item())
+
+    def __complex__(self) -> complex:
+        return complex(self._numpy("complex()").item())
+
+    def __repr__(self) -> str:
+        if self._in_trace():
+            return f"<traced frit.Tensor {self._traced.type_text}>"
+        array = self._numpy("repr()", is_smooth=False)
+        text = np.array2string(array, separator=", ", prefix="Tensor(")
+        shape = f", shape={array.shape}" if array.ndim > 1 and not array.size else ""
+        return f"Tensor({text}{shape}, dtype={array.dtype})"
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __format__(self, specification: str) -> str:
+        if self._in_trace():
+            return repr(self)
+        return format(self._numpy("format()", is_smooth=False), specification)
+
+    # ---- NumPy's own functions ----
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """A plain call that frit has stays lazy. NumPy does the rest."""
+        function = frit._elementwise.UFUNCS.get(ufunc.__name__)
+        if function and method == "__call__" and not keywords:
+            return function(*inputs)
+        return _in_numpy(getattr(ufunc, method), f"numpy.{ufunc.__name__}", inputs, keywords)
+
+    def __array_function__(self, function: Any, types: Any, inputs: Any, keywords: Any) -> Any:
+        return _in_numpy(function, f"numpy.{function.__name__}", inputs, keywords)
+
+    # ---- DLPack ----
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0
+
+    def __dlpack__(self, /, *, copy: bool | None = None, **keywords: Any) -> Any:
+        """Unless it is copied, the tensor shares its memory from now on, as the taker may write."""
+        array = self._numpy("DLPack").copy() if copy else self._share()
+        given = {name: value for name, value in keywords.items() if value is not None}
+        if self._dtype_name != "bf16":
+            return array.__dlpack__(**given)
+        capsule = array.view(np.uint16).__dlpack__(**given)
+        _native.recode(capsule, DLPACK_UINT, DLPACK_BFLOAT)
+        return capsule
+
+    def _share(self) -> NDArray[Any]:
+        self._numpy("DLPack")
+        if self._memory is None:
+            if self._dtype_name in _PACKED:
+                raise BufferError(f"DLPack cannot carry {self.dtype}")
+            storage = self._storage(True)  # None if other tensors or ops count on its elements
+            owned = storage and np.ndarray(self._shape, self.dtype, storage)
+            memory = self._numpy("DLPack").copy() if owned is None else owned
+            self._become(shared(memory))._memory = memory
+            return memory
+        return self._memory
+
+
+def _in_numpy(function: Any, name: str, inputs: Any, keywords: dict[str, Any]) -> Any:
+    def read(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(read, x))
+        return x._numpy(name) if isinstance(x, Tensor) else x
+
+    return function(*read(inputs), **{key: read(value) for key, value in keywords.items()})
+
+
+def check_device(device: object) -> None:
+    if device not in (None, "cpu"):
+        raise ValueError(f'tensors are on the device "cpu", not {device!r}')
+
+
+def check_not_escaped(x: Tensor) -> None:
+    if x._dtype_name is None and x._traced.tracer is not local.tracer:
+        raise TracingError("this tensor was made while tracing, and cannot be used afterwards")
+
+
+# ---- From NumPy ----
+
+
+def from_numpy(array: NDArray[Any]) -> Tensor:
+    """A copy."""
+    name = dtype_name(array.dtype)
+    if name == "bool" or not array.dtype.isnative:
+        array = conform(array, "", numpy_dtype(name))
+    return _native.from_numpy(array, name, False)
+
+
+def shared(array: NDArray[Any]) -> Tensor:
+    """A tensor in the array's own memory."""
+    if not array.dtype.isnative:
+        raise ValueError("an array in another byte order cannot be used without a copy")
+    array = array.view()  # whose shape nobody else can set
+    tensor = _native.from_numpy(array, dtype_name(array.dtype), True)
+    tensor._memory = array
+    return tensor
+
+
+def as_operand(x: Any) -> Any:
+    """A tensor, or else a weak number."""
+    if isinstance(x, Tensor) or is_symbol(x):
+        return x
+    if not isinstance(x, np.generic):
+        kinds: tuple[type, ...] = (bool, int, float, complex)
+        for kind in kinds:
+            if isinstance(x, kind):
+                return kind(x)
+    try:
+        return frit.asarray(x)
+    except TracingError:
+        raise
+    except TypeError as error:
+        raise OperandError(f"a {type(x).__name__} cannot be an operand: {error}") from None
+
+
+def as_operands(name: str, given: Sequence[object]) -> list[Any]:
+    operands = [as_operand(x) for x in given]
+    for place, x in enumerate(operands):
+        if type(x) is int and not -(2**63) <= x < 2**64:
+            if all(y.dtype.kind in "biu" for y in operands if isinstance(y, Tensor)):
+                raise OverflowError(f"{name}: no integer dtype can hold {x}")
+            operands[place] = float(x)
+    return operands
+
+
+# ---- Applying ops ----
+
+
+def _apply_slowly(name: str, attributes: str, *given: object) -> Any:
+    """`_native.apply`, for all but plain tensors and numbers outside a trace."""
+    operands = as_operands(name, given)
+    if local.tracer:
+        return local.tracer.apply(name, attributes, tuple(operands))
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    is_taped = any(x._varies for x in tensors)
+    reads_shared_memory = False
+    for place, x in enumerate(operands):
+        if is_symbol(x):
+            operands[place] = x.hint()
+        elif isinstance(x, Tensor):
+            check_not_escaped(x)
+            if x._memory is None:
+                continue
+            if is_taped or x._memory.nbytes <= _WORTH_A_COPY or x._dtype_name == "bool":
+                operands[place] = x.copy()
+            else:
+                reads_shared_memory = True
+    results = _native.record(name, attributes, *operands)
+    if reads_shared_memory:  # which may have changed by the time that anyone reads these
+        for result in as_tuple(results):
+            result._storage(False)
+    return results
+
+
+def _spell(value: Any) -> str:
+    kind = type(value)
+    if kind is int or kind is float:
+        return repr(value)
+    if kind is tuple or kind is list or kind is range:
+        return f"[{','.join(map(_spell, value))}]"
+    if kind is bool or kind is np.bool_:
+        return "true" if value else "false"
+    if isinstance(value, str):
+        return '"' + "".join(c if c >= " " and c not in '"\\' else _escaped(c) for c in value) + '"'
+    if isinstance(value, np.dtype | type):
+        return dtype_name(np.dtype(value))
+    if isinstance(value, float | np.floating):
+        return repr(float(value))
+    return _spell(value.tolist()) if getattr(value, "ndim", 0) else spelled(value)
+
+
+def _escaped(character: str) -> str:
+    return f"\\x{ord(character):02x}"
+
+
+def _pinned(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return [_pinned(x) for x in value]
+    return operator.index(value) if type(value) is Integer else value
+
+
+def spell(attributes: dict[str, Any]) -> str:
+    """Attributes in the text form, without those that are None."""
+    if local.tracer:
+        fixed = {key: _pinned(x) for key, x in attributes.items() if key not in _EXTENTS}
+        attributes = attributes | fixed
+    return " ".join([f"{key}={_spell(x)}" for key, x in attributes.items() if x is not None])
+
+
+# The attributes that can be symbolic.
+_EXTENTS = {
+    *("shape", "value", "starts", "window", "low", "high", "bound", "sizes", "start", "stop"),
+    *("repeats", "interior", "offset", "k", "output_padding", "block", "length"),
+}
+
+
+def op(name: str, /, *operands: object, **attributes: Any) -> Tensor:
+    """Applies an op of the catalogue that has one result."""
+    result: Tensor = apply(name, spell(attributes) if attributes else "", *operands)
+    return result
+
+
+def op_many(name: str, /, *operands: object, **attributes: Any) -> tuple[Tensor, ...]:
+    return as_tuple(apply(name, spell(attributes), *operands))
+
+
+def as_tuple(x: Any) -> tuple[Any, ...]:
+    """A sequence, or one thing that stands for a sequence of one."""
+    if isinstance(x, tuple | list | range) or (isinstance(x, np.ndarray) and x.ndim):
+        return tuple(x)
+    return (x,)
+
+
+_native.lend_hooks(Tensor, _apply_slowly, refusal, user_line)

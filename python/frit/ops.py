@@ -1,0 +1,37 @@
+"""Every op of the catalogue, as a function of tensors with its attributes as keywords.
+
+values, positions = frit.ops.top_k(x, k=3)
+
+An op with one result returns it, and any other a tuple. `and`, `or` and `not` end in an underscore.
+"""
+
+import keyword
+from collections.abc import Callable
+from typing import Any
+
+from frit import _native
+from frit._tensor import spell
+
+_ROWS = {
+    name + "_" * keyword.iskeyword(name): (name, signature, meaning)
+    for name, _, signature, meaning in _native.catalogue()
+}
+_MEANINGS = {name: f"{meaning}." for name, _, meaning in _ROWS.values()}
+
+
+def __getattr__(attribute: str) -> Callable[..., Any]:
+    if attribute not in _ROWS:
+        raise AttributeError(f"frit has no op named {attribute!r}")
+    name, signature, meaning = _ROWS[attribute]
+
+    def function(*operands: object, **attributes: Any) -> Any:
+        return _native.apply(name, spell(attributes), *operands)
+
+    function.__name__ = function.__qualname__ = attribute
+    function.__doc__ = f"{name} {signature}\n\n{meaning}."
+    globals()[attribute] = function
+    return function
+
+
+def __dir__() -> list[str]:
+    return list(_ROWS)
