@@ -67,8 +67,11 @@ FRIT_API frit_graph *frit_graph_parse(const char *text, const char *source_name)
 /* The same into a graph that exists, so that the text can use the ops registered with it. */
 FRIT_API frit_status frit_graph_read(frit_graph *graph, const char *text, const char *source_name);
 
-/* Reads an ONNX model from memory, of which the graph has no more need afterwards. `path` is the
- * file that it came from, beside which its external data lies; or NULL, if it has none. */
+/* Reads an ONNX model from memory, of which the graph has no more need afterwards; or if `bytes` is
+ * NULL, from `path`. External data lies beside `path`, which may be NULL if there is none.
+ *
+ * Inputs that the graph already has take the place of the model's own. That is how to give an input
+ * another shape, the items "x[0]", "x[1]"... of a sequence, or an optional input. */
 FRIT_API frit_status frit_graph_read_onnx(frit_graph *graph, const void *bytes, size_t length,
                                           const char *path);
 

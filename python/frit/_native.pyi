@@ -25,6 +25,7 @@ class Compiled:
 def compile(
     source: bytes,
     is_path: bool,
+    inputs: bytes,
     device: str,
     target: str,
     strict: bool,
@@ -36,6 +37,7 @@ def compile(
 def export(
     source: bytes,
     is_path: bool,
+    inputs: bytes,
     folder: bytes,
     target: str,
     strict: bool,

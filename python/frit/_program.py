@@ -103,6 +103,7 @@ def load(
     *,
     device: str = "cpu",
     threads: int | None = None,
+    inputs: Mapping[str, str] | None = None,
     sizes: Mapping[str, int] | None = None,
     limits: Mapping[str, int] | None = None,
     strict: bool = False,
@@ -113,19 +114,21 @@ def load(
     model:   a path, or the bytes of an ONNX model. The "model.so" of `export` needs no compiling.
     device:  "cpu"; or "reference", the evaluator, which is slow but needs no C compiler.
     threads: for preparing weights and for each run; by default $FRIT_THREADS, else every processor.
+    inputs:  types for inputs of an ONNX model, in place of its own, as in {"x": "f32[batch,3]"}.
     sizes:   fixes symbolic extents, as in {"batch": 8}. The others may change from run to run.
     limits:  the largest sizes of symbolic extents, as in {"batch": 64}. A larger one fails the run.
     strict:  rounds every multiplication and addition on its own.
     target:  "native", "avx512", "avx2", "neon", "portable" or "portable512".
     """
     options = device, target, strict, _pairs(sizes), _pairs(limits), threads or 0
-    return Program(_native.compile(*_source(model), *options))
+    return Program(_native.compile(*(_source(model, inputs) + options)))
 
 
 def export(
     model: str | os.PathLike[str] | bytes,
     folder: str | os.PathLike[str],
     *,
+    inputs: Mapping[str, str] | None = None,
     sizes: Mapping[str, int] | None = None,
     limits: Mapping[str, int] | None = None,
     strict: bool = False,
@@ -135,7 +138,7 @@ def export(
 ) -> None:
     """Writes a model as C that needs no frit: model.c, model.h, model.weights and main.c.
 
-    `model`, `sizes`, `limits` and `strict` are as for `load`.
+    `model`, `inputs`, `sizes`, `limits` and `strict` are as for `load`.
 
     target: one or more of those of `load`; the code picks the best that its processor can run.
     prefix: what the names in model.h start with.
@@ -144,16 +147,22 @@ def export(
     targets = target if isinstance(target, str) else ",".join(target)
     bindings, largest = _pairs(sizes), _pairs(limits)
     path = os.fsencode(folder)
-    _native.export(*_source(model), path, targets, strict, bindings, largest, prefix, shared)
+    _native.export(
+        *_source(model, inputs), path, targets, strict, bindings, largest, prefix, shared
+    )
 
 
 def _pairs(sizes: Mapping[str, int] | None) -> tuple[tuple[str, int], ...]:
     return tuple((sizes or {}).items())
 
 
-def _source(model: str | os.PathLike[str] | bytes) -> tuple[bytes, bool]:
-    """The model's path or its bytes, and whether that is a path."""
+def _source(
+    model: str | os.PathLike[str] | bytes, inputs: Mapping[str, str] | None
+) -> tuple[bytes, bool, bytes]:
+    """The model's path or its bytes, whether that is a path, and its inputs as C strings."""
+    strings = "".join(f"{name}\0{kind}\0" for name, kind in (inputs or {}).items())
+    packed = strings.encode(errors="surrogateescape")
     if isinstance(model, bytes):
-        return model, False
+        return model, False, packed
     os.stat(os.fspath(model))  # so that a missing file is a FileNotFoundError
-    return os.fsencode(model), True
+    return os.fsencode(model), True, packed

@@ -80,11 +80,24 @@ static frit_options *make_options(const char *device, const char *target, int st
     return NULL;
 }
 
-/* `source` is a bytes object: a path, or else an ONNX model itself. This needs no GIL. */
-static frit_graph *read_model(PyObject *source, bool is_path) {
-    const char *bytes = PyBytes_AS_STRING(source);
-    frit_graph *graph = is_path ? frit_graph_load(bytes) : frit_graph_new();
-    if (!is_path) frit_graph_read_onnx(graph, bytes, (size_t)PyBytes_GET_SIZE(source), NULL);
+/* Both are bytes objects, so reading them needs no GIL. */
+typedef struct model {
+    PyObject *source; /* a path, or else an ONNX model itself */
+    int is_path;
+    PyObject *inputs; /* a name and then a type for each, all ending in a zero byte */
+} model;
+
+static frit_graph *read_model(model given) {
+    const char *bytes = PyBytes_AS_STRING(given.source), *name = PyBytes_AS_STRING(given.inputs);
+    const char *end = name + PyBytes_GET_SIZE(given.inputs);
+    if (given.is_path && name == end) return frit_graph_load(bytes);
+    frit_graph *graph = frit_graph_new();
+    for (const char *type; name < end; name = strchr(type, 0) + 1) {
+        type = strchr(name, 0) + 1;
+        frit_input(graph, name, type);
+    }
+    frit_graph_read_onnx(graph, given.is_path ? NULL : bytes,
+                         (size_t)PyBytes_GET_SIZE(given.source), given.is_path ? bytes : NULL);
     return graph;
 }
 
@@ -97,9 +110,9 @@ static bool conclude(frit_graph *graph) {
     return succeeded;
 }
 
-static frit_program *compile_model(PyObject *source, bool is_path, const frit_options *options) {
+static frit_program *compile_model(model given, const frit_options *options) {
     PyThreadState *thread = PyEval_SaveThread();
-    frit_graph *graph = read_model(source, is_path);
+    frit_graph *graph = read_model(given);
     frit_program *program = frit_compile(graph, options);
     PyEval_RestoreThread(thread);
     conclude(graph);
@@ -120,16 +133,18 @@ static bool describe_ports(compiled *self) {
 }
 
 PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *source, *sizes, *limits;
+    model given;
+    PyObject *sizes, *limits;
     const char *device, *target;
-    int is_path, strict, threads;
-    if (!PyArg_ParseTuple(arguments, "SpsspO!O!i:load", &source, &is_path, &device, &target,
-                          &strict, &PyTuple_Type, &sizes, &PyTuple_Type, &limits, &threads))
+    int strict, threads;
+    if (!PyArg_ParseTuple(arguments, "SpSsspO!O!i:load", &given.source, &given.is_path,
+                          &given.inputs, &device, &target, &strict, &PyTuple_Type, &sizes,
+                          &PyTuple_Type, &limits, &threads))
         return NULL;
     frit_options *options = make_options(device, target, strict, sizes, limits, threads);
     compiled *self = options ? (compiled *)PyType_GenericAlloc(&compiled_type, 0) : NULL;
     if (self) {
-        self->program = compile_model(source, is_path, options);
+        self->program = compile_model(given, options);
         if (!self->program || !describe_ports(self)) Py_CLEAR(self);
     }
     frit_options_free(options);
@@ -137,11 +152,13 @@ PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 PyObject *export(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *source, *sizes, *limits;
+    model given;
+    PyObject *sizes, *limits;
     const char *folder, *target, *prefix;
-    int is_path, strict, shared;
-    if (!PyArg_ParseTuple(arguments, "SpyspO!O!sp:export", &source, &is_path, &folder, &target,
-                          &strict, &PyTuple_Type, &sizes, &PyTuple_Type, &limits, &prefix, &shared))
+    int strict, shared;
+    if (!PyArg_ParseTuple(arguments, "SpSyspO!O!sp:export", &given.source, &given.is_path,
+                          &given.inputs, &folder, &target, &strict, &PyTuple_Type, &sizes,
+                          &PyTuple_Type, &limits, &prefix, &shared))
         return NULL;
     frit_options *options = make_options("cpu", target, strict, sizes, limits, 0);
     frit_options_set_prefix(options, prefix);
@@ -149,7 +166,7 @@ PyObject *export(PyObject *Py_UNUSED(module), PyObject *arguments) {
     bool done = options != NULL;
     if (done) {
         PyThreadState *thread = PyEval_SaveThread();
-        frit_graph *graph = read_model(source, is_path);
+        frit_graph *graph = read_model(given);
         frit_export(graph, options, folder, NULL);
         PyEval_RestoreThread(thread);
         done = conclude(graph);

@@ -145,8 +145,8 @@ typedef struct model {
 
 static void read_model(void *data) {
     const model *given = data;
-    frit_require_given(given->graph->error, given->contents.data, "the model");
-    frit_onnx_import(given->graph, given->path, &given->contents);
+    if (!given->contents.data) frit_require_given(given->graph->error, given->path, "the model");
+    frit_onnx_import(given->graph, given->path, given->contents.data ? &given->contents : NULL);
 }
 
 frit_status frit_graph_read_onnx(frit_graph *graph, const void *bytes, size_t length,

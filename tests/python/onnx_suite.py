@@ -39,9 +39,12 @@ class Case:
         return dict(zip((port.name for port in self.model.graph.input), self.inputs, strict=False))
 
     def prepare(self, device="reference"):
-        """None if the case is refused."""
+        """None if the case is refused, which with sequences for inputs only a run can tell."""
         try:
-            return onnx_backend.prepare(self.model, device)
+            prepared = onnx_backend.prepare(self.model, device)
+            if not all(port.type.HasField("tensor_type") for port in self.model.graph.input):
+                prepared.run(self.inputs)
+            return prepared
         except NotImplementedError:
             return None
 

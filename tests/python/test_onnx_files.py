@@ -88,6 +88,40 @@ def test_a_shape_that_does_not_suit_the_data(tmp_path, shape, error, message):
     assert_refused(tmp_path, proto, error, f'initializer "c0": {message}')
 
 
+def sparse(indices, shape):
+    values = numpy_helper.from_array(np.float32([5, 7]), "c0")
+    return helper.make_sparse_tensor(values, numpy_helper.from_array(np.int64(indices)), shape)
+
+
+def with_sparse(indices, shape):
+    proto = one_node("Identity", "c0")
+    proto.graph.sparse_initializer.append(sparse(indices, shape))
+    return proto
+
+
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
+def test_sparse_tensors_become_dense(tmp_path, indices):
+    for proto in (
+        with_sparse(indices, [2, 3]),
+        one_node("Constant", sparse_value=sparse(indices, [2, 3])),
+    ):
+        (got,) = load(tmp_path, proto).run({}).values()
+        assert got.tolist() == [[0, 5, 0], [0, 0, 7]]
+
+
+@pytest.mark.parametrize(
+    ("indices", "shape", "error", "message"),
+    [
+        ([1, 6], [2, 3], ValueError, "its sparse index 6 is outside its shape"),
+        ([[0, 3], [1, -1]], [2, 3], ValueError, "its sparse index 3 is outside its shape"),
+        ([1], [2, 3], ValueError, "its sparse indices, i64[1], do not suit its values, f32[2]"),
+        ([1, 2], [2**40], NotImplementedError, "it is sparse, and would take 4 GiB or more"),
+    ],
+)
+def test_bad_sparse_tensors(tmp_path, indices, shape, error, message):
+    assert_refused(tmp_path, with_sparse(indices, shape), error, f'initializer "c0": {message}')
+
+
 # ---- External data ----
 
 
@@ -311,7 +345,7 @@ def test_unsupported_inputs(tmp_path):
         (helper.make_tensor_value_info("x0", TensorProto.STRING, [2]), "the element type string"),
         (helper.make_tensor_value_info("x0", TensorProto.FLOAT, None), "its rank is not declared"),
         (
-            helper.make_tensor_sequence_value_info("x0", TensorProto.FLOAT, [2]),
+            helper.make_sparse_tensor_value_info("x0", TensorProto.FLOAT, [2]),
             "only dense tensors",
         ),
     ]:

@@ -19,7 +19,7 @@ static frit_value branch(frit_onnx_node *node) {
         FRIT_ONNX_UNSUPPORTED(node, "a condition that depends on symbols is not supported");
     const frit_onnx_binding *outputs =
         frit_onnx_import_subgraph(node->importer, branches[frit_expr_is(condition, true)], 0, NULL);
-    for (int i = 0; i < node->output_count; i++) node->outputs[i] = outputs[i].value;
+    for (int i = 0; i < node->output_count; i++) frit_onnx_give_any(node, i, outputs[i]);
     return node->outputs[0];
 }
 

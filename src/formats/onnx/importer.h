@@ -43,10 +43,15 @@ typedef struct frit_importer {
     int generator_count;             /* of the random operators so far */
 } frit_importer;
 
+typedef struct frit_onnx_sequence frit_onnx_sequence;
+
 /* Where a named value comes from: an input, an initializer or a node. */
 typedef struct frit_onnx_binding {
     frit_value value; /* NULL until it has been built */
     const Frit__Onnx__Tensor *initializer;
+    const Frit__Onnx__SparseTensor *sparse; /* if the initializer is only its values */
+    const frit_onnx_sequence *sequence;     /* in place of `value` */
+    bool is_none;     /* an empty optional; any other optional is bound as its element is */
     bool is_left_out; /* it is an input of a function, which the call does not give */
 } frit_onnx_binding;
 
@@ -148,6 +153,16 @@ frit_value frit_onnx_initializer(frit_importer *importer, const char *name,
 
 /* The data lasts until the import ends, and as long as the weights if it is large. */
 frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *stored);
+
+/* The same, with zeros in the places that are not listed. */
+frit_tensor frit_onnx_sparse_tensor(frit_importer *importer,
+                                    const Frit__Onnx__SparseTensor *stored);
+
+/* ---- ports.c ---- */
+
+/* The model's own. An input that the graph already has takes the place of the model's. */
+void frit_onnx_import_inputs(frit_importer *importer);
+void frit_onnx_import_outputs(frit_importer *importer);
 
 /* ---- external.c ---- */
 

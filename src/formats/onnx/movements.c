@@ -13,10 +13,6 @@ static frit_expr integer(const frit_onnx_node *node, int64_t value) {
     return frit_expr_index(node->graph->pool, value);
 }
 
-static frit_value identity(frit_onnx_node *node) {
-    return frit_onnx_input(node, 0);
-}
-
 /* A 0 stands for the input's extent at the same place. A symbolic extent is taken as it is, so a
  * run in which it is 0 and that would matter is refused. */
 static frit_expr reshaped_extent(frit_onnx_node *node, frit_type from, int axis, frit_expr asked) {
@@ -204,7 +200,6 @@ static frit_value triangle(frit_onnx_node *node) {
 
 /* clang-format off */
 const frit_onnx_operator frit_onnx_movements[] = {
-    {"Identity",  identity,  FRIT_EVERY,  0},
     {"Reshape",   reshape,   FRIT_EVERY,  0},
     {"Flatten",   flatten,   FRIT_EVERY,  0},
     {"Squeeze",   squeeze,   FRIT_EVERY,  0},

@@ -39,6 +39,11 @@ void frit_onnx_enter(frit_importer *importer, frit_onnx_scope *scope) {
     for (size_t i = 0; i < source->n_inputs; i++) bind(importer, source->inputs[i]->name);
     for (size_t i = 0; i < source->n_initializers; i++)
         bind(importer, source->initializers[i]->name)->initializer = source->initializers[i];
+    for (size_t i = 0; i < source->n_sparse_initializers; i++) {
+        const Frit__Onnx__SparseTensor *sparse = source->sparse_initializers[i];
+        *bind(importer, sparse->values->name) =
+            (frit_onnx_binding){.initializer = sparse->values, .sparse = sparse};
+    }
     for (size_t node = 0; node < source->n_nodes; node++)
         for (size_t i = 0; i < source->nodes[node]->n_outputs; i++)
             bind(importer, source->nodes[node]->outputs[i]);
@@ -53,13 +58,16 @@ frit_onnx_binding *frit_onnx_binding_of(const frit_importer *importer, const cha
 }
 
 static frit_value read_initializer(frit_importer *importer, const char *name,
-                                   const Frit__Onnx__Tensor *stored) {
+                                   frit_onnx_binding binding) {
+    const Frit__Onnx__Tensor *stored = binding.initializer;
     frit_value value = frit_table_find_pointer(&importer->constants, stored);
     if (value) return value;
     frit_graph *graph = importer->graph;
     const char *user = graph->origin;
     graph->origin = frit_format(graph->arena, "initializer %s", frit_onnx_quote(importer, name));
-    value = frit_onnx_initializer(importer, name, stored);
+    value = binding.sparse ? frit_onnx_constant(importer, name,
+                                                frit_onnx_sparse_tensor(importer, binding.sparse))
+                           : frit_onnx_initializer(importer, name, stored);
     frit_table_put_pointer(&importer->constants, stored, value);
     graph->origin = user;
     return value;
@@ -68,7 +76,7 @@ static frit_value read_initializer(frit_importer *importer, const char *name,
 frit_onnx_binding frit_onnx_contents(frit_importer *importer, const char *name) {
     frit_onnx_binding binding = *frit_onnx_binding_of(importer, name);
     if (!binding.initializer) return binding;
-    return (frit_onnx_binding){.value = read_initializer(importer, name, binding.initializer)};
+    return (frit_onnx_binding){.value = read_initializer(importer, name, binding)};
 }
 
 frit_value frit_onnx_value(frit_importer *importer, const char *name) {

@@ -31,6 +31,18 @@ void frit_onnx_give(frit_onnx_node *node, int index, frit_value value) {
         node->outputs[index] = frit_op_to_half(node->graph, value, node->half);
 }
 
+frit_onnx_binding frit_onnx_any_input(frit_onnx_node *node, int index) {
+    if (!frit_onnx_has_input(node, index)) FRIT_ONNX_INVALID(node, "input %d is missing", index);
+    node->input_used[index] = true;
+    return frit_onnx_contents(node->importer, node->source->inputs[index]);
+}
+
+frit_value frit_onnx_give_any(frit_onnx_node *node, int index, frit_onnx_binding contents) {
+    node->outputs[index] = contents.value;
+    node->others[index] = contents;
+    return node->outputs[0];
+}
+
 static const char *input_name(const frit_onnx_node *node, int index) {
     if (node->stand_ins) return frit_format(node->importer->scratch, "%d", index);
     return frit_onnx_quote(node->importer, node->source->inputs[index]);

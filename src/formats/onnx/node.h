@@ -26,9 +26,10 @@ extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_prod
     frit_microsoft_quantization[], frit_microsoft_integer_products[],
     frit_microsoft_block_weights[], frit_microsoft_attention[], frit_microsoft_rotation[],
     frit_microsoft_fusions[];
-extern const frit_onnx_operator frit_onnx_draws[], frit_onnx_optimizers[], frit_onnx_recurrences[],
-    frit_onnx_experts[], frit_onnx_packing[], frit_onnx_patterns[], frit_onnx_signals[],
-    frit_onnx_losses[], frit_onnx_regions[], frit_onnx_pools[], frit_onnx_normalizations[];
+extern const frit_onnx_operator frit_onnx_containers[], frit_onnx_draws[], frit_onnx_optimizers[],
+    frit_onnx_recurrences[], frit_onnx_experts[], frit_onnx_packing[], frit_onnx_patterns[],
+    frit_onnx_signals[], frit_onnx_losses[], frit_onnx_regions[], frit_onnx_pools[],
+    frit_onnx_normalizations[];
 
 struct frit_onnx_node {
     frit_importer *importer;
@@ -40,7 +41,8 @@ struct frit_onnx_node {
     bool *input_used, *attribute_used;
     const frit_value *stand_ins; /* for the inputs, where one rule applies another; or NULL */
     frit_value *outputs;
-    frit_dtype half; /* of the inputs that the rule sees as float32, if there are any */
+    frit_onnx_binding *others; /* for the outputs that are not tensors */
+    frit_dtype half;           /* of the inputs that the rule sees as float32, if there are any */
 };
 
 #define FRIT_ONNX_INVALID(node, ...) frit_graph_fail((node)->graph, FRIT_ERROR_FORMAT, __VA_ARGS__)
@@ -60,6 +62,11 @@ frit_value frit_onnx_input(frit_onnx_node *node, int index);
 
 /* Gives an output after the first, if it is wanted. It is rounded as the first is. */
 void frit_onnx_give(frit_onnx_node *node, int index, frit_value value);
+
+/* An input or an output that may also be a sequence or an empty optional. The second returns the
+ * node's first output, if that is a tensor. */
+frit_onnx_binding frit_onnx_any_input(frit_onnx_node *node, int index);
+frit_value frit_onnx_give_any(frit_onnx_node *node, int index, frit_onnx_binding contents);
 
 /* An input that must have the dtype of `like`. */
 frit_value frit_onnx_input_like(frit_onnx_node *node, int index, frit_value like);
@@ -88,6 +95,8 @@ enum {
     FRIT_ONNX_REALS = 6,
     FRIT_ONNX_INTEGERS = 7,
     FRIT_ONNX_TEXTS = 8,
+    FRIT_ONNX_SPARSE_TENSOR = 11,
+    FRIT_ONNX_TYPE = 13,
 };
 
 int64_t frit_onnx_integer(frit_onnx_node *node, const char *name, int64_t otherwise);

@@ -14,6 +14,7 @@ static const struct {
     {"ai.onnx", frit_onnx_activations},
     {"ai.onnx", frit_onnx_draws},
     {"ai.onnx", frit_onnx_normalizations},
+    {"ai.onnx", frit_onnx_containers},
     {"ai.onnx.preview.training", frit_onnx_optimizers},
     {"ai.onnx", frit_onnx_recurrences},
     {"ai.onnx", frit_onnx_experts},
@@ -84,7 +85,8 @@ static void check_all_honoured(const frit_onnx_node *node) {
             FRIT_ONNX_UNSUPPORTED(node, "input %d, %s, is not supported in opset %" PRId64, i,
                                   frit_onnx_quote(importer, node->source->inputs[i]), node->opset);
     for (int i = 0; i < node->output_count; i++)
-        if (frit_onnx_has_output(node, i) && !node->outputs[i])
+        if (frit_onnx_has_output(node, i) && !node->outputs[i] && !node->others[i].sequence &&
+            !node->others[i].is_none)
             FRIT_ONNX_UNSUPPORTED(node, "output %d, %s, is not supported", i,
                                   frit_onnx_quote(importer, node->source->outputs[i]));
 }
@@ -113,17 +115,18 @@ static frit_value apply_rule(frit_onnx_node *node) {
 }
 
 void frit_onnx_import_node(frit_importer *importer, const Frit__Onnx__Node *source) {
-    frit_onnx_node node = {.importer = importer,
-                           .graph = importer->graph,
-                           .opset = frit_onnx_opset(importer, source->domain),
-                           .source = source,
-                           .op = find_operator(source),
-                           .input_count = (int)source->n_inputs,
-                           .output_count = (int)source->n_outputs,
-                           .input_used = FRIT_NEW(importer->scratch, bool, source->n_inputs),
-                           .attribute_used =
-                               FRIT_NEW(importer->scratch, bool, source->n_attributes),
-                           .outputs = FRIT_NEW(importer->scratch, frit_value, source->n_outputs)};
+    frit_onnx_node node = {
+        .importer = importer,
+        .graph = importer->graph,
+        .opset = frit_onnx_opset(importer, source->domain),
+        .source = source,
+        .op = find_operator(source),
+        .input_count = (int)source->n_inputs,
+        .output_count = (int)source->n_outputs,
+        .input_used = FRIT_NEW(importer->scratch, bool, source->n_inputs),
+        .attribute_used = FRIT_NEW(importer->scratch, bool, source->n_attributes),
+        .outputs = FRIT_NEW(importer->scratch, frit_value, source->n_outputs),
+        .others = FRIT_NEW(importer->scratch, frit_onnx_binding, source->n_outputs)};
     FRIT_ASSERT(importer->graph->error, node.op);
     if (!node.opset)
         FRIT_ONNX_INVALID(&node, "the model declares no opset for the domain %s",
@@ -134,5 +137,6 @@ void frit_onnx_import_node(frit_importer *importer, const Frit__Onnx__Node *sour
     check_all_honoured(&node);
     for (int i = 0; i < node.output_count; i++)
         if (frit_onnx_has_output(&node, i))
-            frit_onnx_binding_of(importer, source->outputs[i])->value = node.outputs[i];
+            *frit_onnx_binding_of(importer, source->outputs[i]) =
+                node.outputs[i] ? (frit_onnx_binding){.value = node.outputs[i]} : node.others[i];
 }

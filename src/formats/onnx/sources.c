@@ -21,7 +21,10 @@ static frit_tensor constant_tensor(frit_onnx_node *node) {
     if (given) return listed(FRIT_F32, given->n_reals, given->reals);
     given = frit_onnx_attribute(node, "value_ints", FRIT_ONNX_INTEGERS);
     if (given) return listed(FRIT_I64, given->n_integers, given->integers);
-    FRIT_ONNX_UNSUPPORTED(node, "only dense constants of numbers are supported");
+    given = frit_onnx_attribute(node, "sparse_value", FRIT_ONNX_SPARSE_TENSOR);
+    if (given && given->sparse_tensor)
+        return frit_onnx_sparse_tensor(node->importer, given->sparse_tensor);
+    FRIT_ONNX_UNSUPPORTED(node, "only constants of numbers are supported");
 }
 
 static frit_value constant(frit_onnx_node *node) {

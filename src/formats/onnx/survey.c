@@ -103,9 +103,12 @@ static void define(walk *w, const char *name, const visit *producer) {
 /* Older exporters list every initializer among the inputs too. */
 static void define_given(walk *w, const Frit__Onnx__Graph *source) {
     frit_table initializers = {.arena = w->importer->scratch};
-    for (size_t i = 0; i < source->n_initializers; i++) {
-        define(w, source->initializers[i]->name, &w->given);
-        frit_table_put_name(&initializers, source->initializers[i]->name, source);
+    for (size_t i = 0, dense = source->n_initializers; i < dense + source->n_sparse_initializers;
+         i++) {
+        const char *name = i < dense ? source->initializers[i]->name
+                                     : source->sparse_initializers[i - dense]->values->name;
+        define(w, name, &w->given);
+        frit_table_put_name(&initializers, name, source);
     }
     for (size_t i = 0; i < source->n_inputs; i++)
         if (!frit_table_find_name(&initializers, source->inputs[i]->name))
@@ -204,9 +207,6 @@ static void survey_graph(survey *job, outline *made, const Frit__Onnx__Graph *so
               .producers = {.arena = importer->scratch},
               .stack = FRIT_NEW(importer->scratch, int, count),
               .order = FRIT_NEW(importer->scratch, int, count + 1)};
-    if (source->n_sparse_initializers)
-        frit_graph_fail(importer->graph, FRIT_ERROR_UNSUPPORTED,
-                        "sparse initializers are not supported");
     define_given(&w, source);
     for (int i = 0; i < count; i++) {
         const char *origin = frit_onnx_origin(importer, source, i, within);

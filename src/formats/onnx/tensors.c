@@ -131,6 +131,13 @@ static elements elements_of(frit_importer *importer, const Frit__Onnx__Tensor *s
     return found;
 }
 
+static frit_tensor with_zeros(const frit_importer *importer, frit_tensor tensor) {
+    size_t bytes = frit_tensor_bytes(&tensor);
+    tensor.data = frit_allocate_data(
+        bytes >= FRIT_ONNX_KEPT_BYTES ? importer->storage : importer->scratch, bytes);
+    return tensor;
+}
+
 static frit_tensor with_data(const frit_importer *importer, frit_tensor tensor, elements found) {
     frit_tensor words = as_words(&tensor);
     int64_t count = words.shape[0];
@@ -141,9 +148,7 @@ static frit_tensor with_data(const frit_importer *importer, frit_tensor tensor, 
         tensor.data = (void *)found.data;
         return tensor;
     }
-    bool large = frit_tensor_bytes(&tensor) >= FRIT_ONNX_KEPT_BYTES;
-    tensor.data = frit_allocate_data(large ? importer->storage : importer->scratch,
-                                     frit_tensor_bytes(&tensor));
+    tensor = with_zeros(importer, tensor);
     if (!converts && count) memcpy(tensor.data, found.data, found.bytes);
     for (int64_t i = 0; converts && i < count; i++)
         frit_number_store(words.dtype, tensor.data, i,
@@ -155,6 +160,53 @@ frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *
     frit_tensor tensor = describe(importer, stored);
     return with_data(importer, tensor, elements_of(importer, stored, &tensor));
 }
+
+/* ---- Sparse tensors ---- */
+
+/* The row-major place of entry `which`. It has one index, or one for each axis. */
+static int64_t sparse_place(const frit_importer *importer, const frit_tensor *indices,
+                            int64_t which, const frit_tensor *dense) {
+    int count = indices->rank == 1 ? 1 : dense->rank;
+    int64_t place = 0;
+    for (int i = 0; i < count; i++) {
+        int64_t index = ((const int64_t *)indices->data)[which * count + i];
+        int64_t extent =
+            count == 1 ? frit_element_count(dense->rank, dense->shape) : dense->shape[i];
+        if (index < 0 || index >= extent)
+            frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT,
+                            "its sparse index %" PRId64 " is outside its shape", index);
+        place = place * extent + index;
+    }
+    return place;
+}
+
+frit_tensor frit_onnx_sparse_tensor(frit_importer *importer,
+                                    const Frit__Onnx__SparseTensor *stored) {
+    frit_graph *graph = importer->graph;
+    frit_tensor values = frit_onnx_tensor(importer, stored->values);
+    frit_tensor indices = frit_onnx_tensor(importer, stored->indices);
+    Frit__Onnx__Tensor whole = {.element_type = stored->values->element_type,
+                                .n_shape = stored->n_shape,
+                                .shape = stored->shape};
+    frit_tensor dense = describe(importer, &whole);
+    bool has_coordinates = indices.rank == 2 && indices.shape[1] == dense.rank && dense.rank;
+    if (values.rank != 1 || indices.dtype != FRIT_I64 || (indices.rank != 1 && !has_coordinates) ||
+        indices.shape[0] != values.shape[0])
+        frit_graph_fail(graph, FRIT_ERROR_FORMAT,
+                        "its sparse indices, %s, do not suit its values, %s",
+                        frit_tensor_type_text(importer->scratch, &indices),
+                        frit_tensor_type_text(importer->scratch, &values));
+    if (frit_tensor_bytes(&dense) > UINT32_MAX)
+        frit_graph_fail(graph, FRIT_ERROR_UNSUPPORTED,
+                        "it is sparse, and would take 4 GiB or more");
+    dense = with_zeros(importer, dense);
+    for (int64_t i = 0; i < values.shape[0]; i++)
+        frit_element_copy(dense.dtype, dense.data, sparse_place(importer, &indices, i, &dense),
+                          values.data, i);
+    return dense;
+}
+
+/* ---- Weights and literals ---- */
 
 /* An initializer of floats may be a parameter however short it is, as a bias can be. But those of
  * rank 0 are how exporters write plain numbers. */

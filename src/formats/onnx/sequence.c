@@ -1,0 +1,119 @@
+#include "formats/onnx/sequence.h"
+
+#include "ops/axes.h"
+#include "ops/blocks.h"
+#include "ops/constants.h"
+#include "ops/shapes.h"
+
+enum { LONGEST_UNSTACKED = 1024 };
+
+static frit_onnx_binding binding_for(frit_importer *importer, frit_onnx_sequence sequence) {
+    return (frit_onnx_binding){.sequence =
+                                   FRIT_COPY(importer->scratch, frit_onnx_sequence, &sequence, 1)};
+}
+
+frit_onnx_binding frit_onnx_list_of(frit_importer *importer, frit_dtype dtype,
+                                    frit_value_list items) {
+    for (int i = 0; i < items.count; i++)
+        if (items.items[i]->type.dtype != dtype)
+            frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT, "a sequence of %s cannot hold %s",
+                            frit_dtypes[dtype].name,
+                            frit_type_text(importer->scratch, items.items[i]->type));
+    return binding_for(importer, (frit_onnx_sequence){.dtype = dtype, .items = items});
+}
+
+frit_onnx_binding frit_onnx_parts_of(frit_importer *importer, frit_value whole, int axis,
+                                     frit_expr part) {
+    frit_onnx_sequence cut = {
+        .dtype = whole->type.dtype, .whole = whole, .axis = axis, .part = part};
+    frit_expr length = frit_onnx_sequence_length(importer, &cut);
+    if (!frit_expr_is_constant(length) || length->number.integer > LONGEST_UNSTACKED)
+        return binding_for(importer, cut);
+    frit_value_list items = {0};
+    for (int i = 0; i < length->number.integer; i++)
+        FRIT_PUSH(importer->scratch, &items,
+                  frit_onnx_sequence_item(importer, &cut, frit_expr_index(length->pool, i)));
+    return frit_onnx_list_of(importer, cut.dtype, items);
+}
+
+frit_expr frit_onnx_sequence_length(const frit_importer *importer,
+                                    const frit_onnx_sequence *sequence) {
+    if (!sequence->whole) return frit_expr_index(importer->graph->pool, sequence->items.count);
+    frit_expr extent = sequence->whole->type.shape[sequence->axis];
+    return sequence->part ? frit_block_count(extent, sequence->part) : extent;
+}
+
+static frit_value part_at(frit_graph *graph, const frit_onnx_sequence *cut, frit_expr position) {
+    frit_value x = cut->whole;
+    if (!cut->part) {
+        x = frit_op_slice_axis(graph, x, cut->axis, position, frit_expr_index(graph->pool, 1), 1);
+        return frit_op_squeeze(graph, x, frit_axes_range(graph, cut->axis, cut->axis + 1));
+    }
+    frit_expr start = frit_expr_mul(position, cut->part);
+    frit_expr rest = frit_expr_sub(x->type.shape[cut->axis], start);
+    return frit_op_slice_axis(
+        graph, x, cut->axis, start,
+        frit_expr_is(cut->part, 1) ? cut->part : frit_expr_min(cut->part, rest), 1);
+}
+
+/* The items are laid end to end, and the position selects a start and a shape. */
+static frit_value any_item(frit_importer *importer, frit_value_list items, frit_expr position) {
+    frit_graph *graph = importer->graph;
+    int rank = items.items[0]->type.rank;
+    frit_expr *shape = FRIT_COPY(importer->scratch, frit_expr, items.items[0]->type.shape, rank);
+    frit_value *flat = FRIT_NEW(importer->scratch, frit_value, items.count);
+    frit_expr start = frit_expr_index(graph->pool, 0), passed = start;
+    for (int i = 0; i < items.count; i++) {
+        frit_type type = items.items[i]->type;
+        if (type.rank != rank)
+            frit_graph_fail(graph, FRIT_ERROR_UNSUPPORTED,
+                            "a position that is not a constant needs items of one rank");
+        frit_expr is_chosen = frit_expr_eq(position, frit_expr_index(graph->pool, i));
+        for (int axis = 0; axis < rank; axis++)
+            shape[axis] = frit_expr_select(is_chosen, type.shape[axis], shape[axis]);
+        start = frit_expr_select(is_chosen, passed, start);
+        flat[i] = frit_op_merge_axes(graph, items.items[i], 0, rank);
+        passed = frit_expr_add(passed, flat[i]->type.shape[0]);
+    }
+    frit_value item = frit_op_slice_axis(graph, frit_op_concat(graph, items.count, flat, 0), 0,
+                                         start, frit_expr_product(graph->pool, rank, shape), 1);
+    return frit_op_reshape(graph, item, (frit_extents){rank, shape});
+}
+
+static bool have_one_type(frit_value_list items) {
+    for (int i = 1; i < items.count; i++)
+        if (!frit_type_equal(items.items[i]->type, items.items[0]->type)) return false;
+    return true;
+}
+
+frit_value frit_onnx_sequence_item(frit_importer *importer, const frit_onnx_sequence *sequence,
+                                   frit_expr position) {
+    frit_graph *graph = importer->graph;
+    if (sequence->whole) return part_at(graph, sequence, position);
+    if (frit_expr_is_constant(position)) return sequence->items.items[position->number.integer];
+    if (!have_one_type(sequence->items)) return any_item(importer, sequence->items, position);
+    return frit_op_take(graph, frit_onnx_sequence_stack(importer, sequence),
+                        frit_op_extent(graph, position), 0);
+}
+
+frit_value frit_onnx_sequence_stack(frit_importer *importer, const frit_onnx_sequence *sequence) {
+    frit_graph *graph = importer->graph;
+    frit_value x = sequence->whole;
+    if (!x) {
+        int count = sequence->items.count;
+        frit_value *rows = FRIT_NEW(importer->scratch, frit_value, count);
+        for (int i = 0; i < count; i++)
+            rows[i] =
+                frit_op_unsqueeze(graph, sequence->items.items[i], frit_axes_range(graph, 0, 1));
+        return frit_op_concat(graph, count, rows, 0);
+    }
+    if (sequence->part) {
+        frit_expr extent = x->type.shape[sequence->axis];
+        frit_expr covered = frit_expr_mul(frit_block_count(extent, sequence->part), sequence->part);
+        frit_graph_require(
+            graph, frit_expr_eq(covered, extent),
+            "the parts of a sequence whose length is not fixed must be equally long");
+        x = frit_op_cut_blocks(graph, x, sequence->axis, sequence->part);
+    }
+    return frit_op_move_axis(graph, x, sequence->axis, 0);
+}
