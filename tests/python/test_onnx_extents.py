@@ -164,6 +164,14 @@ def test_float_arithmetic_on_extents(tmp_path, device):
     assert output_shapes(program) == [(1, 1, "2*h", "size0"), ("h/2", "(w + 2)/3", "w/2")]
 
 
+def test_an_extent_that_only_helps_to_compute_data_need_not_fit_its_type(tmp_path):
+    m = Model()
+    wrapped = m.node("Cast", m.extent(m.input("n"), 0), to=TensorProto.INT8)
+    total = m.node("Add", m.node("Cast", wrapped, to=TensorProto.INT64), m.varied("more", 1))
+    m.case("ConstantOfShape", total)
+    m.compare(tmp_path, "reference", runs(n=[3, 258], more=[[1], [2]]))
+
+
 @pytest.mark.parametrize(
     ("op", "inputs", "message"),
     [

@@ -183,9 +183,10 @@ typedef struct frit_onnx_part {
  * are indices, and so are floats that were converted from symbolic integers. */
 typedef struct frit_known {
     int count;
-    const frit_expr *elements;   /* NULL unless all are known */
-    frit_value obstacle;         /* in that case, the value that could not be worked out */
-    const frit_onnx_part *parts; /* NULL if the value is too large to follow */
+    const frit_expr *elements;         /* NULL unless all are known */
+    frit_value obstacle;               /* in that case, the value that could not be worked out */
+    const frit_onnx_part *parts;       /* NULL if the value is too large to follow */
+    struct frit_onnx_proviso *proviso; /* known.c's own */
 } frit_known;
 
 frit_known frit_onnx_known(frit_importer *importer, frit_value value);

@@ -4,7 +4,6 @@
 #include "ops/axes.h"
 #include "ops/constants.h"
 #include "ops/pointwise.h"
-#include "ops/reductions.h"
 #include "ops/shapes.h"
 
 enum { NO_AXIS = -2 }; /* an extent that is refused */
@@ -36,18 +35,12 @@ static frit_value is_equal(frit_value item, int number) {
 
 /* What a -1 stands for; or -1 again, if it is ambiguous beside a 0 or another -1. */
 static frit_value open_extent(frit_graph *graph, frit_value x, frit_value_list asked) {
-    frit_value list = frit_op_extents(graph, (frit_extents){0});
+    frit_value others = frit_op_scalar(graph, FRIT_I64, (frit_number){-1});
+    frit_value opens = frit_op_scalar_like(graph, others, 0);
     for (int i = 0; i < asked.count; i++) {
-        frit_value parts[] = {
-            list, frit_op_reshape(graph, asked.items[i], frit_extents_filled(graph, 1, 1))};
-        list = frit_op_concat(graph, 2, parts, 0);
+        others = frit_op_mul(graph, others, asked.items[i]);
+        opens = frit_op_add(graph, opens, is_equal(asked.items[i], -1));
     }
-    frit_integers all = frit_axes_range(graph, 0, 1);
-    frit_value others = frit_op_unary(graph, FRIT_OP_NEG,
-                                      frit_op_reduce(graph, FRIT_OP_REDUCE_PROD, list, all, false));
-    frit_value opens =
-        frit_op_reduce(graph, FRIT_OP_REDUCE_SUM,
-                       frit_op_convert(graph, is_equal(list, -1), FRIT_I64), all, false);
     frit_value is_clear = frit_op_binary(graph, FRIT_OP_AND, is_equal(opens, 1),
                                          frit_op_with_scalar(graph, FRIT_OP_NOT_EQUAL, others, 0));
     frit_value total =
