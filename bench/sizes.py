@@ -1,14 +1,16 @@
 """Times one compilation of a model, at many sizes, beside a compilation for each of them.
 
-    sizes.py [minilm] [gpt2] [resnet_batch] [resnet]
+    sizes.py [minilm] [gpt2] [gpt2_4bit] [resnet_batch] [resnet]
 
 The two programs take turns in one process, and the figure is the median of the paired ratios.
+Each round loads both afresh, since where the weights land in memory can be worth a tenth.
 """
 
 import argparse
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from store import folder_of
 import frit
 
 Sizes = dict[str, int]
+Pair = tuple[float, float]  # seconds with symbolic and with fixed sizes
 
 
 class Model(NamedTuple):
@@ -40,6 +43,12 @@ MODELS = {
         "decoder",
         grid("batch length past", (1, 1, 50), (1, 1, 900), (4, 1, 200))
         + grid("batch length past", *((*text, 0) for text in TEXTS)),
+        {},
+    ),
+    "gpt2_4bit": Model(
+        "gpt2_4bit",
+        "decoder",
+        grid("batch length past", (1, 1, 50), (4, 1, 200), (1, 7, 0), (1, 128, 0)),
         {},
     ),
     "resnet_batch": Model(
@@ -76,12 +85,18 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def compare(general: Call, special: Call, seconds: float) -> str:
+def timed_pairs(path: Path, always: Sizes, sizes: Sizes, seconds: float) -> list[Pair]:
+    general = call_at(frit.load(path, sizes=always), sizes)
+    special = call_at(frit.load(path, sizes=always | fixed_part(sizes)), sizes)
     check(general(), special(), 1e-4)
-    pairs: list[tuple[float, float]] = []
+    pairs: list[Pair] = []
     until = time.perf_counter() + seconds
-    while len(pairs) < 5 or time.perf_counter() < until:
+    while not pairs or time.perf_counter() < until:
         pairs.append((seconds_of(general), seconds_of(special)))
+    return pairs
+
+
+def summary(pairs: list[Pair]) -> str:
     symbolic, fixed = (1e3 * statistics.median(times) for times in zip(*pairs, strict=True))
     ratio = statistics.median(first / second for first, second in pairs)
     return f"symbolic {symbolic:7.2f} ms | fixed {fixed:7.2f} ms | {ratio - 1:+.0%}"
@@ -91,17 +106,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("only", nargs="*", choices=[[], *MODELS], metavar="MODEL")
-    parser.add_argument("--seconds", type=float, default=3, help="for each size")
+    parser.add_argument("only", nargs="*", metavar="MODEL")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=1, help="of each round")
     args = parser.parse_args()
+    if unknown := set(args.only) - set(MODELS):
+        parser.error(f"unknown model {', '.join(unknown)}; there are {', '.join(MODELS)}")
     for title in args.only or MODELS:
         model = MODELS[title]
         path = folder_of(model.name) / f"{model.file}.onnx"
-        general = frit.load(path, sizes=model.always)
         for sizes in model.sizes:
-            special = frit.load(path, sizes=model.always | fixed_part(sizes))
-            figures = compare(call_at(general, sizes), call_at(special, sizes), args.seconds)
-            print(f"{title:12} {'x'.join(map(str, sizes.values())):10} {figures}", flush=True)
+            pairs = []
+            for _ in range(args.rounds):
+                pairs += timed_pairs(path, model.always, sizes, args.seconds)
+            print(f"{title:12} {'x'.join(map(str, sizes.values())):10}", summary(pairs), flush=True)
 
 
 if __name__ == "__main__":
