@@ -229,6 +229,25 @@ static void an_output_can_be_the_next_input(void **device) {
     frit_context_free(c);
 }
 
+static void an_output_grows_in_the_memory_of_its_input(void **device) {
+    frit_context *c = context_for("%old = input f32[2,n]\n"
+                                  "%new = input f32[2,k]\n"
+                                  "%all = concat %old, %new axis=1\n"
+                                  "output %all\n",
+                                  *device);
+    float rows[2][4] = {{0, 0, 0, -1}, {0, 0, 0, -1}};
+    const float expected[2][4] = {{1, 3, 5, -1}, {2, 4, 6, -1}};
+    const int64_t strides[] = {sizeof rows[0], sizeof rows[0][0]};
+    for (int64_t n = 0; n < 3; n++) {
+        give(c, "old", SHAPE(2, n), strides, rows);
+        give(c, "new", SHAPE(2, 1), NULL, units + 2 * n);
+        take(c, "all", SHAPE(2, n + 1), strides, rows);
+        assert_ptr_equal(run(c), rows);
+    }
+    assert_memory_equal(rows, expected, sizeof rows);
+    frit_context_free(c);
+}
+
 static void faults_name_the_op(void **device) {
     frit_context *c = context_for("%x = input f32[n]\n%at = input i32[]\n%y = take %x, %at\n"
                                   "%five = literal f32[] 5\n%small = less %y, %five\n"
@@ -345,6 +364,7 @@ int main(void) {
         cmocka_unit_test(outputs_go_to_the_callers_memory),
         cmocka_unit_test(outputs_may_overlap_inputs_and_each_other),
         cmocka_unit_test(an_output_can_be_the_next_input),
+        cmocka_unit_test(an_output_grows_in_the_memory_of_its_input),
         cmocka_unit_test(faults_name_the_op),
         cmocka_unit_test(programs_share_replaceable_weights),
         cmocka_unit_test(wrong_weights_are_named),
