@@ -12,6 +12,7 @@
 
 enum {
     ROWS_FOR_ONE_WASTED = 48,
+    MOST_STREAMS = 4,
     LONGEST_BAND = 1024,
     MOST_DIRECT_OPS = 6,     /* in an epilogue that is written out for every accumulator */
     MOST_DIRECT_DEPTH = 128, /* beyond it, a trip through the block's sums costs next to nothing */
@@ -132,6 +133,23 @@ static void multiply_strip(frit_cursor cursor, const frit_product *p, int rows) 
     }
 }
 
+/* With so few rows that they are all one strip, a tile only waits for its weights. A core keeps
+ * more reads in flight over several streams than over one, so it takes several panels at once. */
+static void multiply_only_strip(frit_cursor cursor, const frit_product *p, int rows) {
+    frit_product wider = *p;
+    int streams = cursor.plan->settings.target->vector_registers / 2 / (rows * p->tile.vectors);
+    if (streams > MOST_STREAMS) streams = MOST_STREAMS;
+    while (streams > 2 && p->panels.largest % streams) streams--;
+    const frit_buffer *panels = p->nest->tile.panels;
+    if (panels && panels->frozen && p->sums && streams > 1 && p->panels.largest >= streams) {
+        wider.streams = streams;
+        wider.tile.vectors *= streams;
+        for (int i = 0; i < rows * wider.tile.vectors; i++)
+            wider.accumulators[i] = frit_new_register(cursor, p->sums->dtype, p->tile.lanes);
+    }
+    multiply_strip(cursor, &wider, rows);
+}
+
 /* A batch of texts may have few rows, and those that a tile repeats are then much of its work. So
  * there is a tile for one row, and a low one for the last strip. This gives the cursor for the
  * rest. The rows of images, which have more axes, and those of a band are not worth the code. */
@@ -142,7 +160,8 @@ static frit_cursor multiply_low_strips(frit_cursor cursor, const frit_product *p
         !p->sums)
         return cursor;
     int low = 2 * p->tile.rows / 3;
-    multiply_strip(frit_open_branch(cursor, frit_expr_eq(rows, index_of(p, 1)), &cursor), p, 1);
+    multiply_only_strip(frit_open_branch(cursor, frit_expr_eq(rows, index_of(p, 1)), &cursor), p,
+                        1);
     if (low > 1) {
         frit_expr fits = frit_expr_le(rows, frit_expr_plus(p->first_row, low));
         multiply_strip(frit_open_branch(cursor, fits, &cursor), p, low);
@@ -157,6 +176,14 @@ static void multiply_strips(frit_cursor cursor, frit_product *p) {
     int64_t known = frit_expr_is_constant(rows) ? rows->number.integer : 0,
             last = known % p->tile.rows;
     p->first_row = frit_expr_times(p->strip, p->tile.rows);
+    if (p->narrow && !frit_expr_is(p->is_thin, true)) {
+        multiply_strip(frit_open_branch(cursor, p->is_thin, &cursor), p, 1);
+        p->narrow = NULL;
+    }
+    if (known == p->tile.rows) {
+        multiply_only_strip(cursor, p, p->tile.rows);
+        return;
+    }
     if (last && (p->tile.rows - last) * ROWS_FOR_ONE_WASTED <= known)
         p->first_row = frit_expr_min(p->first_row, index_of(p, known - p->tile.rows));
     else if (last)
@@ -190,6 +217,7 @@ static frit_product describe(frit_cursor *cursor, const frit_nest *nest) {
     const frit_plan *plan = cursor->plan;
     frit_product p = {.nest = nest,
                       .tile = nest->tile,
+                      .streams = 1,
                       .left = frit_resolve(plan, nest->term),
                       .right = frit_resolve(plan, nest->factor),
                       .epilogue = {.stores = frit_resolve_stores(plan, nest)}};

@@ -25,6 +25,7 @@ typedef struct frit_product {
     frit_partition strips, panels;
     frit_expr group, piece; /* count the depth blocks */
     frit_expr strip, panel;
+    int streams; /* panels that a low tile takes at once; `tile.vectors` counts those of them all */
     frit_expr first_row; /* of the strip */
     frit_expr accumulators[FRIT_MAX_TILE];
 } frit_product;
@@ -49,10 +50,20 @@ static inline bool frit_is_last_few(const frit_product *product, int rows) {
     return rows < product->tile.rows && frit_expr_is_constant(product->strips.units);
 }
 
-/* Of one vector of the current panel. */
+/* Each stream goes through this many of the block's panels. */
+static inline frit_expr frit_stream_length(const frit_product *product) {
+    return frit_expr_over_up(frit_expr_sub(product->panels.end, product->panels.begin),
+                             product->streams);
+}
+
+/* Of one vector of the current panels. A stream that has run out repeats the first one. */
 static inline frit_expr frit_first_column(const frit_product *product, int vector) {
-    return frit_expr_plus(frit_expr_times(product->panel, product->tile.packing.width),
-                          (int64_t)vector * product->tile.lanes);
+    int each = product->tile.vectors / product->streams;
+    frit_expr panel =
+        frit_expr_add(product->panel, frit_expr_times(frit_stream_length(product), vector / each));
+    panel = frit_expr_select(frit_expr_lt(panel, product->panels.end), panel, product->panel);
+    return frit_expr_plus(frit_expr_times(panel, product->tile.packing.width),
+                          (int64_t)(vector % each) * product->tile.lanes);
 }
 
 /* tile.c */

@@ -127,8 +127,7 @@ static void multiply_apart(frit_cursor cursor, const thin_tile *tile, stretch al
 
 void frit_multiply_thin(frit_cursor cursor, const frit_product *p, const frit_expr *lefts,
                         int rows) {
-    thin_tile tile = {.product = p, .lefts = lefts, .weight = p->narrow};
-    tile.rows = rows < p->tile.thin_rows ? rows : p->tile.thin_rows;
+    thin_tile tile = {.product = p, .lefts = lefts, .rows = rows, .weight = p->narrow};
     tile.size = tile.rows * p->tile.vectors;
     tile.chains = tile.size < FEWEST_SUMS && p->tile.word_length > 1 ? 2 : 1;
     stretch along = open_stretches(&cursor, p);

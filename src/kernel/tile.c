@@ -90,11 +90,10 @@ static void multiply_block(frit_cursor cursor, const frit_product *p, const frit
 frit_cursor frit_multiply_panels(frit_cursor cursor, const frit_product *p, int rows) {
     frit_expr lefts[FRIT_MAX_TILE];
     for (int r = 0; r < rows; r++) lefts[r] = left_row(cursor, p, r);
-    cursor = frit_open_range(cursor, p->panel, p->panels.begin, p->panels.end, 1);
+    cursor = frit_open_range(cursor, p->panel, p->panels.begin,
+                             frit_expr_add(p->panels.begin, frit_stream_length(p)), 1);
     for (int i = 0; i < rows * p->tile.vectors; i++)
         frit_assign(cursor, p->accumulators[i], frit_expr_integer(p->accumulators[i], 0));
-    frit_cursor wide = cursor;
-    if (p->narrow) frit_multiply_thin(frit_open_branch(cursor, p->is_thin, &wide), p, lefts, rows);
-    if (p->tile.panels) multiply_block(wide, p, lefts, rows);
+    (p->narrow ? frit_multiply_thin : multiply_block)(cursor, p, lefts, rows);
     return cursor;
 }

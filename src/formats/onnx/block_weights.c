@@ -30,7 +30,8 @@ static frit_value unpacked(frit_onnx_node *node, const char *role, frit_value by
 
 /* With no zero points, unsigned codes count from the middle of their range. */
 static frit_value from_middle(frit_value codes, int bits) {
-    return as_dtype(WITH(SUB, codes, 1 << (bits - 1)), FRIT_I8);
+    codes = as_dtype(codes, FRIT_I8);
+    return bits == 8 ? WITH(XOR, codes, INT8_MIN) : WITH(SUB, codes, 1 << (bits - 1));
 }
 
 static frit_value dequantize_blocks(frit_onnx_node *node, frit_quantized x, int axis,
