@@ -83,7 +83,12 @@ static int parallel_loops(const frit_plan *plan, const frit_step *step) {
     return first->kind == FRIT_NEST_PRODUCT ? first->axes.count : spare_loops(plan, first);
 }
 
-/* A symbolic extent may be 1, so it counts only where the threads would have had no more anyway. */
+static bool is_banded(const frit_step *step) {
+    return step->nests.count > 1 && frit_nests_shared(step->nests.items, step->nests.count).band;
+}
+
+/* A symbolic extent may be 1, so it counts only where the threads would have had no more anyway,
+ * or where they have bands to share. */
 static bool leaves_enough_tasks(const frit_plan *plan, const frit_step *earlier,
                                 const frit_step *later, int loops) {
     const frit_nest *nest = later->nests.items[0];
@@ -96,7 +101,8 @@ static bool leaves_enough_tasks(const frit_plan *plan, const frit_step *earlier,
     }
     if (known_rows >= FEWEST_ROWS) return true;
     frit_expr rows = frit_counters_size(plan->pool, kept, nest->axes.items);
-    if (!frit_expr_is_constant(rows)) return kept == before && kept == after;
+    if (!frit_expr_is_constant(rows))
+        return kept == before && (kept == after || is_banded(earlier));
     frit_expr size = frit_counters_size(plan->pool, nest->axes.count, nest->axes.items);
     return frit_expr_mul(size,
                          frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items))
