@@ -13,6 +13,7 @@
 #include "ops/shapes.h"
 
 enum { BATCH, HEADS, LENGTH, SIZE, RANK };
+enum { WIDEST_WINDOW = 1 << 30 }; /* one that is wider hides nothing, and would overflow */
 
 static void check_rank(frit_onnx_node *node, const char *role, frit_value x) {
     frit_op_insist(node->graph, node->op->name, role, x, x->type.rank == RANK, "have rank 4");
@@ -168,13 +169,13 @@ void frit_attention_keep(frit_attention *attention, frit_value allowed) {
 
 void frit_attention_keep_window(frit_attention *attention, frit_value offset, int64_t before,
                                 int64_t after) {
-    frit_value query =
-                   BOTH(ADD, frit_attention_positions(attention, 2), as_dtype(offset, FRIT_I32)),
-               ahead = BOTH(SUB, frit_attention_positions(attention, 3), query);
-    if (before >= 0 && before < INT32_MAX)
-        frit_attention_keep(attention, BOTH(LESS_EQUAL, like(ahead, (double)-before), ahead));
-    if (after >= 0 && after < INT32_MAX)
-        frit_attention_keep(attention, WITH(LESS_EQUAL, ahead, (double)after));
+    frit_value key = frit_attention_positions(attention, 3),
+               query =
+                   BOTH(ADD, frit_attention_positions(attention, 2), as_dtype(offset, FRIT_I32));
+    if (before >= 0 && before < WIDEST_WINDOW)
+        frit_attention_keep(attention, BOTH(LESS_EQUAL, WITH(SUB, query, (double)before), key));
+    if (after >= 0 && after < WIDEST_WINDOW)
+        frit_attention_keep(attention, BOTH(LESS_EQUAL, key, WITH(ADD, query, (double)after)));
 }
 
 static frit_value along_rows(frit_value each, frit_value x) {
@@ -197,7 +198,7 @@ void frit_attention_softmax(frit_attention *attention, frit_value sinks) {
 }
 
 static frit_value shared_out(const frit_attention *attention, frit_value x, frit_extents shape) {
-    if (attention->shares) x = BOTH(MUL, x, along_rows(attention->shares, x));
+    if (attention->shares) x = BOTH(MUL, along_rows(attention->shares, x), x);
     return frit_op_reshape(attention->node->graph, x, shape);
 }
 
