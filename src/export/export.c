@@ -1,5 +1,7 @@
 /* The steps of an export, in order. */
 
+#include <string.h>
+
 #include "base/embedded.h"
 #include "derive/derive.h"
 #include "export/shipment.h"
@@ -14,7 +16,16 @@ static _Noreturn void refuse(const frit_graph *graph, const frit_node *node, con
                node->origin ? ": " : "", reason);
 }
 
-static void check_graph(const frit_graph *graph) {
+/* One as large as 2^24 says only that the size fits a float, unless it is the user's own. */
+static bool has_bound(const frit_graph *graph, const frit_choices *choices,
+                      const frit_attributes *reading) {
+    for (int i = 0; i < choices->limits.count; i++)
+        if (strcmp(choices->limits.items[i].symbol, reading->value->name) == 0) return true;
+    return frit_extent_ceiling(graph, reading->bound)->range.min < FRIT_MAX_ELEMENTS ||
+           frit_extent_ceiling(graph, reading->value)->range.min < 1 << 24;
+}
+
+static void check_graph(const frit_graph *graph, const frit_choices *choices) {
     frit_arena *arena = graph->arena;
     if (!graph->outputs.count && !graph->effects.count)
         frit_raise(graph->error, FRIT_ERROR_ARGUMENT, "the graph has no outputs");
@@ -32,7 +43,7 @@ static void check_graph(const frit_graph *graph) {
     }
     for (int i = 0; i < graph->readings.count; i++) {
         frit_expr symbol = graph->readings.items[i]->attributes.value;
-        if (frit_extent_ceiling(graph, symbol)->range.min >= FRIT_MAX_ELEMENTS)
+        if (!has_bound(graph, choices, &graph->readings.items[i]->attributes))
             refuse(graph, graph->readings.items[i],
                    frit_format(arena,
                                "the extent %s comes from data and has no bound, but exported code "
@@ -106,7 +117,7 @@ static frit_shipment pack(frit_arena *arena, const frit_graph *original,
                               .choices = choices,
                               .graph = frit_settle_derivatives(graph),
                               .id = frit_hash_string(0, FRIT_VERSION)};
-    check_graph(shipment.graph);
+    check_graph(shipment.graph, choices);
     shipment.trained = frit_written_weights(shipment.graph, arena);
     frit_ship_weights(&shipment);
     for (int i = 0; i < frit_target_count; i++)

@@ -37,13 +37,11 @@ static const char *members_text(const frit_shipment *shipment, bool of_inputs) {
         const frit_member *member = &shipment->members.items[i];
         if (member->is_input != of_inputs) continue;
         frit_type type = member->port.value->type;
-        const char *remark =
-            frit_format(arena, "%s: %s%s%s%s", frit_quoted(arena, member->port.name),
-                        frit_type_text(arena, type), note_on_elements(type.dtype),
-                        of_inputs && member->is_written ? "; a run changes it" : "",
-                        frit_value_awaits(member->port.value)
-                            ? "; give it all the bytes that it is described with"
-                            : "");
+        const char *remark = frit_format(
+            arena, "%s: %s%s%s%s", frit_quoted(arena, member->port.name),
+            frit_type_text(arena, type), note_on_elements(type.dtype),
+            of_inputs && member->is_written ? "; a run changes it" : "",
+            frit_value_awaits(member->port.value) ? "; its room is model_tensor.bytes" : "");
         frit_text_print(&text, "    %s%s *%s; /* %s */\n", member->is_written ? "" : "const ",
                         element_type(type.dtype), member->identifier, frit_c_remark(arena, remark));
     }
