@@ -166,6 +166,7 @@ const char *frit_example_text(const frit_shipment *shipment) {
         {"bindings", frit_text_string(&made.bindings)},
         {"deliveries", frit_text_string(&made.deliveries)},
         {"inputs", shipment->graph->inputs.count ? "yes" : ""},
+        {"writes", shipment->trained.count || made.deliveries.length ? "yes" : ""},
         {"members", shipment->graph->inputs.count || made.deliveries.length ? "yes" : ""},
         {NULL, NULL},
     };
