@@ -164,6 +164,19 @@ def test_float_arithmetic_on_extents(tmp_path, device):
     assert output_shapes(program) == [(1, 1, "2*h", "size0"), ("h/2", "(w + 2)/3", "w/2")]
 
 
+def test_sizes_that_floats_compute_from_extents_have_bounds(tmp_path):
+    m = Model()
+    n = m.node("Cast", m.extent(m.input("n"), 0), to=TensorProto.FLOAT)
+    for size in [
+        m.node("Ceil", m.node("Mul", np.float32(0.7), n)),
+        m.node("Round", m.node("Div", m.node("Add", n, np.float32(2.5)), np.float32(0.3))),
+        m.node("Add", m.node("Mul", n, np.float32(1.0001)), m.node("Mul", n, np.float32(0.01))),
+    ]:
+        m.case("ConstantOfShape", m.node("Cast", size, to=TensorProto.INT64))
+    m.compare(tmp_path, "reference", runs(n=[0, 1, 7, 1000, 54321]))  # a bound would clamp
+    frit.export(tmp_path / "model.onnx", tmp_path / "code")  # which refuses a size with none
+
+
 def test_an_extent_that_only_helps_to_compute_data_need_not_fit_its_type(tmp_path):
     m = Model()
     wrapped = m.node("Cast", m.extent(m.input("n"), 0), to=TensorProto.INT8)

@@ -18,6 +18,7 @@ static frit_interval interval_of(const frit_onnx_node *node, frit_value size) {
 frit_expr frit_onnx_read(frit_onnx_node *node, frit_value size, frit_expr bound) {
     frit_expr known = frit_onnx_known_scalar(node->importer, size);
     if (known) return known;
+    if (!bound) bound = frit_onnx_bound_by_magnitude(node->importer, size);
     if (!bound) {
         frit_expr high = interval_of(node, size).high;
         if (high->range.max <= FRIT_MAX_ELEMENTS)

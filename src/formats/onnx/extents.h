@@ -18,6 +18,9 @@ frit_expr frit_onnx_read_natural(frit_onnx_node *node, frit_value size, const ch
 /* That, for an input that must be one number. A float is truncated. */
 frit_expr frit_onnx_size_input(frit_onnx_node *node, int index);
 
+/* magnitudes.c: an extent that the size never passes, or NULL. The size was sought as known. */
+frit_expr frit_onnx_bound_by_magnitude(frit_importer *importer, frit_value size);
+
 /* Makes a run fail unless every element is true. */
 void frit_onnx_check(frit_onnx_node *node, frit_value condition, const char *message);
 

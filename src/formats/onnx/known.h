@@ -1,4 +1,4 @@
-/* What known.c, which walks and moves elements, shares with symbolic.c, which computes on them. */
+/* What known.c, which walks and moves elements, shares with the files that compute on them. */
 #ifndef FRIT_FORMATS_ONNX_KNOWN_H
 #define FRIT_FORMATS_ONNX_KNOWN_H
 
