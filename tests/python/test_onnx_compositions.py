@@ -98,6 +98,32 @@ def test_patterns_and_norms(tmp_path, device):
     m.compare(tmp_path, device, [{"n": 2, "w": 3}, {"n": 1, "w": 9}], atol=1e-5)
 
 
+@on_each_device
+def test_counts_of_grams(tmp_path, device):
+    m = Model(17)
+    pool = {
+        "pool_int64s": [0, 2, 1, 1, 2, 0, 0, 1, 2],
+        "ngram_counts": [0, 2, 6],
+        "ngram_indexes": [3, 0, 4, 1, 2],
+        "weights": [1.0, 2.0, 3.0, 4.0, 5.0],
+    }
+    tokens = m.node("Mod", m.input(2, "n", dtype=np.int32), np.int32(3))
+    for mode, shortest, skips in [("TF", 1, 0), ("IDF", 2, 1), ("TFIDF", 1, 20)]:
+        lengths = {"min_gram_length": shortest, "max_gram_length": 3, "max_skip_count": skips}
+        m.case("TfIdfVectorizer", tokens, mode=mode, **lengths, **pool)
+    m.compare(tmp_path, device, [{"n": 2}, {"n": 30}])
+
+
+def test_integers_where_floats_are_usual(tmp_path):
+    m = Model(12)
+    x = m.given([[3, 4], [50_000, 120_000]], np.int32)
+    for op in ("ReduceL2", "ReduceLogSum", "ReduceLogSumExp"):
+        m.case(op, x, axes=[1], keepdims=0)
+    m.case("Erf", x)
+    got = m.load(tmp_path).run(m.feeds()).values()
+    assert [y.tolist() for y in got] == [[5, 130_000], [1, 12], [4, 120_000], [[0, 0], [1, 1]]]
+
+
 def test_older_versions(tmp_path):
     m = Model(10)
     x = m.input(2, 3, 4, 4)

@@ -14,6 +14,12 @@ static frit_value unary(frit_onnx_node *node) {
     return frit_op_unary(node->graph, node->op->primitive, frit_onnx_input(node, 0));
 }
 
+/* Opset 9 allows integers, which are truncated. */
+static frit_value erf_of(frit_onnx_node *node) {
+    frit_value x = frit_onnx_input(node, 0);
+    return as_dtype(OF(ERF, is_real(x) ? x : as_dtype(x, FRIT_F64)), x->type.dtype);
+}
+
 static frit_value reciprocal(frit_onnx_node *node) {
     return frit_op_reciprocal(node->graph, frit_onnx_input(node, 0));
 }
@@ -22,12 +28,17 @@ static frit_value sign(frit_onnx_node *node) {
     return frit_op_sign(node->graph, frit_onnx_input(node, 0), false);
 }
 
+static frit_value widened_input(frit_onnx_node *node) {
+    frit_value x = frit_onnx_input(node, 0);
+    return as_dtype(x, frit_dtypes[x->type.dtype].wide);
+}
+
 static frit_value is_nan(frit_onnx_node *node) {
-    return frit_op_is_nan(node->graph, frit_onnx_input(node, 0));
+    return frit_op_is_nan(node->graph, widened_input(node));
 }
 
 static frit_value is_inf(frit_onnx_node *node) {
-    frit_value x = frit_onnx_input(node, 0);
+    frit_value x = as_real(widened_input(node));
     bool positive = frit_onnx_integer(node, "detect_positive", 1);
     bool negative = frit_onnx_integer(node, "detect_negative", 1);
     if (positive && negative) return frit_op_is_inf(node->graph, x);
@@ -202,7 +213,7 @@ const frit_onnx_operator frit_onnx_arithmetic[] = {
     {"Expm1",          unary,      FRIT_FLOATS,    FRIT_OP_EXPM1},
     {"Log1p",          unary,      FRIT_FLOATS,    FRIT_OP_LOG1P},
     {"Tanh",           unary,      FRIT_FLOATS,    FRIT_OP_TANH},
-    {"Erf",            unary,      FRIT_FLOATS,    FRIT_OP_ERF},
+    {"Erf",            erf_of,     FRIT_NUMBERS,   0},
     {"Sin",            unary,      FRIT_FLOATS,    FRIT_OP_SIN},
     {"Cos",            unary,      FRIT_FLOATS,    FRIT_OP_COS},
     {"Tan",            unary,      FRIT_FLOATS,    FRIT_OP_TAN},
@@ -216,8 +227,8 @@ const frit_onnx_operator frit_onnx_arithmetic[] = {
     {"Atanh",          unary,      FRIT_FLOATS,    FRIT_OP_ATANH},
     {"Reciprocal",     reciprocal, FRIT_FLOATS,    0},
     {"Sign",           sign,       FRIT_NUMBERS,   0},
-    {"IsNaN",          is_nan,     FRIT_FLOATS,    0},
-    {"IsInf",          is_inf,     FRIT_FLOATS,    0},
+    {"IsNaN",          is_nan,     CASTABLE,       0},
+    {"IsInf",          is_inf,     CASTABLE,       0},
     {"Add",            binary,     FRIT_NUMBERS,   FRIT_OP_ADD},
     {"Sub",            binary,     FRIT_NUMBERS,   FRIT_OP_SUB},
     {"Mul",            binary,     FRIT_NUMBERS,   FRIT_OP_MUL},

@@ -5,7 +5,6 @@
 #include <sys/random.h>
 
 #include "formats/onnx/node.h"
-#include "graph/weights.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
 #include "ops/named.h"
@@ -28,14 +27,8 @@ static uint64_t read_seed(frit_onnx_node *node, int kind) {
 }
 
 static frit_value new_state(frit_onnx_node *node, int seed_kind) {
-    frit_graph *graph = node->graph;
     frit_tensor state = {FRIT_U64, 1, {2}, (uint64_t[]){read_seed(node, seed_kind), 0}};
-    frit_attributes weight = {
-        .name = frit_format(graph->arena, "random state %d", node->importer->generator_count++),
-        .dtype = FRIT_U64,
-        .shape = frit_extents_filled(graph, 1, 2)};
-    frit_weights_insert_copy(graph->weights, graph->error, weight.name, state);
-    return frit_emit(graph, FRIT_OP_WEIGHT, 0, NULL, &weight);
+    return frit_onnx_new_weight(node->importer, "random state", state);
 }
 
 /* Builds a random op whose first operand is the state, and moves that on. */

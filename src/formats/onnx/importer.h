@@ -40,7 +40,7 @@ typedef struct frit_importer {
     frit_table constants;            /* their values, by initializer or Constant node */
     frit_table files;                /* the mapped external data, by location */
     frit_table known;                /* the elements of small values, by value */
-    int generator_count;             /* of the random operators so far */
+    int made_count;                  /* of the weights that no value of the model names */
 } frit_importer;
 
 typedef struct frit_onnx_sequence frit_onnx_sequence;
@@ -150,6 +150,9 @@ frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_te
 /* The same for an initializer, whose data is left in its file if it is large. */
 frit_value frit_onnx_initializer(frit_importer *importer, const char *name,
                                  const Frit__Onnx__Tensor *stored);
+
+/* A weight with a copy of the tensor, which a rule has made. Its name is the stem and a number. */
+frit_value frit_onnx_new_weight(frit_importer *importer, const char *stem, frit_tensor tensor);
 
 /* The data lasts until the import ends, and as long as the weights if it is large. */
 frit_tensor frit_onnx_tensor(frit_importer *importer, const Frit__Onnx__Tensor *stored);

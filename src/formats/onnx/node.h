@@ -26,10 +26,10 @@ extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_prod
     frit_microsoft_quantization[], frit_microsoft_integer_products[],
     frit_microsoft_block_weights[], frit_microsoft_attention[], frit_microsoft_rotation[],
     frit_microsoft_fusions[];
-extern const frit_onnx_operator frit_onnx_containers[], frit_onnx_draws[], frit_onnx_optimizers[],
-    frit_onnx_recurrences[], frit_onnx_experts[], frit_onnx_packing[], frit_onnx_patterns[],
-    frit_onnx_signals[], frit_onnx_losses[], frit_onnx_regions[], frit_onnx_pools[],
-    frit_onnx_normalizations[];
+extern const frit_onnx_operator frit_onnx_containers[], frit_onnx_draws[], frit_onnx_grams[],
+    frit_onnx_optimizers[], frit_onnx_recurrences[], frit_onnx_experts[], frit_onnx_packing[],
+    frit_onnx_patterns[], frit_onnx_signals[], frit_onnx_losses[], frit_onnx_regions[],
+    frit_onnx_pools[], frit_onnx_normalizations[];
 
 struct frit_onnx_node {
     frit_importer *importer;

@@ -14,6 +14,7 @@ static const struct {
     {"ai.onnx", frit_onnx_activations},
     {"ai.onnx", frit_onnx_draws},
     {"ai.onnx", frit_onnx_normalizations},
+    {"ai.onnx", frit_onnx_grams},
     {"ai.onnx", frit_onnx_containers},
     {"ai.onnx.preview.training", frit_onnx_optimizers},
     {"ai.onnx", frit_onnx_recurrences},

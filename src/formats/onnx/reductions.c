@@ -7,6 +7,7 @@
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
+#include "ops/elementary.h"
 #include "ops/norms.h"
 #include "ops/pointwise.h"
 #include "ops/scans.h"
@@ -91,7 +92,7 @@ static frit_value sum(reduction r, frit_value terms) {
 }
 
 static frit_value finish(reduction r, frit_value reduced) {
-    return frit_op_reshape(r.graph, reduced, r.shape);
+    return frit_op_reshape(r.graph, frit_op_convert(r.graph, reduced, r.x->type.dtype), r.shape);
 }
 
 static frit_value plain(frit_onnx_node *node) {
@@ -117,19 +118,25 @@ static frit_value l1(frit_onnx_node *node) {
     return finish(r, sum(r, frit_op_unary(r.graph, FRIT_OP_ABS, r.x)));
 }
 
+/* For what is no whole number. Integers go through float64, and are truncated afterwards. */
+static frit_value real_terms(reduction r) {
+    return frit_dtype_is(r.x->type.dtype, FRIT_FLOATS) ? r.x
+                                                       : frit_op_convert(r.graph, r.x, FRIT_F64);
+}
+
 static frit_value l2(frit_onnx_node *node) {
     reduction r = read_reduction(node);
-    return finish(r, frit_op_root_of_squares(sum(r, frit_op_mul(r.graph, r.x, r.x))));
+    return finish(r, frit_op_root_of_squares(sum(r, frit_op_square(r.graph, real_terms(r)))));
 }
 
 static frit_value log_sum(frit_onnx_node *node) {
     reduction r = read_reduction(node);
-    return finish(r, frit_op_unary(r.graph, FRIT_OP_LOG, sum(r, r.x)));
+    return finish(r, frit_op_unary(r.graph, FRIT_OP_LOG, sum(r, real_terms(r))));
 }
 
 static frit_value log_sum_exp(frit_onnx_node *node) {
     reduction r = read_reduction(node);
-    return finish(r, frit_op_logsumexp(r.graph, r.x, r.axes, false));
+    return finish(r, frit_op_logsumexp(r.graph, real_terms(r), r.axes, false));
 }
 
 static frit_value position_of_extreme(frit_onnx_node *node) {
@@ -199,9 +206,9 @@ const frit_onnx_operator frit_onnx_reductions[] = {
     {"ReduceMean",        mean,                FRIT_NUMBERS, 0},
     {"ReduceSumSquare",   sum_square,          FRIT_NUMBERS, 0},
     {"ReduceL1",          l1,                  FRIT_NUMBERS, 0},
-    {"ReduceL2",          l2,                  FRIT_FLOATS,  0},
-    {"ReduceLogSum",      log_sum,             FRIT_FLOATS,  0},
-    {"ReduceLogSumExp",   log_sum_exp,         FRIT_FLOATS,  0},
+    {"ReduceL2",          l2,                  FRIT_NUMBERS, 0},
+    {"ReduceLogSum",      log_sum,             FRIT_NUMBERS, 0},
+    {"ReduceLogSumExp",   log_sum_exp,         FRIT_NUMBERS, 0},
     {"ArgMax",            position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MAX},
     {"ArgMin",            position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MIN},
     {"CumSum",            cumulative,          FRIT_NUMBERS, FRIT_OP_ADD},

@@ -22,8 +22,9 @@ static frit_value grid_sample(frit_onnx_node *node) {
         .mode = modes[frit_onnx_choice(node, "mode", node->opset < 20 ? older_modes : modes)]};
     a.bounds = bounds[frit_onnx_choice(node, "padding_mode", bounds)];
     a.align_corners = frit_onnx_integer(node, "align_corners", 0);
-    return frit_op_convert(node->graph, frit_op_grid_sample(node->graph, x, grid, a),
-                           x->type.dtype);
+    return as_dtype(
+        frit_op_grid_sample(node->graph, is_real(x) ? x : as_dtype(x, FRIT_F64), grid, a),
+        x->type.dtype);
 }
 
 static frit_value real_extent(frit_value like_this, frit_expr extent) {
@@ -204,10 +205,10 @@ static frit_value roi_align(frit_onnx_node *node) {
 
 /* clang-format off */
 const frit_onnx_operator frit_onnx_regions[] = {
-    {"GridSample", grid_sample,  FRIT_FLOATS, 0},
-    {"AffineGrid", affine_grid,  FRIT_FLOATS, 0},
-    {"MaxRoiPool", max_roi_pool, FRIT_FLOATS, 0},
-    {"RoiAlign",   roi_align,    FRIT_FLOATS, 0},
+    {"GridSample", grid_sample,  FRIT_NUMBERS, 0},
+    {"AffineGrid", affine_grid,  FRIT_FLOATS,  0},
+    {"MaxRoiPool", max_roi_pool, FRIT_FLOATS,  0},
+    {"RoiAlign",   roi_align,    FRIT_FLOATS,  0},
     {0},
 };
 /* clang-format on */

@@ -238,6 +238,17 @@ frit_value frit_onnx_constant(frit_importer *importer, const char *name, frit_te
     return emit_weight(graph, name, &tensor);
 }
 
+frit_value frit_onnx_new_weight(frit_importer *importer, const char *stem, frit_tensor tensor) {
+    frit_graph *graph = importer->graph;
+    const char *name;
+    do {
+        name = frit_format(graph->arena, "%s %d", stem, importer->made_count++);
+    } while (frit_weights_find(graph->weights, name) ||
+             frit_table_find_name(&importer->top.bindings, name));
+    frit_weights_insert_copy(graph->weights, graph->error, name, tensor);
+    return emit_weight(graph, name, &tensor);
+}
+
 /* Data in the model's own file is never read in place. Most of it is misaligned, and so a program
  * has no need of that file once it is compiled. */
 frit_value frit_onnx_initializer(frit_importer *importer, const char *name,
