@@ -109,6 +109,15 @@ def test_pads(tmp_path, device):
     m.compare(tmp_path, device, sizes)
 
 
+@on_each_device
+def test_pads_of_many_axes(tmp_path, device):
+    m = Model()
+    x, pads = m.input("n", 2, 3, 3, "w"), m.given([0, 1, 0, -1, 2, 1, 0, 2, 1, -1], np.int64)
+    m.case("Pad", x, pads)
+    m.case("Pad", x, pads, mode="edge")
+    m.compare(tmp_path, device, runs(n=[2], w=[4]))
+
+
 def test_pads_may_be_longer_than_their_axis(tmp_path):
     m, modes = Model(), ["reflect", "edge", "wrap"]
     x = m.input("n")
@@ -200,7 +209,7 @@ def test_an_extent_that_only_helps_to_compute_data_need_not_fit_its_type(tmp_pat
         ("ReduceSum", [[1, -1]], "an axis is named twice"),
         ("Squeeze", [[1]], "must have extent 1"),
         ("Slice", [[0], [1], [0], [0]], "a step is 0"),
-        ("Pad", [[0, -2, 0, -2]], "is negative"),
+        ("Pad", [[0, -2, 0, -2]], "a negative extent"),
         ("Pad", [[0, INT64_MIN, 0, 0]], r"the size is 2\^48 or more"),
     ],
 )

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/onnx/extents.h"
-#include "ops/arrangements.h"
+#include "graph/readings.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
 #include "ops/creation.h"
@@ -166,6 +166,17 @@ static frit_value pad_fill(frit_onnx_node *node, frit_value x) {
     return frit_op_scalar_like(node->graph, x, 0);
 }
 
+/* A long sum of symbols that were read is read again, as one. A product of several such sums, as in
+ * an address, would have too many terms. */
+static frit_expr shortened(frit_graph *graph, frit_expr extent) {
+    bool is_long = extent->op == FRIT_SCALAR_ADD && extent->depth > 3;
+    if (!is_long || frit_extent_awaits(graph, extent) < 0) return extent;
+    frit_expr zero = frit_expr_index(graph->pool, 0);
+    frit_graph_require(graph, frit_expr_le(zero, extent), "the pads leave a negative extent");
+    return frit_graph_read_extent(graph, frit_op_extent(graph, extent), frit_expr_max(extent, zero),
+                                  "size");
+}
+
 /* `count` slices from position `start` of an axis that goes on for ever. */
 static frit_value margin(frit_value x, int axis, padding mode, frit_expr start, frit_expr count) {
     frit_graph *graph = x->node->graph;
@@ -190,17 +201,31 @@ static frit_value continue_axis(frit_value x, int axis, padding mode, frit_expr 
     frit_expr first = frit_expr_max(frit_expr_times(low, -1), zero);
     frit_expr kept =
         frit_expr_add(frit_expr_sub(x->type.shape[axis], first), frit_expr_min(high, zero));
+    kept = shortened(graph, kept);
     x = frit_op_slice_axis(graph, x, axis, first, kept, 1);
     frit_graph_require(
         graph,
         frit_expr_or(frit_expr_lt(zero, kept), frit_expr_eq(frit_expr_add(before, after), zero)),
         "axis %d has no elements to pad with", axis);
+    frit_expr start = frit_expr_times(before, -1), margins = frit_expr_add(before, after);
+    if (frit_extent_awaits(graph, margins) >= 0)
+        return margin(x, axis, mode, start, shortened(graph, frit_expr_add(kept, margins)));
     frit_value parts[3];
     int count = 0;
-    if (before != zero) parts[count++] = margin(x, axis, mode, frit_expr_times(before, -1), before);
+    if (before != zero) parts[count++] = margin(x, axis, mode, start, before);
     parts[count++] = x;
     if (after != zero) parts[count++] = margin(x, axis, mode, kept, after);
     return frit_op_concat(graph, count, parts, axis);
+}
+
+static frit_value frame(frit_value x, frit_value fill, const frit_expr *low, frit_expr *high) {
+    frit_graph *graph = x->node->graph;
+    int rank = x->type.rank;
+    for (int axis = 0; axis < rank; axis++) {
+        frit_expr end = frit_expr_add(low[axis], x->type.shape[axis]);
+        high[axis] = frit_expr_sub(shortened(graph, frit_expr_add(end, high[axis])), end);
+    }
+    return frit_op_pad(graph, x, fill, (frit_extents){rank, low}, (frit_extents){rank, high});
 }
 
 static frit_value pad(frit_onnx_node *node) {
@@ -221,8 +246,7 @@ static frit_value pad(frit_onnx_node *node) {
                 frit_expr_select(is_at(axes, i, axis), pads.items[axes.count + i], high[axis]);
         }
     }
-    if (mode == CONSTANT)
-        return frit_op_pad(graph, x, fill, (frit_extents){rank, low}, (frit_extents){rank, high});
+    if (mode == CONSTANT) return frame(x, fill, low, high);
     for (int axis = 0; axis < rank; axis++) x = continue_axis(x, axis, mode, low[axis], high[axis]);
     return x;
 }
