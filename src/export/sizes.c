@@ -11,8 +11,6 @@
 #include "scalar/interval.h"
 #include "scalar/rewrite.h"
 
-#define OVERFLOWS "\"an extent overflows\""
-
 /* ---- The bound ---- */
 
 typedef struct bound {
@@ -133,13 +131,13 @@ static void write_requirements(frit_function *function, const frit_graph *graph)
         frit_c_line(function, "if (epoch == %d) {", frit_extent_epoch(graph, rule->condition));
         function->indent++;
         const char *holds = compute(function, 1, &rule->condition);
-        frit_c_line(function, "if (overflowed) return " OVERFLOWS ";");
+        frit_c_line(function, "if (overflowed) return OVERFLOWS;");
         frit_c_line(function, "if (!%s) return %s;", holds,
                     frit_c_string(function->text.arena, rule->message));
         function->indent--;
         frit_c_line(function, "}");
     }
-    close_function(function, "epoch ? " OVERFLOWS " : NULL");
+    close_function(function, "NULL");
 }
 
 static void write_places(frit_text *text, frit_expr_list *extents, frit_type type) {
@@ -187,7 +185,7 @@ static void write_extents(frit_function *function, const frit_graph *graph,
     }
     for (int i = 0; i < extents.count; i++)
         frit_c_line(function, "extents[%d] = %s;", i, compute(function, 1, &extents.items[i]));
-    close_function(function, "overflowed ? " OVERFLOWS " : NULL");
+    close_function(function, "overflowed ? OVERFLOWS : NULL");
 }
 
 static void write_fault(frit_function *function, const frit_node *node) {

@@ -39,7 +39,7 @@ def run_example(folder, inputs, outputs, *words, runner=()):
     for name, array in inputs.items():
         array.tofile(folder / f"{name}.raw")
     files = [f"{name}={name}.raw" for name in [*inputs, *outputs]]
-    execute(folder, *runner, "./model", *files, *words)
+    execute(folder, *runner, "./model", *words, *files)
     return {name: (folder / f"{name}.raw").read_bytes() for name in outputs}
 
 

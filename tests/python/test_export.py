@@ -73,7 +73,7 @@ def test_fixed_shapes_give_the_same_bits_and_new_weights_need_no_build(net, tmp_
     retrained = saved(network(seed=1), tmp_path / "retrained.onnx")
     report = call("export", retrained, "-o", export, *shapes).stdout
     assert report.count("unchanged") == 3 and "model.weights: unchanged" not in report
-    got = run_example(folder, inputs, ["y"], f"--weights={export}/model.weights")["y"]
+    got = run_example(folder, inputs, ["y"], export / "model.weights")["y"]
     assert_right(retrained, inputs, got)
 
 
@@ -155,12 +155,21 @@ def test_the_code_picks_by_processor_and_system(everywhere, tmp_path):
 @on_x86
 def test_it_cross_compiles_for_windows(everywhere, tmp_path):
     build_example(everywhere, tmp_path / "empty", "x86_64-w64-mingw32-gcc", "-O2", "-fopenmp")
-    quietly(everywhere, "clang", "-O1", "-c", "model.c", "-o", tmp_path / "clang.o")
 
     # Debian has taken aligned moves out of its MinGW, so this gcc stands in for the others.
     quietly(everywhere, "gcc", "-O2", "-D_WIN64", "-c", "model.c", "-o", tmp_path / "gcc.o")
     code = execute(tmp_path, "objdump", "-d", "gcc.o").stdout
     assert "%zmm" in code and not re.search(r"vmov(ap|dqa)", code)
+
+
+@pytest.mark.parametrize("processor", ["x86_64-linux-gnu", "thumbv7em-none-eabihf"])
+def test_clang_builds_it_with_no_system_and_no_mutable_data(everywhere, tmp_path, processor):
+    flags = f"--target={processor}", "-ffreestanding", "-fno-pic", "-O1", "-c"
+    quietly(tmp_path, "clang", *flags, everywhere / "model.c")
+    symbols = [line.split()[-2:] for line in execute(tmp_path, "nm", "model.o").stdout.splitlines()]
+    assert all(kind in "TtRrU" for kind, _ in symbols)
+    assert all(name.startswith("model_") for kind, name in symbols if kind in "TR")
+    assert not any("alloc" in name or "atomic" in name for _, name in symbols)
 
 
 @on_x86
@@ -179,6 +188,17 @@ def test_builds_that_would_be_wrong_are_refused(tmp_path, compiler, complaint):
     frit.export(CLASSIFIER, tmp_path, target="avx2")
     words = *compiler.split(), "-E", "model.c", "-o", "model.i"
     assert complaint in execute(tmp_path, *words, status=1).stderr
+
+
+@on_x86
+@pytest.mark.parametrize("compiler", ["gcc -O3 -flto", "clang -O3"])
+def test_the_source_turns_contraction_off(tmp_path, compiler):
+    text = "frit 1\n%a = input f32[99]\n%b = input f32[99]\n%c = mul %a, %a\n%y = add %c, %b\n"
+    (tmp_path / "model.frit").write_text(f"{text}output %y\n")
+    frit.export(tmp_path / "model.frit", tmp_path, target="portable")
+    folder = build_example(tmp_path, tmp_path / "empty", *compiler.split(), "-march=native")
+    a, b = np.random.default_rng(0).random((2, 99), np.float32)
+    assert run_example(folder, {"a": a, "b": b}, ["y"])["y"] == (a * a + b).tobytes()
 
 
 # ---- Names ----

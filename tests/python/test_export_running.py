@@ -208,7 +208,7 @@ def test_a_library_that_is_exported_over_is_loaded_afresh(tmp_path):
     assert [program.run({"x": np.int32(3)})["y"] for program in programs] == [-3, 3]
 
 
-# ---- Training, extents from data, and caches ----
+# ---- Training, extents from data, caches and loops ----
 
 STEP = """frit 1
 %x = input f32[batch,6]
@@ -253,9 +253,7 @@ def test_training_goes_as_in_frit_and_the_weights_come_back(tmp_path):
         losses = [program.run({"x": x, "b": bias})["loss"] for _ in range(5)]
         assert got == {"loss": losses[-1].tobytes(), "b.new": bias.tobytes()}
     sixth = program.run({"x": x, "b": bias.copy()})["loss"]
-    resumed = run_example(
-        folder, {"x": x, "b": bias}, ["loss"], "batch=10", "--weights=trained.weights"
-    )
+    resumed = run_example(folder, {"x": x, "b": bias}, ["loss"], "trained.weights", "batch=10")
     assert resumed["loss"] == sixth.tobytes()
     assert frit.load(folder / "trained.weights").run({"x": x, "b": bias})["loss"] == sixth
 
