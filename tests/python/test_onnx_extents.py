@@ -70,6 +70,21 @@ def test_ranges(tmp_path, device):
     m.compare(tmp_path, device, sizes)
 
 
+@on_each_device
+def test_a_length_that_the_model_predicts(tmp_path, device):
+    """As in speech synthesis, each token is repeated for its duration before more layers."""
+    m = Model()
+    tokens = m.input(1, 8, "n")
+    durations = m.node("Mul", m.node("Abs", m.input("n", 1)), m.varied("pace", dtype=np.float32))
+    ends = m.node("CumSum", m.node("Ceil", durations), np.int64(0))
+    frames = m.node("Range", np.float32(0), m.node("ReduceMax", ends, keepdims=0), np.float32(1))
+    begun = m.node("GreaterOrEqual", frames, m.node("Sub", ends, m.node("Ceil", durations)))
+    path = m.node("Cast", m.node("And", begun, m.node("Less", frames, ends)), to=TensorProto.FLOAT)
+    hidden = m.node("Conv", m.node("MatMul", tokens, path), m.normal(16, 8, 3) / 5, pads=[1, 1])
+    m.case("ConvTranspose", m.node("Tanh", hidden), m.normal(16, 1, 4) / 5, strides=[2])
+    m.compare(tmp_path, device, runs(n=[3, 40, 1, 12], pace=[1, 50, 2, 9]), atol=1e-5)
+
+
 def test_a_range_may_span_all_integers(tmp_path):
     m = Model()
     m.case("Range", m.varied("start"), m.varied("limit"), m.varied("delta"))
