@@ -1,6 +1,7 @@
 /* The attention operators of com.microsoft. */
 #include "formats/onnx/heads.h"
 #include "formats/onnx/quantized.h"
+#include "graph/rebuild.h"
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
@@ -229,17 +230,13 @@ static frit_value appended(frit_onnx_node *node, int place, frit_value x, frit_v
     frit_expr zero = frit_expr_index(graph->pool, 0), room = frit_expr_max(total, length_of(past));
     past = frit_op_pad_axis(graph, past, like(x, 0), 2, zero, frit_expr_sub(room, length_of(past)));
 
-    frit_extents rows = {3, frit_extents_with(graph, x, 2, room).items};
-    frit_value token = BOTH(SUB, frit_op_count_along(graph, room, 2, 3), counts);
-    frit_places places = frit_places_in(graph, x, rows, FRIT_BOUNDS_CLAMP);
+    x = frit_graph_respell(graph, x, frit_extents_with(graph, past, 2, length_of(x)));
+    frit_extents rows = {3, x->type.shape};
+    frit_places places = frit_places_in(graph, past, rows, FRIT_BOUNDS_CLAMP);
     for (int axis = 0; axis < 2; axis++)
         frit_places_add(&places, axis, frit_op_iota(graph, rows, axis));
-    frit_places_index(&places, 2, token);
-    frit_value is_new = BOTH(AND, BOTH(LESS_EQUAL, like(token, 0), token),
-                             BOTH(LESS, token, frit_op_extent(graph, length_of(x))));
-    frit_value fresh = frit_places_read(&places);
-    return choose(frit_op_unsqueeze(graph, is_new, frit_axes_range(graph, 3, 4)), fresh,
-                  frit_op_conform(graph, node->op->name, "the past", past, fresh->type));
+    frit_places_index(&places, 2, BOTH(ADD, counts, frit_op_iota(graph, rows, 2)));
+    return frit_places_write(&places, x, "set");
 }
 
 static frit_expr total_length(frit_onnx_node *node) {
