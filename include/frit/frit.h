@@ -439,7 +439,7 @@ FRIT_API frit_status frit_set_writable_input_at(frit_context *context, int index
  * An output that is an input with more joined on along a symbolic axis, such as a key-value cache,
  * may be bound with that input to the start of one row-major array that is longer along the axis.
  * Then neither is copied, and only what is new is written. So it is with an output that is simply
- * an input, and is bound to its memory. docs/sizes.md has the details. */
+ * an input, or a scatter into one, and is bound to its memory. docs/sizes.md has the details. */
 FRIT_API frit_status frit_set_output(frit_context *context, const char *name, frit_dtype dtype,
                                      int rank, const int64_t *shape, const int64_t *strides,
                                      void *data);

@@ -123,16 +123,22 @@ static void shorten_to_match(frit_extents *a, frit_extents *b, frit_pool *pool) 
 }
 
 /* Axes that a reshape leaves alone keep their coordinates, even those outside the tensor. */
-static void through_reshape(const frit_node *node, const frit_axes *at, frit_axes *inner) {
-    frit_type result = node->results->type, operand = node->operands[0]->type;
-    for (int i = 0, j = 0; j < operand.rank;) {
-        frit_extents from = {result.rank - i, result.shape + i},
-                     to = {operand.rank - j, operand.shape + j};
-        shorten_to_match(&from, &to, node->graph->pool);
-        regroup(at->items + i, from, to, inner->items + j, node->graph->pool);
-        i += from.count;
-        j += to.count;
+frit_axes frit_reshaped_at(frit_value from, const frit_axes *at, frit_value to) {
+    frit_pool *pool = from->node->graph->pool;
+    frit_axes moved = {.count = to->type.rank};
+    for (int i = 0, j = 0; j < to->type.rank;) {
+        frit_extents before = {from->type.rank - i, from->type.shape + i},
+                     after = {to->type.rank - j, to->type.shape + j};
+        shorten_to_match(&before, &after, pool);
+        regroup(at->items + i, before, after, moved.items + j, pool);
+        i += before.count;
+        j += after.count;
     }
+    return moved;
+}
+
+static void through_reshape(const frit_node *node, const frit_axes *at, frit_axes *inner) {
+    *inner = frit_reshaped_at(node->results, at, node->operands[0]);
 }
 
 static void through_transpose(const frit_node *node, const frit_axes *at, frit_axes *inner) {
@@ -307,6 +313,10 @@ static frit_expr element(frit_scheduler *scheduler, frit_value value, const frit
     frit_expr known = frit_table_find_pointer(&scheduler->elements, key);
     if (known) return known;
     const frit_facts *facts = frit_facts_of(scheduler, value);
+    if (facts->reshaped) {
+        frit_axes moved = frit_reshaped_at(value, at, facts->reshaped);
+        return element(scheduler, facts->reshaped, &moved, guard);
+    }
     known = facts->stored ? load(facts->buffer, at, guard) : compute(scheduler, value, at, guard);
     frit_table_put_pointer(&scheduler->elements, key, known);
     return known;

@@ -224,7 +224,7 @@ static void add_stored(frit_scheduler *scheduler, const frit_node *node) {
         frit_add_ordered(scheduler, node);
     } else if (node->op == FRIT_OP_CONCAT) {
         add_concat(scheduler, node);
-    } else {
+    } else if (!frit_facts_of(scheduler, node->results)->buffer) { /* as a reshaped scatter has */
         frit_stage stage = frit_stage_for(scheduler, node->results);
         stage.value = frit_compute_element(scheduler, node->results, &stage.at);
         lay_out_for_windows(scheduler, node->results, &stage);

@@ -13,14 +13,19 @@ typedef struct lines {
     frit_axes at; /* the caller fills in the node's axis */
 } lines;
 
+static frit_value kept_as(const frit_scheduler *scheduler, const frit_node *node) {
+    frit_value reshaped = frit_facts_of(scheduler, node->results)->reshaped;
+    return reshaped ? reshaped : node->results;
+}
+
 static lines lines_of(frit_scheduler *scheduler, const frit_node *node, frit_nest_kind kind) {
-    frit_stage stage = frit_stage_for(scheduler, node->results);
-    lines found = {.nest = {.kind = kind, .frozen = stage.buffer->frozen},
-                   .whole = stage.buffer,
-                   .at = stage.at};
-    for (int axis = 0; axis < stage.at.count; axis++)
+    frit_buffer *whole = frit_stage_for(scheduler, kept_as(scheduler, node)).buffer;
+    lines found = {.nest = {.kind = kind, .frozen = whole->frozen},
+                   .whole = whole,
+                   .at = frit_counters_for(frit_shape_of(node->results), 0)};
+    for (int axis = 0; axis < found.at.count; axis++)
         if (axis != node->attributes.axis)
-            frit_axes_push_counter(&found.nest.axes, stage.at.items[axis]);
+            frit_axes_push_counter(&found.nest.axes, found.at.items[axis]);
     return found;
 }
 
@@ -54,13 +59,37 @@ static frit_expr combined(const frit_node *node, frit_expr so_far, frit_expr mor
                                   : frit_pointwise(op, more->dtype, (frit_expr[]){so_far, more});
 }
 
+/* A scatter along several axes is one along their product, between reshapes. Where that is an
+ * output, it is done there, and not copied there afterwards. */
+void frit_find_reshaped_scatters(frit_scheduler *scheduler) {
+    for (int i = 0; i < scheduler->graph->outputs.count; i++) {
+        frit_value output = scheduler->graph->outputs.items[i].value;
+        if (output->node->op != FRIT_OP_RESHAPE || frit_type_is_empty(output->type) ||
+            !frit_facts_of(scheduler, output)->output)
+            continue;
+        frit_value flat = output->node->operands[0];
+        frit_facts *facts = frit_facts_of(scheduler, flat);
+        if (flat->node->op == FRIT_OP_SCATTER && !facts->output && !facts->frozen &&
+            !facts->reshaped)
+            facts->reshaped = output;
+    }
+}
+
+static void copy_operand(frit_scheduler *scheduler, const frit_node *node, frit_value kept,
+                         frit_buffer *whole) {
+    if (frit_add_extended_input(scheduler, whole)) return;
+    frit_stage copy = {.buffer = all_as_part(scheduler, whole),
+                       .at = frit_counters_for(frit_shape_of(kept), 0)};
+    frit_axes at = frit_reshaped_at(kept, &copy.at, node->results);
+    copy.value = frit_element(scheduler, node->operands[0], &at);
+    frit_add_stage(scheduler, &copy);
+}
+
 static void add_scatter(frit_scheduler *scheduler, const frit_node *node) {
     int axis = (int)node->attributes.axis;
+    frit_value kept = kept_as(scheduler, node);
     lines found = lines_of(scheduler, node, FRIT_NEST_SERIAL);
-    frit_stage copy = {.buffer = all_as_part(scheduler, found.whole),
-                       .at = found.at,
-                       .value = frit_element(scheduler, node->operands[0], &found.at)};
-    frit_add_stage(scheduler, &copy);
+    copy_operand(scheduler, node, kept, found.whole);
     if (frit_type_is_empty(node->operands[2]->type)) return;
 
     frit_axes which = frit_counters_for(frit_shape_of(node->operands[1]), FRIT_FIRST_REDUCED_TAG),
@@ -72,7 +101,8 @@ static void add_scatter(frit_scheduler *scheduler, const frit_node *node) {
                                 : i < axis + which.count ? which.items[i - axis]
                                                          : found.at.items[i - which.count + 1]);
     found.at.items[axis] = frit_position_of(frit_element(scheduler, node->operands[1], &which),
-                                            found.whole->shape.items[axis]);
+                                            node->results->type.shape[axis]);
+    found.at = frit_reshaped_at(node->results, &found.at, kept);
     /* As the term, this load also keeps a scatter that only sets behind the copy. */
     found.nest.term = load_whole(&found, &found.at, frit_expr_bool(scheduler->pool, true));
     finish(scheduler, &found,

@@ -162,10 +162,12 @@ typedef FRIT_LIST(frit_pile) frit_pile_list;
 
 enum { FRIT_MAX_CAPACITIES = 4 };
 
-/* An output that starts with an input along an axis, or is that input, and may be in its memory. */
+/* An output that starts with an input along an axis, or is that input, but for what is scattered
+ * into it. It may be in the input's memory. */
 typedef struct frit_extension {
     frit_buffer *input, *output;
     bool grows;
+    frit_value fill; /* of what it grows by, if that is padding */
     int axis;
     frit_expr capacity;
 } frit_extension;

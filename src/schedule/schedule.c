@@ -82,8 +82,9 @@ frit_plan *frit_schedule(frit_arena *arena, const frit_graph *graph,
     scheduler.plan->typical_sizes = frit_typical_sizes(arena, graph->pool, scheduler.order);
     add_ports(&scheduler);
     frit_add_write_buffers(&scheduler);
-    frit_find_extensions(&scheduler);
     frit_choose_stored(&scheduler);
+    frit_find_reshaped_scatters(&scheduler);
+    frit_find_extensions(&scheduler);
     frit_build_nests(&scheduler);
     drop_unread(&scheduler);
     frit_form_steps(&scheduler);

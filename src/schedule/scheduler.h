@@ -10,6 +10,7 @@ typedef struct frit_facts {
     int uses;
     const frit_node *consumer; /* one of those that use it */
     frit_buffer *output;       /* the first output that it is */
+    frit_value reshaped;       /* an output that is this in another shape, and holds it */
     frit_buffer *buffer;       /* once it has been scheduled */
 } frit_facts;
 
@@ -58,6 +59,9 @@ bool frit_reduction_is_short(const frit_node *node); /* and so written out, with
 /* element.c: one element of a value, by loading it if it is stored; or by computing it anyway. */
 frit_expr frit_element(frit_scheduler *scheduler, frit_value value, const frit_axes *at);
 frit_expr frit_compute_element(frit_scheduler *scheduler, frit_value value, const frit_axes *at);
+
+/* The coordinates of the same element, in row-major order, in a tensor of another shape. */
+frit_axes frit_reshaped_at(frit_value from, const frit_axes *at, frit_value to);
 
 /* An index from data as a position inside a non-empty axis. Another nest reports a bad one. */
 frit_expr frit_position_of(frit_expr index, frit_expr extent);
@@ -124,6 +128,7 @@ bool frit_widens_to_word(const frit_node *node);
 bool frit_multiplies_pairs(const frit_node *dot);
 
 /* order.c */
+void frit_find_reshaped_scatters(frit_scheduler *scheduler);
 void frit_add_ordered(frit_scheduler *scheduler, const frit_node *node);
 
 static inline bool frit_goes_in_order(const frit_node *node) {
@@ -174,8 +179,8 @@ void frit_add_write_buffers(frit_scheduler *scheduler);
 void frit_place_writes(frit_scheduler *scheduler);
 frit_buffer *frit_input_of_update(const frit_scheduler *scheduler, const frit_buffer *update);
 
-/* extensions.c: finds them, before all else; and adds the copy of the input that an output starts
- * with, if that is one of them. */
+/* extensions.c: finds them, before any nest is built; and adds the copy of the input that an output
+ * starts with, and of any padding after it, if that is one of them. */
 void frit_find_extensions(frit_scheduler *scheduler);
 bool frit_add_extended_input(frit_scheduler *scheduler, frit_buffer *output);
 

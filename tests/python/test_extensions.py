@@ -6,8 +6,10 @@ import mmap
 
 import ml_dtypes
 import numpy as np
+import onnxruntime
 import pytest
 from command import call
+from onnx_models import Model
 
 import frit
 
@@ -177,6 +179,62 @@ def test_any_other_binding_is_still_right(program):
     rebound(values=keys[:, :, :10])
     for other in shorter, wider, odd:
         rebound(keys=other[:, :, :10], all_keys=other)
+
+
+@pytest.fixture(scope="module")
+def grouped(tmp_path_factory):
+    """Its caches are padded to the total length, if they are shorter, and then scattered into."""
+    m = Model()
+    new = [m.input("batch", "n", heads * SIZE) for heads in (4, 2, 2)]
+    caches = [m.input("batch", 2, "past", SIZE) for _ in range(2)]
+    last, mask = m.input("batch", dtype=np.int32), m.input("total")
+    total = m.node("Cast", m.node("Squeeze", m.node("Shape", mask)), to=6)
+    heads = {"num_heads": 4, "kv_num_heads": 2, "domain": "com.microsoft"}
+    m.case("GroupQueryAttention", *new, *caches, last, total, results=3, **heads)
+    program = m.load(tmp_path_factory.mktemp("grouped"), "cpu")
+    return m, program, onnxruntime.InferenceSession(m.proto().SerializeToString())
+
+
+@pytest.mark.parametrize("past", [40, CAPACITY])
+def test_each_sample_adds_to_its_own_end_of_a_cache(grouped, past):
+    m, program, session = grouped
+    caches = filled(2, 3, 2, CAPACITY, SIZE)
+    counts = np.array([40, ROWS_IN_PAGE, 37], np.int32)
+    for sample, count in enumerate(counts):
+        caches[:, sample, :, count:] = 0
+    caches[:, :, :, past:] = 7
+    inputs = m.feeds(batch=3, n=1, past=past, total=41)
+    inputs |= {"x3": caches[0, :, :, :past], "x4": caches[1, :, :, :past], "x5": counts}
+    expected = session.run(None, {name: array.copy() for name, array in inputs.items()})
+    apart = program.run(inputs)
+    out = dict(zip(m.outputs[1:], caches[:, :, :, : max(past, 41)], strict=True))
+    with read_only([head[:ROWS_IN_PAGE] for head in caches.reshape(-1, CAPACITY, SIZE)]):
+        in_place = program.run(inputs, out=out)
+    for results in apart, in_place:
+        for got, want in zip(results.values(), expected, strict=True):
+            np.testing.assert_allclose(got, want, 0, 1e-5)
+
+
+def test_a_scatter_is_in_place_unless_its_input_has_another_reader(tmp_path):
+    m = Model(opset=24)
+    alone, shared = m.input(2, 2, 64, SIZE), m.input(2, 2, 64, SIZE)
+    new, starts = m.input(2, 2, 3, SIZE), m.given([ROWS_IN_PAGE, 61], np.int64)
+    changed = [m.case("TensorScatter", cache, new, starts) for cache in (alone, shared)]
+    m.case("Sub", changed[1], shared)
+    m.case("Neg", m.node("Flatten", changed[0], axis=3))
+    program = m.load(tmp_path, "cpu")
+    caches = filled(2, 2, 2, 64, SIZE)
+    inputs = m.feeds() | {alone: caches[0], shared: caches[1]}
+    before, after = caches.copy(), caches.copy()
+    for sample, start in enumerate(inputs[starts]):
+        after[:, sample, :, start : start + 3] = inputs[new][sample]
+    expected = *after, after[1] - before[1], -after[0].reshape(-1, SIZE)
+    apart = program.run(inputs)
+    with read_only([head[:ROWS_IN_PAGE] for head in caches[0].reshape(-1, 64, SIZE)]):
+        in_place = program.run(inputs, out=dict(zip(changed, caches, strict=True)))
+    for results in apart, in_place:
+        for got, want in zip(results.values(), expected, strict=True):
+            np.testing.assert_array_equal(got, want)
 
 
 def test_few_rows_read_the_cache_where_it_lies(path):
