@@ -1,5 +1,6 @@
 /* model.h and main.c, the two files that people read. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/embedded.h"
 #include "export/shipment.h"
@@ -119,9 +120,8 @@ typedef struct example {
 } example;
 
 static void add_usage(example *made, const char *line) {
-    frit_arena *arena = made->usage.arena;
-    frit_text_print(&made->usage, "    %s \"\\n\"\n",
-                    frit_c_string(arena, frit_format(arena, "  %s", line)));
+    const char *literal = frit_c_string(made->usage.arena, line);
+    frit_text_print(&made->usage, "    \"  %.*s\\n\"\n", (int)strlen(literal) - 2, literal + 1);
 }
 
 static void add_file(example *made, const char *name, const char *role, frit_type type) {
