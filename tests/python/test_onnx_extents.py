@@ -51,6 +51,13 @@ def test_known_items_stay_known_and_equal_ones_share_a_symbol(tmp_path):
     assert output_shapes(program) == [("batch", "size0"), ("size0", 3), ("size0",)]
 
 
+def test_axes_that_are_not_cut_keep_their_extents(tmp_path):
+    m = Model()
+    cropped = m.node("Pad", m.input("n", 4), ints(-1, 0, 0, 0))
+    m.case("Slice", cropped, ints(0), m.varied("end", 1), ints(1))
+    assert output_shapes(m.load(tmp_path)) == [("n - 1", "size0")]
+
+
 def test_a_size_may_be_limited():
     m = Model()
     m.case("ConstantOfShape", m.varied("shape", 1))

@@ -139,6 +139,8 @@ static frit_value slice(frit_onnx_node *node) {
                  frit_op_scalar(graph, FRIT_I64, (frit_number){FRIT_MAX_ELEMENTS}),
                  frit_op_scalar(graph, FRIT_I64, (frit_number){1})};
     for (int axis = 0; axis < x->type.rank; axis++) {
+        frit_expr is_cut = frit_onnx_is_among(graph, axis, axes);
+        if (frit_expr_is(is_cut, false)) continue;
         cut c = whole;
         for (int i = 0; i < axes.count; i++) {
             frit_expr is_here = is_at(axes, i, axis);
@@ -146,8 +148,7 @@ static frit_value slice(frit_onnx_node *node) {
             c.end = chosen_if(graph, is_here, ends.items[i], c.end);
             if (steps.count) c.step = chosen_if(graph, is_here, steps.items[i], c.step);
         }
-        x = slice_axis(node, x, axis, c,
-                       frit_expr_is_constant(frit_onnx_is_among(graph, axis, axes)));
+        x = slice_axis(node, x, axis, c, frit_expr_is(is_cut, true));
     }
     return x;
 }
@@ -197,6 +198,7 @@ static frit_value continue_axis(frit_value x, int axis, padding mode, frit_expr 
                                 frit_expr high) {
     frit_graph *graph = x->node->graph;
     frit_expr zero = frit_expr_index(graph->pool, 0);
+    if (low == zero && high == zero) return x;
     frit_expr before = frit_expr_max(low, zero), after = frit_expr_max(high, zero);
     frit_expr first = frit_expr_max(frit_expr_times(low, -1), zero);
     frit_expr kept =
@@ -222,6 +224,7 @@ static frit_value frame(frit_value x, frit_value fill, const frit_expr *low, fri
     frit_graph *graph = x->node->graph;
     int rank = x->type.rank;
     for (int axis = 0; axis < rank; axis++) {
+        if (frit_expr_is(low[axis], 0) && frit_expr_is(high[axis], 0)) continue;
         frit_expr end = frit_expr_add(low[axis], x->type.shape[axis]);
         high[axis] = frit_expr_sub(shortened(graph, frit_expr_add(end, high[axis])), end);
     }
