@@ -21,7 +21,7 @@ static frit_value centred(frit_quantized x) {
 
 /* A list of scales or zeros, laid along one axis of the codes. */
 static frit_value along(frit_value each, frit_value codes, int axis) {
-    if (!each || each->type.rank != 1 || axis < 0) return each;
+    if (!each || each->type.rank != 1 || axis < 0 || axis >= codes->type.rank) return each;
     frit_graph *graph = each->node->graph;
     return frit_op_unsqueeze(graph, each, frit_axes_range(graph, 1, codes->type.rank - axis));
 }
