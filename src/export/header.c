@@ -31,6 +31,17 @@ static const char *note_on_elements(frit_dtype dtype) {
     return frit_dtype_is_narrow(dtype) ? ", as their bits" : "";
 }
 
+/* An output that does not grow from its input may be that input's memory. */
+static const char *note_on_place(const frit_shipment *shipment, int member) {
+    frit_extension_list list = shipment->editions.items[0].module->extensions;
+    for (int i = 0; i < list.count; i++)
+        if (!list.items[i].grows &&
+            shipment->graph->inputs.count + list.items[i].output->slot == member)
+            return frit_format(shipment->arena, "; may be in place, at %s",
+                               shipment->members.items[list.items[i].input->slot].identifier);
+    return "";
+}
+
 static const char *members_text(const frit_shipment *shipment, bool of_inputs) {
     frit_arena *arena = shipment->arena;
     frit_text text = {.arena = arena};
@@ -39,8 +50,8 @@ static const char *members_text(const frit_shipment *shipment, bool of_inputs) {
         if (member->is_input != of_inputs) continue;
         frit_type type = member->port.value->type;
         const char *remark = frit_format(
-            arena, "%s: %s%s%s%s", frit_quoted(arena, member->port.name),
-            frit_type_text(arena, type), note_on_elements(type.dtype),
+            arena, "%s: %s%s%s%s%s", frit_quoted(arena, member->port.name),
+            frit_type_text(arena, type), note_on_elements(type.dtype), note_on_place(shipment, i),
             of_inputs && member->is_written ? "; a run changes it" : "",
             frit_value_awaits(member->port.value) ? "; its room is model_tensor.bytes" : "");
         frit_text_print(&text, "    %s%s *%s; /* %s */\n", member->is_written ? "" : "const ",

@@ -297,12 +297,16 @@ DECODER = """frit 1
 %keys = input f32[2,past,8]
 %new = input f32[2,1,8]
 %cross = input f32[2,8]
+%ring = input f32[3,8]
+%places = input i64[2]
+%next_ring = scatter %ring, %places, %cross axis=0
 %all_keys = concat %keys, %new axis=1
 %total = sum %all_keys axes=[1]
 %y = mul %total, %cross
 output %y
 output %all_keys
 output same = %cross
+output %next_ring
 """
 
 
@@ -312,21 +316,32 @@ def test_a_cache_grows_in_place(tmp_path):
     model, program = Model(tmp_path, largest=[5, 0]), frit.load(tmp_path / "model.so")
     news, cross, y = normal(2, 5, 8), normal(2, 8), np.empty((2, 8), np.float32)
     cache, other = np.zeros((2, 2, 5, 8), np.float32)
+    ring, places = np.ones((3, 8), np.float32), np.int64([2, 0])
+    rest = cross, ring, places
     for past in range(5):
         new = news[:, past : past + 1].copy()
-        assert model.run([past, 5], [cache, new, cross], [y, cache, cross]) == OK, model.message
+        assert model.run([past, 5], [cache, new, *rest], [y, cache, cross, ring]) == OK, (
+            model.message
+        )
         np.testing.assert_allclose(y, news[:, : past + 1].sum(1) * cross, rtol=1e-5, atol=1e-6)
-        given = {"keys": other[:, :past], "new": new, "cross": cross}
+        given = {
+            "keys": other[:, :past],
+            "new": new,
+            "cross": cross,
+            "ring": ring,
+            "places": places,
+        }
         assert (program.run(given, out={"all_keys": other[:, : past + 1]})["y"] == y).all()
     assert (cache == news).all() and (other == news).all()
+    assert (ring == [cross[1], np.ones(8), cross[0]]).all()
 
     apart, same = np.empty_like(news), np.empty_like(cross)
-    assert model.run([4, 0], [news[:, :4].copy(), new, cross], [y, apart, same]) == OK
+    assert model.run([4, 0], [news[:, :4].copy(), new, *rest], [y, apart, same, ring]) == OK
     assert (apart == news).all() and (same == cross).all()
     for sizes, output, complaint in [
         ([5, 5], cache, "does not suit the capacity"),
         ([4, 5], apart, "is not where its input is"),
         ([4, 0], cache, 'input "keys" overlaps it'),
     ]:
-        assert model.run(sizes, [cache, new, cross], [y, output, cross]) == ARGUMENT
+        assert model.run(sizes, [cache, new, *rest], [y, output, cross, ring]) == ARGUMENT
         assert complaint in model.message
