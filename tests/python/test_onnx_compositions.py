@@ -199,6 +199,20 @@ def test_running_log_sums_at_any_scale(tmp_path, device):
         assert_same(program.run({"x0": x})[name], wanted, f"{n} terms", rtol=1e-6, atol=1e-6)
 
 
+@on_each_device
+def test_determinants(tmp_path, device):
+    m = Model()
+    m.case("Det", m.input("n", 5, 5))
+    m.case("Det", m.input(12, 12, dtype=np.float64))
+    m.case("Det", m.input(2, 0, 0))
+    exchanged, singular = np.eye(3)[[2, 1, 0]], [[0, 1, 2], [0, 3, 4], [0, 5, 7]]
+    m.case("Det", m.given([exchanged, singular, np.diag([1e30, 1e30, 1e-30])]))
+    feeds = m.feeds(n=7)
+    for x, got in zip(feeds.values(), m.load(tmp_path, device).run(feeds).values(), strict=True):
+        wanted = np.linalg.det(x.astype(float)).astype(x.dtype)
+        assert_same(got, wanted, str(x.shape), rtol=200 * np.finfo(x.dtype).eps)
+
+
 # ---- Signals ----
 
 

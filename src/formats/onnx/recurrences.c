@@ -1,16 +1,19 @@
-/* Operators whose definition goes a step at a time, in forms that need few steps. */
+/* Operators whose definition goes a step at a time. */
 #include <math.h>
 
 #include "formats/onnx/node.h"
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/blocks.h"
+#include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/elementary.h"
 #include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/norms.h"
+#include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/statistics.h"
 
 /* ---- LogCumSumExp. No running sum can serve, since no one scale suits all its terms. ---- */
 
@@ -61,9 +64,77 @@ static frit_value log_cumulative_sum_exp(frit_onnx_node *node) {
                              axis);
 }
 
+/* ---- Det, by Gaussian elimination with partial pivoting ---- */
+
+enum { LARGEST_ORDER = 512 };
+
+/* Every step has the same types: a column that is done leaves at the left, and a row that has been
+ * the pivot's stays where it is. */
+typedef struct elimination {
+    frit_value matrix;  /* [..., row, column] */
+    frit_value is_open; /* [..., row]: it has not yet been the pivot's */
+    frit_value product; /* [...], in float64: of the pivots, with the signs of their exchanges */
+} elimination;
+
+static frit_value with_axis(frit_value x, int axis) {
+    return frit_op_unsqueeze(x->node->graph, x, frit_integers_filled(x->node->graph, 1, axis));
+}
+
+static elimination eliminate_column(elimination e) {
+    frit_graph *graph = e.matrix->node->graph;
+    int last = e.matrix->type.rank - 1;
+    frit_expr order = e.matrix->type.shape[last];
+    frit_value column = frit_op_component(graph, e.matrix, 0);
+    frit_value sizes = choose(e.is_open, OF(ABS, column), like(column, -1));
+    frit_value chosen = with_axis(
+        frit_op_position_of_extreme(graph, "Det", FRIT_OP_REDUCE_MAX, sizes, -1, false), -1);
+    frit_value row = frit_op_gather_elements(
+        graph, e.matrix,
+        frit_op_broadcast_to(
+            graph, with_axis(chosen, -1),
+            frit_extents_with(graph, e.matrix, last - 1, frit_expr_index(graph->pool, 1))),
+        -2);
+    frit_value pivot = frit_op_component(graph, row, 0);
+
+    /* To come first among the open rows, it would pass each of those above it. */
+    frit_value rows = frit_op_count_along(graph, order, 0, 1);
+    frit_value signs =
+        override(like(e.product, 1), BOTH(AND, e.is_open, BOTH(LESS, rows, chosen)), -1);
+    signs = frit_op_reduce(graph, FRIT_OP_REDUCE_PROD, signs, frit_integers_filled(graph, 1, -1),
+                           false);
+
+    frit_value shares = BOTH(DIV, column, override(pivot, WITH(EQUAL, pivot, 0), 1));
+    frit_value rest = BOTH(SUB, e.matrix, BOTH(MUL, with_axis(shares, -1), row));
+    return (elimination){
+        frit_op_pad_axis(graph, rest, like(rest, 0), last, frit_expr_index(graph->pool, -1),
+                         frit_expr_index(graph->pool, 1)),
+        BOTH(AND, e.is_open, BOTH(NOT_EQUAL, rows, chosen)),
+        BOTH(MUL, BOTH(MUL, e.product, signs), frit_op_component(graph, pivot, 0))};
+}
+
+static frit_value determinant(frit_onnx_node *node) {
+    frit_graph *graph = node->graph;
+    frit_value x = frit_onnx_input(node, 0);
+    int rank = x->type.rank;
+    frit_op_insist(graph, "Det", "the input", x, rank >= 2, "have at least 2 axes");
+    frit_expr order = x->type.shape[rank - 1];
+    frit_extents square = frit_extents_with(graph, x, rank - 2, order);
+    x = frit_op_conform(graph, "Det", "the input", x,
+                        (frit_type){x->type.dtype, rank, square.items});
+    if (!frit_expr_is_constant(order) || order->number.integer > LARGEST_ORDER)
+        FRIT_ONNX_UNSUPPORTED(node, "the matrices must have a fixed order of at most %d",
+                              LARGEST_ORDER);
+    elimination e = {
+        x, OF(NOT, frit_op_zeros(graph, FRIT_BOOL, (frit_extents){rank - 1, square.items})),
+        WITH(ADD, frit_op_zeros(graph, FRIT_F64, (frit_extents){rank - 2, square.items}), 1)};
+    for (int step = 0; step < order->number.integer; step++) e = eliminate_column(e);
+    return as_dtype(e.product, x->type.dtype);
+}
+
 /* clang-format off */
 const frit_onnx_operator frit_onnx_recurrences[] = {
     {"LogCumSumExp", log_cumulative_sum_exp, FRIT_FLOATS, 0},
+    {"Det",          determinant,            FRIT_FLOATS, 0},
     {0},
 };
 /* clang-format on */
