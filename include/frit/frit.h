@@ -188,6 +188,15 @@ FRIT_API frit_status frit_apply_many(frit_graph *graph, const char *op, int oper
                                      const frit_value *operands, const char *attributes,
                                      int result_count, frit_value *results);
 
+/* As frit_apply_many(), for an op that owns regions: two for `branch`, and one for `while`, `loop`
+ * and `composite`. Each is another graph, whose inputs and outputs count by their order. It is
+ * copied, and is not changed. Its symbols and weights are those of `graph` that have their names.
+ */
+FRIT_API frit_status frit_apply_regions(frit_graph *graph, const char *op, int operand_count,
+                                        const frit_value *operands, const char *attributes,
+                                        int region_count, frit_graph *const *regions,
+                                        int result_count, frit_value *results);
+
 /* Short for frit_apply() with the op of the same name. Operands broadcast and promote by NumPy's
  * rules. */
 FRIT_API frit_value frit_neg(frit_graph *graph, frit_value x);

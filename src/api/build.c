@@ -160,11 +160,7 @@ static void apply(void *data) {
     application *asked = data;
     frit_graph *graph = asked->graph;
     frit_require_given(graph->error, asked->op, "the name of an op");
-    if (asked->operand_count < 0 || (asked->operand_count && !asked->operands))
-        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: there is no list of %d operands",
-                        asked->op, asked->operand_count);
-    for (int i = 0; i < asked->operand_count; i++)
-        frit_require_own(graph, asked->op, asked->operands[i]);
+    frit_require_operands(graph, asked->op, asked->operand_count, asked->operands);
 
     frit_attributes attributes = {0};
     if (asked->attributes) attributes = frit_parse_attributes(graph, asked->attributes);

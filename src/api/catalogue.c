@@ -82,13 +82,13 @@ int frit_op_takes(int index, frit_dtype dtype) {
 
 const char *frit_op_dtype_policy(int index) {
     static const char *const exceptions[FRIT_OP_COUNT] = {
-        [FRIT_OP_IOTA] = "i64",        [FRIT_OP_EXTENT] = "i64",
-        [FRIT_OP_ARGSORT] = "i64",     [FRIT_OP_ABS] = "real",
-        [FRIT_OP_IMAG] = "real",       [FRIT_OP_COMPLEX] = "complex",
-        [FRIT_OP_EXTERNAL] = "stated", [FRIT_OP_COMPOSITE] = "composed",
+        [FRIT_OP_IOTA] = "i64",        [FRIT_OP_EXTENT] = "i64", [FRIT_OP_ARGSORT] = "i64",
+        [FRIT_OP_ABS] = "real",        [FRIT_OP_IMAG] = "real",  [FRIT_OP_COMPLEX] = "complex",
+        [FRIT_OP_EXTERNAL] = "stated",
     };
     if (!frit_is_index(index, FRIT_OP_COUNT)) return op_at(index).name ? "composed" : NULL;
     const frit_op_info *info = &frit_ops[index];
+    if (frit_op_region_count((frit_primitive)index)) return "composed";
     if (exceptions[index]) return exceptions[index];
     if (info->traits & FRIT_ORDERED) return "none";
     if (info->traits & FRIT_COMPARES) return "bool";

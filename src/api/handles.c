@@ -58,3 +58,11 @@ void frit_require_own(const frit_graph *graph, const char *user, frit_value valu
     if (value->node->graph != graph)
         frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: a value belongs to another graph", user);
 }
+
+void frit_require_operands(const frit_graph *graph, const char *op, int count,
+                           const frit_value *operands) {
+    if (count < 0 || (count && !operands))
+        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: there is no list of %d operands", op,
+                        count);
+    for (int i = 0; i < count; i++) frit_require_own(graph, op, operands[i]);
+}

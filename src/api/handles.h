@@ -53,6 +53,8 @@ static inline void frit_require_whole(frit_error *error, const frit_graph *graph
 
 /* Raises unless `value` is one of this graph's. `user` names the op, for the message. */
 void frit_require_own(const frit_graph *graph, const char *user, frit_value value);
+void frit_require_operands(const frit_graph *graph, const char *op, int count,
+                           const frit_value *operands);
 
 static inline bool frit_is_index(int index, int count) {
     return index >= 0 && index < count;

@@ -25,12 +25,16 @@ static int function_for(generation *state, frit_kernel_source source) {
     return number;
 }
 
+static frit_launches write_routine(generation *state, const frit_routine *routine);
+
 static frit_launch launch_of(generation *state, const frit_kernel *kernel) {
     frit_launch launch = {.kernel = kernel};
     if (kernel->host) {
         for (int i = 0; i < kernel->host->buffers.count; i++)
             FRIT_PUSH(state->module->arena, &launch.source.arguments,
                       kernel->host->buffers.items[i]);
+        for (int r = 0; r < kernel->host->region_count; r++)
+            launch.regions[r] = write_routine(state, &kernel->regions[r]);
     } else {
         launch.source = frit_c_kernel(&state->prelude, state->module, kernel);
         launch.number = function_for(state, launch.source);
@@ -45,11 +49,19 @@ static frit_launches write_routine(generation *state, const frit_routine *routin
     return launches;
 }
 
+static void mark_as_running(bool *runs_once, frit_launches run) {
+    for (int i = 0; i < run.count; i++) {
+        const frit_launch *launch = &run.items[i];
+        if (!launch->kernel->host) runs_once[launch->number] = false;
+        for (int r = 0; r < FRIT_COUNT(launch->regions); r++)
+            mark_as_running(runs_once, launch->regions[r]);
+    }
+}
+
 static const bool *find_parts_that_run_once(frit_arena *arena, int parts, frit_launches run) {
     bool *runs_once = FRIT_NEW(arena, bool, parts);
     for (int i = 0; i < parts - 1; i++) runs_once[i] = true;
-    for (int i = 0; i < run.count; i++)
-        if (!run.items[i].kernel->host) runs_once[run.items[i].number] = false;
+    mark_as_running(runs_once, run);
     return runs_once;
 }
 

@@ -6,7 +6,8 @@
 static const char interpreter[] =
     "enum { WORKSPACE, PREPARED, INPUT, OUTPUT, CONSTANT };\n\n"
     "/* Counts of tasks, offsets and slots are given by their place in a list of numbers.\n"
-    " * A step with no kernel calls the host, and its number of tasks says which call. */\n"
+    " * A step with no kernel calls the host, and its number of tasks says which call.\n"
+    " * One with -1 tasks is a branch or a loop, which takes steps of its own. */\n"
     "typedef struct step { frit_kernel_function *kernel; int tasks, arguments; } step;\n"
     "typedef struct argument { int storage, number; } argument;\n\n"
     "static void *locate(const frit_call *call, int storage, int64_t number) {\n"
@@ -18,6 +19,9 @@ static const char interpreter[] =
     "    default: return call->constants[number];\n"
     "    }\n"
     "}\n\n"
+    "__attribute__((unused)) static void copy_bytes(void *to, const void *from, int64_t bytes) {\n"
+    "    if (to != from && bytes > 0) __builtin_memcpy(to, from, (uint64_t)bytes);\n"
+    "}\n\n"
     "static void take_steps(frit_call *call, const step *next, const argument *from, const int64_t "
     "*numbers) {\n"
     "    void *buffers[MOST_ARGUMENTS];\n"
@@ -25,6 +29,7 @@ static const char interpreter[] =
     "        for (int i = 0; i < next->arguments; i++, from++)\n"
     "            buffers[i] = locate(call, from->storage, numbers[from->number]);\n"
     "        if (!next->kernel) call->host(call, numbers[next->tasks], buffers);\n"
+    "        else if (numbers[next->tasks] < 0) next->kernel(call, buffers, 0, 0, 0);\n"
     "        else call->parallel(call, next->kernel, buffers, numbers[next->tasks]);\n"
     "    }\n"
     "}\n\n";
@@ -83,6 +88,10 @@ static void write_step(frit_text *text, numbers *list, const frit_function *func
     if (frit_call_is_reading(kernel->host)) {
         tasks = frit_expr_index(module->pool, 1);
         frit_text_print(text, "        {read_%d%s", kernel->host->number, function->prelude->scope);
+    } else if (kernel->host && kernel->host->region_count) {
+        tasks = frit_expr_index(module->pool, -1);
+        frit_text_print(text, "        {control_%d%s", kernel->host->number,
+                        function->prelude->scope);
     } else if (kernel->host) {
         tasks = frit_expr_index(module->pool, kernel->host->number);
         frit_text_print(text, "        {0");
@@ -131,27 +140,47 @@ void frit_c_open_entry(frit_function *function, const char *name, const char *pa
                     parameters);
 }
 
+void frit_c_open_step(frit_function *function, const char *stem, int number) {
+    frit_text_print(&function->text,
+                    "static void %s_%d%s(frit_call *call, void *const *buffers, char *scratch, "
+                    "int64_t first, int64_t last) {\n",
+                    stem, number, function->prelude->scope);
+    frit_c_line(function, "(void)scratch, (void)first, (void)last;");
+}
+
+void frit_c_own_steps(frit_function *function, frit_launches launches) {
+    for (int i = 0; i < launches.count; i++) {
+        const frit_host_call *call = launches.items[i].kernel->host;
+        if (frit_call_is_reading(call)) frit_c_reading(function, call);
+        if (call && call->region_count) frit_c_control(function, &launches.items[i]);
+    }
+}
+
 /* The steps after one that reads an extent are a new table, whose numbers may use that extent. */
-static void write_entry(frit_function *function, const char *name, const frit_routine *routine,
-                        frit_launches launches) {
-    for (int i = 0; i < launches.count; i++)
-        if (frit_call_is_reading(launches.items[i].kernel->host))
-            frit_c_reading(function, launches.items[i].kernel->host);
-    frit_c_open_entry(function, name, "frit_call *call");
+void frit_c_routine(frit_function *function, const frit_routine *routine, frit_launches launches) {
     frit_c_line(function, "const int64_t *size = call->sizes;");
+    frit_c_guards(function, routine->plan, 0);
     frit_c_levels(function, &routine->epochs.items[0]);
     int first = 0;
-    for (int end = 1; end < launches.count; end++) {
+    for (int end = 1; end <= launches.count; end++) {
         const frit_host_call *host = launches.items[end - 1].kernel->host;
         if (!frit_call_is_reading(host)) continue;
         write_table(function, launches.items + first, end - first);
         frit_c_line(function, "if (call->fault) return;");
-        int epoch = frit_extent_epoch(function->module->graph, host->node->attributes.value);
+        int epoch = frit_extent_epoch(routine->plan->graph, host->node->attributes.value);
+        frit_c_guards(function, routine->plan, epoch);
         frit_c_levels(function, &routine->epochs.items[epoch]);
         first = end;
     }
     write_table(function, first ? launches.items + first : launches.items, launches.count - first);
     frit_text_print(&function->text, "}\n\n");
+}
+
+static void write_entry(frit_function *function, const char *name, const frit_routine *routine,
+                        frit_launches launches) {
+    frit_c_own_steps(function, launches);
+    frit_c_open_entry(function, name, "frit_call *call");
+    frit_c_routine(function, routine, launches);
 }
 
 frit_expr frit_most_scratch(const frit_module *module, const frit_routine *routine) {
@@ -200,9 +229,12 @@ static void write_measure(frit_function *function) {
 }
 
 int frit_most_arguments(frit_launches launches, int most) {
-    for (int i = 0; i < launches.count; i++)
-        if (launches.items[i].source.arguments.count > most)
-            most = launches.items[i].source.arguments.count;
+    for (int i = 0; i < launches.count; i++) {
+        const frit_launch *launch = &launches.items[i];
+        if (launch->source.arguments.count > most) most = launch->source.arguments.count;
+        for (int r = 0; r < FRIT_COUNT(launch->regions); r++)
+            most = frit_most_arguments(launch->regions[r], most);
+    }
     return most;
 }
 

@@ -73,13 +73,15 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
 const char *frit_c_name_kernel(const frit_prelude *prelude, frit_kernel_source source, int number);
 
 /* driver.c */
-typedef struct frit_launch {
+typedef struct frit_launch frit_launch;
+typedef FRIT_LIST(frit_launch) frit_launches;
+
+struct frit_launch {
     const frit_kernel *kernel;
     frit_kernel_source source;
-    int number; /* of the function that it calls */
-} frit_launch;
-
-typedef FRIT_LIST(frit_launch) frit_launches;
+    int number;               /* of the function that it calls */
+    frit_launches regions[2]; /* of a branch or a loop */
+};
 
 /* What all the drivers of a translation unit share. It comes before them. */
 const char *frit_c_interpreter(frit_arena *arena, int most_arguments);
@@ -87,6 +89,12 @@ int frit_most_arguments(frit_launches launches, int most);
 
 frit_expr frit_most_scratch(const frit_module *module, const frit_routine *routine);
 void frit_c_open_entry(frit_function *function, const char *name, const char *parameters);
+void frit_c_open_step(frit_function *function, const char *stem, int number); /* like a kernel */
+
+/* The functions for those steps that are the driver's own; and the rest of a routine's function. */
+void frit_c_own_steps(frit_function *function, frit_launches launches);
+void frit_c_routine(frit_function *function, const frit_routine *routine, frit_launches launches);
+
 void frit_c_levels(frit_function *function, const frit_pile *pile);
 
 const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, frit_launches prepare,
@@ -95,5 +103,12 @@ const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, frit
 /* readings.c: the function read_NUMBER, and frit_entry_measure_epoch. */
 void frit_c_reading(frit_function *function, const frit_host_call *reading);
 void frit_c_measure_epoch(frit_function *function);
+
+/* Starts a statement with lines that leave the function if `a` overflows. */
+const char *frit_c_guarded_value(frit_function *function, frit_expr a);
+
+/* control.c: the function control_NUMBER, and the lines that check a region's requirements. */
+void frit_c_control(frit_function *function, const frit_launch *launch);
+void frit_c_guards(frit_function *function, const frit_plan *region, int epoch);
 
 #endif

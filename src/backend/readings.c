@@ -16,8 +16,7 @@ static void find_risks(frit_table *seen, frit_expr a, frit_expr_list *risks) {
         FRIT_PUSH(seen->arena, risks, a);
 }
 
-/* Starts a statement with lines that leave the function if `a` overflows. */
-static const char *guarded_value(frit_function *function, frit_expr a) {
+const char *frit_c_guarded_value(frit_function *function, frit_expr a) {
     frit_expr_list risks = {0};
     find_risks(&(frit_table){.arena = function->text.arena}, a, &risks);
     frit_c_start_statement(function);
@@ -32,31 +31,28 @@ static const char *guarded_value(frit_function *function, frit_expr a) {
     return frit_c_named_value(function, a);
 }
 
-/* The fault is set beforehand, so that each way out but the last reports it. */
+/* The fault is set beforehand, so that each way out but the last reports it. A region checks its
+ * own requirements, and has all the room that it can need. */
 void frit_c_reading(frit_function *function, const frit_host_call *reading) {
     const frit_graph *graph = function->module->graph;
     const frit_attributes *given = &reading->node->attributes;
-    int epoch = frit_extent_epoch(graph, given->value);
-    frit_text_print(&function->text,
-                    "static void read_%d%s(frit_call *call, void *const *buffers, char *scratch, "
-                    "int64_t first, int64_t last) {\n",
-                    reading->number, function->prelude->scope);
-    frit_c_line(function, "(void)scratch, (void)first, (void)last;");
+    int epoch = frit_extent_epoch(graph, given->value); /* 0 in a region */
+    frit_c_open_step(function, "read", reading->number);
     frit_c_line(function, "int64_t *size = call->sizes, given = *(const int64_t *)buffers[0];");
     frit_c_line(function, "call->fault = %d;", reading->number + 1);
     frit_c_line(function, "call->fault_value = given;");
-    const char *bound = guarded_value(function, given->bound);
+    const char *bound = frit_c_guarded_value(function, given->bound);
     if (given->bound->range.max > FRIT_MAX_ELEMENTS)
         frit_c_line(function, "if (%s > %" PRId64 ") return;", bound, FRIT_MAX_ELEMENTS);
     frit_c_line(function, "size[%d] = given < 0 ? 0 : given > %s ? %s : given;", given->value->tag,
                 bound, bound);
-    for (int i = 0; i < graph->requirements.count; i++) {
+    for (int i = 0; epoch && i < graph->requirements.count; i++) {
         frit_expr condition = graph->requirements.items[i].condition;
         if (frit_extent_epoch(graph, condition) == epoch)
-            frit_c_line(function, "if (!%s) return;", guarded_value(function, condition));
+            frit_c_line(function, "if (!%s) return;", frit_c_guarded_value(function, condition));
     }
     frit_c_line(function, "call->fault = 0;");
-    frit_c_line(function, "if (call->grow) call->grow(call, %d);", epoch);
+    if (epoch) frit_c_line(function, "if (call->grow) call->grow(call, %d);", epoch);
     frit_text_print(&function->text, "}\n\n");
 }
 

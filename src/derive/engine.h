@@ -4,6 +4,7 @@
  *     paths.c    keeps those that lie between some inputs and some outputs
  *     sweeps.c   carries tangents forward along them, or cotangents back
  *     steps.c    takes one step: by the op's rule, by transposing that, or through its region
+ *     control.c  takes the step of a branch or a loop
  *     custom.c   the rules that users write
  *
  * Reverse mode linearizes one step at a time, and transposes what that built by a sweep of its own.
@@ -13,10 +14,11 @@
 
 #include "derive/derive.h"
 #include "derive/rules.h"
+#include "graph/control.h"
 
 /* What a graph remembers from one derivative to the next. */
 struct frit_derivation {
-    frit_table rules, reaches;     /* by composite */
+    frit_table rules, reaches;     /* by composite, region or control node */
     struct frit_pullback *reverse; /* the last reverse sweep */
     int host_depth;                /* how many of the host's rules are running */
 };
@@ -61,6 +63,9 @@ typedef struct frit_path {
 
 /* All steps before the outputs, in an order that depends on nothing else. It has no `values`. */
 frit_path frit_steps_before(const frit_scope *scope, frit_values outputs);
+
+/* For each output of one of a node's regions, the inputs that it varies with. */
+const bool *frit_region_reaches(frit_graph *graph, const frit_node *node, const frit_graph *region);
 
 /* Raises if a step has no derivative. */
 frit_path frit_path_between(const frit_scope *scope, frit_values inputs, frit_values outputs);
@@ -109,6 +114,20 @@ const frit_derivative *frit_external_rule(const frit_node *node);
 
 frit_value frit_scatter_onto(frit_value x, frit_value indices, frit_value updates, int64_t axis,
                              const char *combine);
+
+/* Builds a node again without the effects that the original has had. */
+frit_node_rule frit_drop_effect;
+
+/* ---- Branches and loops ---- */
+
+/* For each result, the operands that it varies with. */
+const bool *frit_control_reaches(frit_graph *graph, const frit_node *node);
+
+/* Each writes at least those of the results, or of the operands, for which `wanted` is not NULL. */
+void frit_control_forward(const frit_scope *scope, const frit_primal *p, const frit_value *tangents,
+                          const frit_value *wanted, frit_value *results);
+void frit_control_back(const frit_scope *scope, const frit_primal *p, const frit_value *cotangents,
+                       const frit_value *wanted, frit_value *results);
 
 /* ---- Custom rules ---- */
 

@@ -26,7 +26,7 @@ static bool is_pointwise(const frit_node *node) {
 }
 
 static bool keeps_places(const frit_node *node) {
-    if (node->region) return is_pointwise(node);
+    if (node->op == FRIT_OP_COMPOSITE) return is_pointwise(node);
     frit_integers axes = node->attributes.axes;
     if (node->op == FRIT_OP_BROADCAST)
         return !axes.count || axes.items[0] == node->results->type.rank - axes.count;

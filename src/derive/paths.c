@@ -13,28 +13,28 @@ static void include(frit_table *set, const void *member) {
 static frit_path narrowed(const frit_scope *scope, frit_path path, frit_values inputs,
                           frit_values outputs);
 
-/* For each result of a composite, the operands that it varies with in its region. */
-static const bool *reaches_of(frit_graph *graph, const frit_node *node) {
+const bool *frit_region_reaches(frit_graph *graph, const frit_node *node,
+                                const frit_graph *region) {
     frit_table *known = &frit_derivation_of(graph)->reaches;
-    bool *reaches = frit_table_find_pointer(known, node);
+    bool *reaches = frit_table_find_pointer(known, region);
     if (reaches) return reaches;
-    int count = node->operand_count;
+    int count = region->inputs.count;
     frit_scope inner = {.graph = graph,
                         .scratch = frit_arena_child(graph->arena),
                         .owner = node,
-                        .puts = node->region->puts};
+                        .puts = region->puts};
     frit_value *inputs = FRIT_NEW(inner.scratch, frit_value, count);
-    for (int i = 0; i < count; i++) inputs[i] = node->region->inputs.items[i].value;
-    reaches = FRIT_NEW(graph->arena, bool, (size_t)count *(size_t)node->result_count);
-    for (int r = 0; r < node->result_count; r++) {
-        frit_values output = {1, &node->region->outputs.items[r].value};
+    for (int i = 0; i < count; i++) inputs[i] = region->inputs.items[i].value;
+    reaches = FRIT_NEW(graph->arena, bool, (size_t)count *(size_t)region->outputs.count);
+    for (int r = 0; r < region->outputs.count; r++) {
+        frit_values output = {1, &region->outputs.items[r].value};
         frit_path path = narrowed(&inner, frit_steps_before(&inner, output),
                                   (frit_values){count, inputs}, output);
         for (int i = 0; i < count; i++)
             reaches[(size_t)r * count + i] = has(&path.values, inputs[i]);
     }
     frit_arena_free(inner.scratch);
-    frit_table_put_pointer(known, node, reaches);
+    frit_table_put_pointer(known, region, reaches);
     return reaches;
 }
 
@@ -56,7 +56,10 @@ static bool follows(const frit_scope *scope, const frit_step *step, int r, int i
     if (rule && rule->is_constant) return false;
     if (!node->region) return primitive_follows(node, step->out[r], i);
     if (rule) return frit_can_vary(step->out[r]) && frit_can_vary(step->in[i]);
-    return reaches_of(scope->graph, node)[(size_t)r * step->in_count + i];
+    const bool *reaches = frit_node_is_control(node)
+                              ? frit_control_reaches(scope->graph, node)
+                              : frit_region_reaches(scope->graph, node, node->region);
+    return reaches[(size_t)r * step->in_count + i];
 }
 
 static void mark_varying(const frit_scope *scope, frit_step *step, frit_table *varying) {

@@ -3,7 +3,7 @@
 
 const char *frit_node_text(frit_arena *arena, const frit_node *node) {
     frit_text text = {.arena = arena};
-    bool is_named = node->region || node->op == FRIT_OP_EXTERNAL;
+    bool is_named = node->op == FRIT_OP_COMPOSITE || node->op == FRIT_OP_EXTERNAL;
     frit_text_name(&text, is_named ? node->attributes.name : frit_ops[node->op].name);
     if (node->origin) frit_text_print(&text, " at %s", node->origin);
     return text.bytes;
@@ -44,14 +44,16 @@ void frit_refuse_nonlinear(const frit_scope *scope) {
 
 static void refuse_weights_within(const frit_scope *scope, const frit_node *node,
                                   const frit_table *names) {
-    if (!node->region || !node->region->has_weights) return;
-    frit_node_list order = frit_graph_order(node->region, scope->scratch);
-    for (int at = 0; at < order.count; at++) {
-        const frit_node *inner = order.items[at];
-        refuse_weights_within(scope, inner, names);
-        if (inner->op == FRIT_OP_WEIGHT && frit_table_find_name(names, inner->attributes.name))
-            frit_refuse_node(scope, node,
-                             "its region reads a weight that varies; make that an operand");
+    FRIT_EACH_REGION(region, node) {
+        if (!region->has_weights) continue;
+        frit_node_list order = frit_graph_order(region, scope->scratch);
+        for (int at = 0; at < order.count; at++) {
+            const frit_node *inner = order.items[at];
+            refuse_weights_within(scope, inner, names);
+            if (inner->op == FRIT_OP_WEIGHT && frit_table_find_name(names, inner->attributes.name))
+                frit_refuse_node(scope, node,
+                                 "its region reads a weight that varies; make that an operand");
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 /* Taking out of a program what only differentiation has a use for. */
 #include "derive/derive.h"
-#include "graph/rebuild.h"
+#include "graph/control.h"
 
 /* The first live node of the derivative family, in the graph or in a region of it; or NULL. */
 static const frit_node *find_mark(const frit_graph *graph) {
@@ -9,7 +9,9 @@ static const frit_node *find_mark(const frit_graph *graph) {
     const frit_node *mark = NULL;
     for (int at = 0; at < order.count && !mark; at++) {
         const frit_node *node = order.items[at];
-        if (node->region) mark = find_mark(node->region);
+        FRIT_EACH_REGION(region, node) {
+            if (!mark) mark = find_mark(region);
+        }
         if (frit_node_family(node) == FRIT_FAMILY_DERIVATIVE) mark = node;
     }
     frit_arena_free(scratch);
@@ -19,10 +21,8 @@ static const frit_node *find_mark(const frit_graph *graph) {
 static bool drop_puts(frit_graph *into, const frit_node *node, const frit_value *operands,
                       frit_value *results, void *data) {
     if (!node->region) return node->op == FRIT_OP_PUT_GRAD;
-    const frit_node *copy =
-        frit_emit_node(into, node->op, node->operand_count, operands, &node->attributes,
-                       frit_graph_rebuild(node->region, drop_puts, data));
-    for (int r = 0; r < copy->result_count; r++) results[r] = &copy->results[r];
+    frit_emit_with_region(into, node, operands, frit_regions_rebuild(node->region, drop_puts, data),
+                          results);
     return true;
 }
 

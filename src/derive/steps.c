@@ -15,6 +15,7 @@ const frit_derivative *frit_rule_of(frit_graph *graph, const frit_node *node) {
     case FRIT_FAMILY_REDUCE: return frit_combining_rule(node);
     case FRIT_FAMILY_HOST: return frit_external_rule(node);
     case FRIT_FAMILY_REGION: return frit_composite_rule(graph, node);
+    case FRIT_FAMILY_CONTROL: return NULL;
     default: return &constant;
     }
 }
@@ -32,10 +33,12 @@ static frit_primal primal_of(const frit_scope *scope, const frit_node *node) {
 static const frit_node *emit_again(frit_graph *graph, const frit_node *node,
                                    const frit_value *operands);
 
-static bool drop_effects(frit_graph *into, const frit_node *node, const frit_value *operands,
-                         frit_value *results, void *data) {
+bool frit_drop_effect(frit_graph *into, const frit_node *node, const frit_value *operands,
+                      frit_value *results, void *data) {
     (void)data;
-    if (!frit_node_is_ordered(node) || node->op == FRIT_OP_PUT_GRAD) return false;
+    if (!frit_node_is_ordered(node) || node->op == FRIT_OP_PUT_GRAD ||
+        node->op == FRIT_OP_READ_EXTENT)
+        return false;
     const frit_node *copy = node->region ? emit_again(into, node, operands) : NULL;
     for (int r = 0; copy && r < copy->result_count; r++) results[r] = &copy->results[r];
     return true;
@@ -46,7 +49,7 @@ static const frit_node *emit_again(frit_graph *graph, const frit_node *node,
                                    const frit_value *operands) {
     const frit_graph *region = node->region;
     if (region && frit_node_is_ordered(node))
-        region = frit_graph_rebuild(region, drop_effects, NULL);
+        region = frit_regions_rebuild(region, frit_drop_effect, NULL);
     return frit_emit_node(graph, node->op, node->operand_count, operands, &node->attributes,
                           region);
 }
@@ -215,7 +218,9 @@ void frit_step_forward(const frit_scope *scope, const frit_step *step, const fri
     }
     const frit_derivative *rule = frit_rule_of(scope->graph, step->node);
     frit_primal p = primal_of(scope, step->node);
-    if (rule && rule->is_linear) {
+    if (frit_node_is_control(step->node)) {
+        frit_control_forward(scope, &p, tangents, step->out, results);
+    } else if (rule && rule->is_linear) {
         linear_forward(scope, &p, tangents, results);
     } else if (rule && rule->tangent) {
         for (int r = 0; r < step->out_count; r++)
@@ -243,7 +248,9 @@ void frit_step_back(const frit_scope *scope, const frit_step *step, const frit_v
     }
     const frit_derivative *rule = frit_rule_of(scope->graph, step->node);
     frit_primal p = primal_of(scope, step->node);
-    if (goes_back_by(scope, rule, step->node)) {
+    if (frit_node_is_control(step->node)) {
+        frit_control_back(scope, &p, cotangents, step->in, results);
+    } else if (goes_back_by(scope, rule, step->node)) {
         for (int i = 0; i < p.count; i++)
             if (step->in[i]) results[i] = cotangent_of(scope, rule, &p, i, cotangents);
     } else {

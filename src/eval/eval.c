@@ -96,7 +96,7 @@ static void (*const families[FRIT_FAMILY_COUNT])(const frit_application *applica
     [FRIT_FAMILY_SCAN] = frit_evaluate_scan,     [FRIT_FAMILY_SORT] = frit_evaluate_sort,
     [FRIT_FAMILY_REDUCE] = frit_evaluate_reduce, [FRIT_FAMILY_CONTRACT] = frit_evaluate_contract,
     [FRIT_FAMILY_EFFECT] = evaluate_effect,      [FRIT_FAMILY_REGION] = evaluate_region,
-    [FRIT_FAMILY_HOST] = evaluate_host,
+    [FRIT_FAMILY_HOST] = evaluate_host,          [FRIT_FAMILY_CONTROL] = frit_evaluate_control,
 };
 
 static frit_tensor find_weight(frit_error *error, const frit_node *node) {

@@ -23,6 +23,7 @@ void frit_evaluate_scan(const frit_application *application);
 void frit_evaluate_sort(const frit_application *application);
 void frit_evaluate_reduce(const frit_application *application);
 void frit_evaluate_contract(const frit_application *application);
+void frit_evaluate_control(const frit_application *application);
 
 int64_t frit_evaluate_extent(const frit_application *application, frit_expr extent);
 

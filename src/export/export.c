@@ -29,7 +29,7 @@ static void check_graph(const frit_graph *graph, const frit_choices *choices) {
     frit_arena *arena = graph->arena;
     if (!graph->outputs.count && !graph->effects.count)
         frit_raise(graph->error, FRIT_ERROR_ARGUMENT, "the graph has no outputs");
-    frit_node_list nodes = frit_all_nodes(arena, graph);
+    frit_node_list nodes = frit_graph_all_nodes(graph, arena);
     for (int i = 0; i < nodes.count; i++) {
         const frit_node *node = nodes.items[i];
         if (node->op == FRIT_OP_PRINT)

@@ -12,7 +12,7 @@ static const char *number(frit_arena *arena, int64_t value) {
 }
 
 static bool is_read(const frit_graph *graph, int tag) {
-    return frit_extent_awaits(graph, graph->pool->symbols.items[tag]) >= 0;
+    return frit_symbol_is_read(graph, graph->pool->symbols.items[tag]);
 }
 
 /* ---- model.h ---- */

@@ -116,7 +116,8 @@ static const char *target_names(const frit_shipment *shipment) {
 static const char *text_of_hole(const frit_shipment *shipment, const frit_hole *holes,
                                 const char *name) {
     if (find_hole(holes, name)) return find_hole(holes, name);
-    bool trains = shipment->trained.count, reads = shipment->graph->readings.count;
+    bool trains = shipment->trained.count,
+         reads = shipment->graph->readings.count || shipment->graph->inner_readings.count;
     const frit_hole common[] = {
         {"id", frit_format(shipment->arena, "0x%016" PRIx64 "u", shipment->id)},
         {"targets", target_names(shipment)},

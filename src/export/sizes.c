@@ -75,7 +75,7 @@ bool frit_most_for_runs(const frit_shipment *shipment, frit_room_needed *most) {
     frit_expr_list symbols = graph->pool->symbols;
     int64_t *sizes = FRIT_NEW(shipment->arena, int64_t, symbols.count);
     for (int tag = 0; tag < symbols.count; tag++) {
-        if (frit_extent_awaits(graph, symbols.items[tag]) >= 0) continue;
+        if (frit_symbol_is_read(graph, symbols.items[tag])) continue;
         sizes[tag] = frit_stated_limit(graph, symbols.items[tag]);
         if (sizes[tag] < 0) return false;
     }
@@ -176,7 +176,7 @@ static void write_extents(frit_function *function, const frit_graph *graph,
     open_function(function, "const char *find_extents(const int64_t *size, int64_t *extents)");
     frit_c_line(function, "const char *rule = broken_rule(size, 0);");
     frit_c_line(function, "if (rule) return rule;");
-    frit_value_list shapes = frit_symbolic_shapes(graph, frit_all_nodes(graph->arena, graph));
+    frit_value_list shapes = frit_symbolic_shapes(graph);
     for (int i = 0; i < shapes.count; i++) {
         frit_type type = shapes.items[i]->type;
         const char *shape = compute(function, type.rank, type.shape);

@@ -92,7 +92,7 @@ static const char *symbol_rows(const frit_graph *graph) {
     for (int tag = 0; tag < graph->pool->symbols.count; tag++) {
         frit_expr symbol = graph->pool->symbols.items[tag];
         frit_text_print(&rows, "{%s, %d}, ", frit_c_string(rows.arena, symbol->name),
-                        frit_extent_awaits(graph, symbol) >= 0);
+                        frit_symbol_is_read(graph, symbol));
     }
     return frit_text_string(&rows);
 }

@@ -4,6 +4,7 @@
 
 #include "base/replace.h"
 #include "formats/safetensors.h"
+#include "graph/control.h"
 #include "graph/parse.h"
 #include "graph/print.h"
 #include "graph/weights.h"
@@ -25,7 +26,9 @@ static const char *find_weights(frit_table *read, const frit_graph *graph,
     const char *missing = NULL;
     for (int i = 0; i < nodes.count && !missing; i++) {
         const frit_node *node = nodes.items[i];
-        if (node->region) missing = find_weights(read, node->region, weights);
+        FRIT_EACH_REGION(region, node) {
+            if (!missing) missing = find_weights(read, region, weights);
+        }
         if (node->op != FRIT_OP_WEIGHT) continue;
         const frit_weight_entry *entry = frit_weights_find(weights, node->attributes.name);
         if (!entry) return node->attributes.name;

@@ -122,6 +122,15 @@ void frit_attributes_check(const frit_attributes *attributes, const frit_pool *p
     }
 }
 
+bool frit_attributes_have_symbols(const frit_attributes *attributes) {
+    FRIT_EACH_ATTRIBUTE(id, attributes->given) {
+        frit_extents extents = frit_attribute_extents(attributes, id);
+        for (int i = 0; i < extents.count; i++)
+            if (!frit_expr_is_constant(extents.items[i])) return true;
+    }
+    return false;
+}
+
 uint64_t frit_attributes_hash(uint64_t seed, const frit_attributes *attributes) {
     uint64_t hash = frit_hash_word(seed, attributes->given);
     FRIT_EACH_ATTRIBUTE(id, attributes->given) {

@@ -97,6 +97,8 @@ void frit_attributes_check(const frit_attributes *attributes, const frit_pool *p
 /* The number of `values`, from a static `shape`. Raises if it is past FRIT_MAX_LITERAL. */
 int frit_attributes_value_count(const frit_attributes *attributes, frit_error *error);
 
+bool frit_attributes_have_symbols(const frit_attributes *attributes);
+
 uint64_t frit_attributes_hash(uint64_t seed, const frit_attributes *attributes);
 
 /* Within one pool. Floats are compared by their bits. */

@@ -27,6 +27,7 @@ typedef enum frit_family {
     FRIT_FAMILY_HOST,       /* done by a call to the host, between kernels */
     FRIT_FAMILY_DERIVATIVE, /* only for differentiation, and gone before a program is compiled */
     FRIT_FAMILY_REGION,
+    FRIT_FAMILY_CONTROL, /* runs its regions as often as the run decides */
     FRIT_FAMILY_COUNT
 } frit_family;
 
@@ -54,6 +55,11 @@ extern const frit_op_info frit_ops[FRIT_OP_COUNT];
 /* Whether an op states its own type, instead of having it inferred. */
 static inline bool frit_op_is_declaration(frit_primitive op) {
     return op == FRIT_OP_INPUT || op == FRIT_OP_WEIGHT || op == FRIT_OP_LITERAL;
+}
+
+static inline int frit_op_region_count(frit_primitive op) {
+    if (op == FRIT_OP_BRANCH) return 2;
+    return op == FRIT_OP_COMPOSITE || frit_ops[op].family == FRIT_FAMILY_CONTROL;
 }
 
 /* FRIT_OP_COUNT if no primitive has this name. */

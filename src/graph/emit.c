@@ -1,4 +1,5 @@
 /* Adding a node: it is checked, looked for among those that exist, and only then typed and kept. */
+#include "graph/control.h"
 #include "graph/externals.h"
 
 /* ---- Identity. Origins, and the names of a region's ports, are no part of it. ---- */
@@ -23,7 +24,8 @@ static uint64_t hash_node(const frit_node *node) {
         hash = frit_hash_word(hash, (uint64_t)node->graph->effects.count);
     hash = frit_attributes_hash(hash, &node->attributes);
     for (int i = 0; i < node->operand_count; i++) hash = hash_value(hash, node->operands[i]);
-    return node->region ? hash_region(hash, node->region) : hash;
+    FRIT_EACH_REGION(region, node) hash = hash_region(hash, region);
+    return hash;
 }
 
 static bool same_region(const frit_graph *a, const frit_graph *b);
@@ -33,7 +35,7 @@ static bool same_operation(const frit_node *a, const frit_node *b) {
     if (a->op != b->op || a->operand_count != b->operand_count) return false;
     if (a->op == FRIT_OP_INPUT) return frit_type_equal(a->results[0].type, b->results[0].type);
     return frit_attributes_equal(&a->attributes, &b->attributes) &&
-           same_region(a->region, b->region);
+           (frit_node_is_control(a) ? frit_regions_equal : same_region)(a->region, b->region);
 }
 
 static bool are_twins(const frit_node *const *twins, frit_value a, frit_value b) {
@@ -65,6 +67,15 @@ static bool same_region(const frit_graph *a, const frit_graph *b) {
     bool same = same_walk(a, b, scratch);
     frit_arena_free(scratch);
     return same;
+}
+
+bool frit_regions_equal(const frit_graph *a, const frit_graph *b) {
+    if (a == b) return true;
+    if (a->requirements.count != b->requirements.count) return false;
+    for (int i = 0; i < a->requirements.count; i++)
+        if (!frit_table_find_pointer(&b->required, a->requirements.items[i].condition))
+            return false;
+    return same_region(a, b) && frit_regions_equal(a->otherwise, b->otherwise);
 }
 
 static bool same_node(const void *stored, const void *sought) {
@@ -126,11 +137,20 @@ static const frit_node *keep(const frit_node *draft) {
     return node;
 }
 
-static void adopt_region(frit_graph *graph, const frit_graph *region) {
+static void adopt_readings(frit_graph *graph, frit_node_list readings) {
+    for (int i = 0; i < readings.count; i++)
+        FRIT_PUSH(graph->arena, &graph->inner_readings, readings.items[i]);
+}
+
+static void adopt_region(const frit_node *node, const frit_graph *region) {
+    frit_graph *graph = node->graph;
     if (graph->nesting <= region->nesting) graph->nesting = region->nesting + 1;
     graph->has_weights |= region->has_weights;
+    adopt_readings(graph, region->readings);
+    adopt_readings(graph, region->inner_readings);
     for (int i = 0; i < region->requirements.count; i++)
-        frit_graph_keep_requirement(graph, region->requirements.items[i]);
+        if (!frit_region_guards(node, region, region->requirements.items[i].condition))
+            frit_graph_keep_requirement(graph, region->requirements.items[i]);
 }
 
 typedef struct emission {
@@ -147,7 +167,7 @@ static void find_or_keep(void *data) {
         job->node =
             frit_table_find(&draft->graph->interned, place_in_table(draft), same_node, draft);
     if (!job->node) job->node = keep(draft);
-    if (draft->region) adopt_region(draft->graph, draft->region);
+    FRIT_EACH_REGION(region, draft) adopt_region(draft, region);
 }
 
 const frit_node *frit_emit_node(frit_graph *graph, frit_primitive op, int operand_count,

@@ -120,7 +120,8 @@ void frit_external_note_use(const frit_node *node) {
 
 void frit_externals_copy(frit_graph *into, const frit_graph *graph) {
     for (int i = 0; i < graph->externals->entries.count; i++)
-        if (graph->externals->entries.items[i]->function)
+        if (graph->externals->entries.items[i]->function &&
+            !frit_external_find(into, graph->externals->entries.items[i]->name))
             frit_external_register(into, *graph->externals->entries.items[i]);
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "graph/control.h"
 #include "graph/externals.h"
 
 frit_graph *frit_graph_create(frit_arena *arena, frit_pool *pool) {
@@ -145,6 +146,20 @@ frit_node_list frit_graph_order(const frit_graph *graph, frit_arena *arena) {
     return state.order;
 }
 
+frit_node_list frit_graph_all_nodes(const frit_graph *graph, frit_arena *arena) {
+    frit_node_list nodes = frit_graph_order(graph, arena);
+    frit_table seen = {.arena = arena};
+    for (int i = 0; i < nodes.count; i++) {
+        FRIT_EACH_REGION(region, nodes.items[i]) {
+            if (frit_table_find_pointer(&seen, region)) continue;
+            frit_table_put_pointer(&seen, region, region);
+            frit_node_list inner = frit_graph_order(region, arena);
+            for (int j = 0; j < inner.count; j++) FRIT_PUSH(arena, &nodes, inner.items[j]);
+        }
+    }
+    return nodes;
+}
+
 /* A rewrite rule that changes nothing, and so neither allocates in the pool nor walks twice. */
 static frit_expr mark_symbols(frit_rewriter *marker, frit_expr a) {
     bool *used = marker->data;
@@ -162,8 +177,10 @@ static void mark_graph(const frit_graph *graph, frit_arena *scratch, frit_rewrit
             frit_extents extents = frit_attribute_extents(&node->attributes, id);
             for (int i = 0; i < extents.count; i++) frit_rewrite(marker, extents.items[i]);
         }
-        if (node->region) mark_graph(node->region, scratch, marker);
+        FRIT_EACH_REGION(region, node) mark_graph(region, scratch, marker);
     }
+    for (int i = 0; i < graph->requirements.count; i++)
+        frit_rewrite(marker, graph->requirements.items[i].condition);
 }
 
 frit_expr_list frit_graph_symbols(const frit_graph *graph, frit_arena *arena) {
@@ -172,8 +189,6 @@ frit_expr_list frit_graph_symbols(const frit_graph *graph, frit_arena *arena) {
     bool *used = FRIT_NEW(scratch, bool, all.count);
     frit_rewriter marker = frit_rewriter_new(scratch, mark_symbols, used);
     mark_graph(graph, scratch, &marker);
-    for (int i = 0; i < graph->requirements.count; i++)
-        frit_rewrite(&marker, graph->requirements.items[i].condition);
     frit_expr_list symbols = {0};
     for (int tag = 0; tag < all.count; tag++)
         if (used[tag]) FRIT_PUSH(arena, &symbols, all.items[tag]);

@@ -35,7 +35,7 @@ struct frit_node {
     const frit_value *operands;
     const frit_definition *results; /* result i is the value &results[i] */
     frit_attributes attributes;
-    const frit_graph *region; /* its inputs are the operands, and its outputs the results */
+    const frit_graph *region; /* from a composite's operands to its results; or see control.h */
     const char *origin;       /* for messages: `model.frit:12`, `node "/fc/Gemm"`; or NULL */
     uint64_t hash;            /* of what it computes from the inputs, whatever their names */
     bool awaits_cotangent;    /* it is a `get_grad`, or is computed from one */
@@ -68,8 +68,10 @@ struct frit_graph {
     frit_port_list inputs, outputs;
     frit_node_list effects;                   /* the ordered nodes, in order */
     frit_node_list readings;                  /* those of them that read an extent */
-    frit_node_list puts;                      /* and those that are custom rules */
-    FRIT_LIST(frit_requirement) requirements; /* its regions' too */
+    frit_node_list inner_readings;            /* those that its regions keep to themselves */
+    frit_node_list puts;                      /* the effects that are custom rules */
+    FRIT_LIST(frit_requirement) requirements; /* its regions' too, but for those that they guard */
+    const frit_graph *otherwise;              /* the second region of a branch, in its first */
     int node_count, value_count;
     int nesting;      /* 0 without regions, and otherwise one more than the deepest has */
     bool has_weights; /* a `weight` was emitted in it, or in one of its regions */
@@ -93,6 +95,9 @@ const frit_node *frit_emit_node(frit_graph *graph, frit_primitive op, int operan
 frit_value frit_emit(frit_graph *graph, frit_primitive op, int operand_count,
                      const frit_value *operands, const frit_attributes *attributes);
 
+/* Whether two regions of one pool compute the same, and require the same. */
+bool frit_regions_equal(const frit_graph *a, const frit_graph *b);
+
 /* Any value may be an output, under several names too. */
 void frit_graph_add_output(frit_graph *graph, const char *name, frit_value value);
 
@@ -114,6 +119,9 @@ void frit_graph_keep_requirement(frit_graph *graph, frit_requirement requirement
 /* The inputs, then all that the effects and outputs need, operands first, depth first. */
 frit_node_list frit_graph_order(const frit_graph *graph, frit_arena *arena);
 
+/* The same, and then the live nodes of its regions, at any depth. */
+frit_node_list frit_graph_all_nodes(const frit_graph *graph, frit_arena *arena);
+
 /* The symbols that live nodes and requirements use, in the order of their tags. */
 frit_expr_list frit_graph_symbols(const frit_graph *graph, frit_arena *arena);
 
@@ -128,16 +136,19 @@ const frit_node *frit_last_write(frit_value input);
 /* The weights that the graph writes, in the order of their last writes. */
 frit_value_list frit_written_weights(const frit_graph *graph, frit_arena *arena);
 
-/* Whether a node is among its graph's effects. A region's custom rules are its own affair. */
+/* Whether a node is among its graph's effects. A region's custom rules and readings are its own
+ * affair. */
 static inline bool frit_node_is_ordered(const frit_node *node) {
-    return (frit_ops[node->op].traits & FRIT_ORDERED) ||
-           (node->region && node->region->effects.count > node->region->puts.count);
+    for (const frit_graph *region = node->region; region; region = region->otherwise)
+        if (region->effects.count > region->puts.count + region->readings.count) return true;
+    return frit_ops[node->op].traits & FRIT_ORDERED;
 }
 
 /* Whether a node is a composite that hands on its one operand, as `clone` does. */
 static inline bool frit_node_is_identity(const frit_node *node) {
     const frit_graph *region = node->region;
-    return region && region->inputs.count == 1 && region->outputs.count == 1 &&
+    return node->op == FRIT_OP_COMPOSITE && region->inputs.count == 1 &&
+           region->outputs.count == 1 &&
            region->outputs.items[0].value == region->inputs.items[0].value;
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "graph/control.h"
 #include "graph/externals.h"
 #include "graph/weights.h"
 
@@ -569,6 +570,7 @@ frit_types frit_infer_types(frit_graph *graph, const frit_node *node) {
     case FRIT_FAMILY_HOST: return infer_effect(&in);
     case FRIT_FAMILY_DERIVATIVE: return infer_derivative(&in);
     case FRIT_FAMILY_REGION: return infer_region(&in);
+    case FRIT_FAMILY_CONTROL: return frit_infer_control(graph, node);
     default: return infer_one_result(&in);
     }
 }
@@ -588,18 +590,14 @@ static void check_operands(const frit_node *node) {
             frit_raise(error, FRIT_ERROR_ARGUMENT, "operand %d is not a value of this graph", i);
 }
 
-static void check_region(const frit_node *node) {
+static void check_region(const frit_node *node, const frit_graph *region) {
     const frit_graph *graph = node->graph;
-    const frit_graph *region = node->region;
-    if ((frit_node_family(node) == FRIT_FAMILY_REGION) != (region != NULL))
-        frit_raise(graph->error, FRIT_ERROR_ARGUMENT, "takes %s region", region ? "no" : "a");
-    if (!region) return;
     if (region == graph || region->pool != graph->pool)
         frit_raise(graph->error, FRIT_ERROR_ARGUMENT,
                    "the region must be another graph with the same pool");
     for (int i = 0; i < region->effects.count; i++) {
         frit_primitive op = region->effects.items[i]->op;
-        if (op == FRIT_OP_WRITE || op == FRIT_OP_READ_EXTENT)
+        if (op == FRIT_OP_WRITE || (op == FRIT_OP_READ_EXTENT && !frit_node_is_control(node)))
             frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED, "a region cannot hold a `%s`",
                        frit_ops[op].name);
     }
@@ -608,8 +606,17 @@ static void check_region(const frit_node *node) {
                    FRIT_MAX_NESTING);
 }
 
+static void check_regions(const frit_node *node) {
+    static const char *const counts[] = {"no region", "a region", "two regions"};
+    int count = 0, wanted = frit_op_region_count(node->op);
+    FRIT_EACH_REGION(region, node) count++;
+    if (count != wanted)
+        frit_raise(node->graph->error, FRIT_ERROR_ARGUMENT, "takes %s", counts[wanted]);
+    FRIT_EACH_REGION(region, node) check_region(node, region);
+}
+
 void frit_node_check_form(const frit_node *node) {
     check_operands(node);
-    check_region(node);
+    check_regions(node);
     frit_attributes_check(&node->attributes, node->graph->pool);
 }

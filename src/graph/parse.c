@@ -93,8 +93,15 @@ static void read_end_of_line(frit_reader *in) {
         frit_reader_expected(in, "the end of the line");
 }
 
+static bool accept_keyword(frit_reader *in, const char *keyword) {
+    if (!frit_reader_sees_word(in)) return false;
+    if (strcmp(frit_read_word(in, "a word"), keyword) == 0) return true;
+    in->at = in->mark;
+    return false;
+}
+
 /* region = "{" newline statements "}" */
-static const frit_graph *read_region(parser *p, const scope *outer) {
+static frit_graph *read_region(parser *p, const scope *outer) {
     frit_graph *region = frit_graph_create_region(outer->graph);
     scope inner = {region, {.arena = p->in.arena}, outer->depth + 1};
     frit_reader_expect(&p->in, "{");
@@ -107,10 +114,19 @@ static const frit_graph *read_region(parser *p, const scope *outer) {
     return region;
 }
 
-/* A primitive has no defaults, and only a composite takes more than it needs. */
-static void check_given(const frit_graph *graph, frit_primitive op, frit_attribute_set given) {
+/* regions = region ["else" region] */
+static const frit_graph *read_regions(parser *p, const scope *outer, int count) {
+    frit_graph *first = read_region(p, outer);
+    if (count == 1) return first;
+    if (!accept_keyword(&p->in, "else")) frit_reader_expected(&p->in, "`else`");
+    first->otherwise = read_region(p, outer);
+    return first;
+}
+
+void frit_check_given(const frit_graph *graph, frit_primitive op, frit_attribute_set given) {
     frit_attribute_set needed = frit_ops[op].attributes;
-    frit_attribute missing = frit_attribute_next(needed & ~given, 0);
+    frit_attribute_set optional = op == FRIT_OP_LOOP ? FRIT_HAS(CARRIED) | FRIT_HAS(DESCENDING) : 0;
+    frit_attribute missing = frit_attribute_next(needed & ~optional & ~given, 0);
     frit_attribute extra = frit_attribute_next(given & ~needed, 0);
     if (missing < FRIT_ATTRIBUTE_COUNT)
         frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: needs the attribute %s", frit_ops[op].name,
@@ -128,7 +144,7 @@ typedef struct operation {
     const frit_graph *region;
 } operation;
 
-/* operation = declaration | word operands attributes [region] */
+/* operation = declaration | word operands attributes [regions] */
 static operation read_operation(parser *p, const scope *within, const char *first_result) {
     operation read = {.name = frit_read_word(&p->in, "an op")};
     read.op = frit_primitive_named(read.name);
@@ -140,8 +156,8 @@ static operation read_operation(parser *p, const scope *within, const char *firs
     }
     read.operands = read_operands(&p->in, within);
     read.attributes = frit_read_attributes(&p->in);
-    if (read.op < FRIT_OP_COUNT && frit_ops[read.op].family == FRIT_FAMILY_REGION)
-        read.region = read_region(p, within);
+    if (read.op < FRIT_OP_COUNT && frit_op_region_count(read.op))
+        read.region = read_regions(p, within, frit_op_region_count(read.op));
     return read;
 }
 
@@ -149,7 +165,7 @@ static frit_value_list build(const parser *p, frit_graph *graph, const operation
     int count = read->operands.count;
     if (p->builder && !read->region && !frit_op_is_declaration(read->op))
         return p->builder(graph, read->name, count, read->operands.items, &read->attributes);
-    check_given(graph, read->op, read->attributes.given);
+    frit_check_given(graph, read->op, read->attributes.given);
     const frit_node *node = frit_emit_node(graph, read->op, count, read->operands.items,
                                            &read->attributes, read->region);
     frit_value_list results = {0};
@@ -226,13 +242,6 @@ static void read_requirement(frit_reader *in, frit_graph *graph) {
         frit_graph_require(graph, condition, "%s is required",
                            frit_expr_text(in->arena, condition));
     }
-}
-
-static bool accept_keyword(frit_reader *in, const char *keyword) {
-    if (!frit_reader_sees_word(in)) return false;
-    if (strcmp(frit_read_word(in, "a word"), keyword) == 0) return true;
-    in->at = in->mark;
-    return false;
 }
 
 static int skip_empty_lines(frit_reader *in) {

@@ -18,4 +18,8 @@ void frit_parse_graph(frit_graph *graph, const char *source_name, frit_bytes tex
 frit_type frit_parse_type(frit_graph *graph, const char *text);             /* "f32[batch,768]" */
 frit_attributes frit_parse_attributes(frit_graph *graph, const char *text); /* "axes=[1,0]" */
 
+/* Raises unless these are the op's attributes. Of the primitives only `loop` has defaults, and only
+ * a composite takes more than it needs. */
+void frit_check_given(const frit_graph *graph, frit_primitive op, frit_attribute_set given);
+
 #endif

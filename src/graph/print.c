@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "graph/control.h"
 #include "graph/externals.h"
 #include "graph/numeral.h"
 #include "graph/rebuild.h"
@@ -78,9 +79,11 @@ typedef struct printer {
     frit_arena *scratch;
     int depth; /* in regions, whose ports have no names */
     int next_number;
+    bool has_messages; /* of requirements */
 } printer;
 
 static void print_nodes(printer *out, const frit_graph *graph, int *numbers);
+static void print_requirements(const printer *out, const frit_graph *graph);
 
 static void indent(const printer *out) {
     frit_text_print(out->text, "%*s", 2 * out->depth, "");
@@ -96,11 +99,12 @@ static void print_outputs(const printer *out, const frit_graph *graph, const int
     }
 }
 
-static void print_region(printer *out, const frit_graph *region) {
+static void print_region(printer *out, const frit_node *node, const frit_graph *region) {
     int *numbers = FRIT_NEW(out->scratch, int, region->value_count);
-    frit_text_print(out->text, " {\n");
+    frit_text_print(out->text, region == node->region ? " {\n" : " else {\n");
     out->depth++;
     print_nodes(out, region, numbers);
+    if (frit_node_is_control(node)) print_requirements(out, region);
     print_outputs(out, region, numbers);
     out->depth--;
     indent(out);
@@ -124,7 +128,7 @@ static void print_operation(printer *out, const frit_node *node, const int *numb
     for (int i = 0; i < node->operand_count; i++)
         frit_text_print(out->text, "%s %%%d", i > 0 ? "," : "", numbers[node->operands[i]->id]);
     frit_attributes_print(out->text, &node->attributes);
-    if (node->region) print_region(out, node->region);
+    FRIT_EACH_REGION(region, node) print_region(out, node, region);
     for (int i = 0; i < node->result_count; i++) {
         frit_text_print(out->text, "%s", i > 0 ? ", " : "  # ");
         frit_type_print(out->text, node->results[i].type);
@@ -163,16 +167,18 @@ static void print_requirements(const printer *out, const frit_graph *graph) {
         frit_requirement requirement = graph->requirements.items[i];
         frit_expr in_copy = frit_rewrite(&into_copy, requirement.condition);
         if (frit_table_find_pointer(&copy->required, in_copy)) continue;
+        indent(out);
         frit_text_print(out->text, "require ");
         frit_expr_print(out->text, requirement.condition);
         frit_text_print(out->text, " ");
-        frit_text_quote(out->text, requirement.message);
+        frit_text_quote(out->text, out->has_messages ? requirement.message : "");
         frit_text_print(out->text, "\n");
     }
 }
 
-void frit_graph_print(frit_text *text, const frit_graph *graph) {
-    printer out = {.text = text, .scratch = frit_arena_child(text->arena)};
+static void print_graph(frit_text *text, const frit_graph *graph, bool has_messages) {
+    printer out = {
+        .text = text, .scratch = frit_arena_child(text->arena), .has_messages = has_messages};
     int *numbers = FRIT_NEW(out.scratch, int, graph->value_count);
     frit_text_print(text, "frit %d\n", FRIT_TEXT_VERSION);
     print_nodes(&out, graph, numbers);
@@ -181,13 +187,12 @@ void frit_graph_print(frit_text *text, const frit_graph *graph) {
     frit_arena_free(out.scratch);
 }
 
+void frit_graph_print(frit_text *text, const frit_graph *graph) {
+    print_graph(text, graph, true);
+}
+
 const char *frit_graph_identity(frit_arena *arena, const frit_graph *graph) {
-    frit_graph bare = *graph;
-    int count = bare.requirements.count;
-    bare.requirements.items = FRIT_NEW(arena, frit_requirement, count);
-    for (int i = 0; i < count; i++)
-        bare.requirements.items[i] = (frit_requirement){graph->requirements.items[i].condition, ""};
     frit_text text = {.arena = arena};
-    frit_graph_print(&text, &bare);
+    print_graph(&text, graph, false);
     return text.bytes;
 }

@@ -35,6 +35,12 @@ int frit_extent_awaits(const frit_graph *graph, frit_expr extent) {
     return last;
 }
 
+bool frit_symbol_is_read(const frit_graph *graph, frit_expr symbol) {
+    for (int i = 0; i < graph->inner_readings.count; i++)
+        if (graph->inner_readings.items[i]->attributes.value == symbol) return true;
+    return frit_extent_awaits(graph, symbol) >= 0;
+}
+
 bool frit_value_awaits(frit_value value) {
     return frit_type_epoch(value->node->graph, value->type) > 0;
 }

@@ -18,6 +18,9 @@ frit_expr frit_graph_read_extent(frit_graph *graph, frit_value size, frit_expr b
 int frit_extent_awaits(const frit_graph *graph, frit_expr extent);
 bool frit_value_awaits(frit_value value);
 
+/* Whether a symbol is read by the graph, or by a region that keeps it to itself. */
+bool frit_symbol_is_read(const frit_graph *graph, frit_expr symbol);
+
 /* The first epoch in which it is known. */
 int frit_extent_epoch(const frit_graph *graph, frit_expr extent);
 int frit_type_epoch(const frit_graph *graph, frit_type type);

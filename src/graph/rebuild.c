@@ -2,12 +2,16 @@
 
 #include <string.h>
 
+#include "graph/control.h"
 #include "graph/externals.h"
 #include "graph/readings.h"
 #include "graph/weights.h"
 
-static void copy_results(const frit_node *node, frit_value *results) {
-    for (int i = 0; i < node->result_count; i++) results[i] = &node->results[i];
+void frit_emit_with_region(frit_graph *into, const frit_node *node, const frit_value *operands,
+                           const frit_graph *region, frit_value *results) {
+    const frit_node *copy =
+        frit_emit_node(into, node->op, node->operand_count, operands, &node->attributes, region);
+    for (int i = 0; i < copy->result_count; i++) results[i] = &copy->results[i];
 }
 
 /* Passes the live nodes of `graph` through the rule, and writes what its outputs become. With no
@@ -29,9 +33,7 @@ static void replay(frit_graph *into, const frit_graph *graph, const frit_value *
         frit_value *results = node->result_count > 0 ? &images[node->results[0].id] : images;
         into->origin = inputs ? origin : node->origin;
         if (rule && rule(into, node, operands, results, data)) continue;
-        copy_results(frit_emit_node(into, node->op, node->operand_count, operands,
-                                    &node->attributes, node->region),
-                     results);
+        frit_emit_with_region(into, node, operands, node->region, results);
     }
     into->origin = origin;
     for (int i = 0; i < graph->outputs.count; i++)
@@ -98,21 +100,76 @@ static const char *clone_origin(cloning *state, frit_arena *arena, const char *o
     return copy;
 }
 
+static frit_type bound_type(cloning *state, frit_type type) {
+    frit_expr *shape = FRIT_NEW(state->scratch, frit_expr, type.rank);
+    for (int axis = 0; axis < type.rank; axis++)
+        shape[axis] = frit_rewrite(&state->extents, type.shape[axis]);
+    return (frit_type){type.dtype, type.rank, shape};
+}
+
 /* Binding a symbol can change which of two equal extents a dot or a concat takes, and its users
  * expect the one that it took before. */
 static frit_value as_before(cloning *state, frit_graph *into, frit_value value, frit_type before) {
-    frit_expr shape[FRIT_MAX_RANK];
-    for (int axis = 0; axis < before.rank; axis++)
-        shape[axis] = frit_rewrite(&state->extents, before.shape[axis]);
-    return frit_graph_respell(into, value, (frit_extents){before.rank, shape});
+    return frit_graph_respell(into, value,
+                              (frit_extents){before.rank, bound_type(state, before).shape});
+}
+
+static void clone_requirements(cloning *state, frit_graph *into, const frit_graph *graph) {
+    for (int i = 0; i < graph->requirements.count; i++) {
+        frit_requirement original = graph->requirements.items[i];
+        frit_graph_keep_requirement(
+            into, (frit_requirement){frit_rewrite(&state->extents, original.condition),
+                                     frit_format(into->arena, "%s", original.message)});
+    }
+}
+
+static frit_node_rule clone_node;
+
+typedef struct region_copy {
+    cloning *state;
+    const frit_graph *original;
+    frit_graph *copy;
+} region_copy;
+
+static void copy_region(void *data) {
+    const region_copy *job = data;
+    clone_requirements(job->state, job->copy, job->original);
+    replay_whole(job->copy, job->original, clone_node, job->state);
+}
+
+/* A region of a branch that the bound sizes do not suit becomes one that fails if it is taken. */
+static frit_graph *failing_region(cloning *state, frit_graph *into, const frit_node *node,
+                                  const frit_value *operands) {
+    frit_body body = frit_body_new(into);
+    for (int i = 1; i < node->operand_count; i++) frit_body_pass(&body, operands[i]);
+    frit_type *types = FRIT_NEW(state->scratch, frit_type, node->result_count);
+    for (int r = 0; r < node->result_count; r++)
+        types[r] = bound_type(state, node->results[r].type);
+    frit_body_fail(&body, into->error->message, (frit_types){node->result_count, types});
+    frit_error_clear(into->error);
+    return body.graph;
+}
+
+static frit_graph *clone_regions(cloning *state, frit_graph *into, const frit_node *node,
+                                 const frit_value *operands, const frit_graph *region) {
+    if (!region) return NULL;
+    region_copy job = {state, region, frit_graph_create_region(into)};
+    if (node->op == FRIT_OP_COMPOSITE) {
+        replay_whole(job.copy, region, clone_node, state);
+    } else if (!frit_try(into->error, copy_region, &job)) {
+        if (node->op != FRIT_OP_BRANCH || into->error->status != FRIT_ERROR_ARGUMENT)
+            frit_raise_within(into->error, "%s", "");
+        job.copy = failing_region(state, into, node, operands);
+    }
+    job.copy->otherwise = clone_regions(state, into, node, operands, region->otherwise);
+    return job.copy;
 }
 
 static bool clone_node(frit_graph *into, const frit_node *node, const frit_value *operands,
                        frit_value *results, void *data) {
     cloning *state = data;
     into->origin = clone_origin(state, into->arena, node->origin);
-    frit_graph *region = node->region ? frit_graph_create_region(into) : NULL;
-    if (region) replay_whole(region, node->region, clone_node, state);
+    const frit_graph *region = clone_regions(state, into, node, operands, node->region);
     frit_attributes attributes =
         frit_attributes_copy(state->scratch, &node->attributes, &state->extents);
     const frit_node *copy =
@@ -138,7 +195,7 @@ static void clone_symbols(cloning *state, frit_graph *into, const frit_graph *gr
         if (!symbol)
             frit_graph_fail(into, FRIT_ERROR_ARGUMENT, "the program has no symbol named \"%s\"",
                             binding.symbol);
-        if (frit_extent_awaits(graph, symbol) >= 0)
+        if (frit_symbol_is_read(graph, symbol))
             frit_graph_fail(into, FRIT_ERROR_ARGUMENT,
                             "\"%s\" depends on data, and cannot be bound", binding.symbol);
         if (binding.size < 0 || binding.size > FRIT_MAX_ELEMENTS)
@@ -147,15 +204,6 @@ static void clone_symbols(cloning *state, frit_graph *into, const frit_graph *gr
         frit_rewriter_map(&state->extents, symbol, frit_expr_index(into->pool, binding.size));
     }
     for (int i = 0; i < symbols.count; i++) frit_rewrite(&state->extents, symbols.items[i]);
-}
-
-static void clone_requirements(cloning *state, frit_graph *into, const frit_graph *graph) {
-    for (int i = 0; i < graph->requirements.count; i++) {
-        frit_requirement original = graph->requirements.items[i];
-        frit_graph_keep_requirement(
-            into, (frit_requirement){frit_rewrite(&state->extents, original.condition),
-                                     frit_format(into->arena, "%s", original.message)});
-    }
 }
 
 static cloning begin_cloning(frit_graph *into, const frit_graph *graph) {
@@ -193,7 +241,7 @@ void frit_node_clone_into(frit_graph *into, const frit_node *node) {
         input = frit_attributes_copy(state.scratch, &input, &state.extents);
         operands[i] = frit_emit(into, FRIT_OP_INPUT, 0, NULL, &input);
     }
-    if (node->region) clone_requirements(&state, into, node->region);
+    if (node->op == FRIT_OP_COMPOSITE) clone_requirements(&state, into, node->region);
     frit_value *results = FRIT_NEW(state.scratch, frit_value, node->result_count);
     clone_node(into, node, operands, results, &state);
     into->origin = NULL;

@@ -18,6 +18,10 @@ frit_graph *frit_graph_rebuild(const frit_graph *graph, frit_node_rule *rule, vo
 void frit_graph_inline(frit_graph *into, const frit_graph *graph, const frit_value *inputs,
                        frit_value *outputs, frit_node_rule *rule, void *data);
 
+/* For a rule: emits a node again with these operands and regions, and writes its results. */
+void frit_emit_with_region(frit_graph *into, const frit_node *node, const frit_value *operands,
+                           const frit_graph *region, frit_value *results);
+
 /* `value` under another spelling of its shape, which the requirements make equal to its own. */
 frit_value frit_graph_respell(frit_graph *graph, frit_value value, frit_extents shape);
 

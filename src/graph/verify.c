@@ -1,6 +1,6 @@
 #include "graph/verify.h"
 
-#include "graph/infer.h"
+#include "graph/control.h"
 #include "graph/readings.h"
 
 typedef struct verification {
@@ -28,6 +28,8 @@ static void verify_node(void *data) {
     }
 }
 
+static void verify_apart(const frit_graph *graph, frit_graph *outer);
+
 static void verify_nodes(const frit_graph *graph, frit_graph *scratch) {
     frit_node_list order = frit_graph_order(graph, scratch->arena);
     int effect_count = 0;
@@ -42,7 +44,9 @@ static void verify_nodes(const frit_graph *graph, frit_graph *scratch) {
         if (frit_node_is_ordered(node))
             EXPECT(&state, effect_count < graph->effects.count &&
                                graph->effects.items[effect_count++] == node);
-        if (node->region) verify_nodes(node->region, scratch);
+        FRIT_EACH_REGION(region, node) {
+            (frit_node_is_control(node) ? verify_apart : verify_nodes)(region, scratch);
+        }
     }
     scratch->origin = NULL;
 }
@@ -54,6 +58,13 @@ static void verify_requirements(const frit_graph *graph, const frit_graph *scrat
             frit_graph_fail(scratch, FRIT_ERROR_INTERNAL,
                             "internal error: a requirement was lost: %s", needed.message);
     }
+}
+
+/* For a graph that has requirements of its own. */
+static void verify_apart(const frit_graph *graph, frit_graph *outer) {
+    frit_graph *scratch = frit_graph_create_region(outer);
+    verify_nodes(graph, scratch);
+    verify_requirements(graph, scratch);
 }
 
 static void verify_names(const frit_graph *scratch, const char *kind, int count,
@@ -77,23 +88,26 @@ static void verify_symbols(const frit_graph *graph, const frit_graph *scratch) {
     frit_expr_list symbols = frit_graph_symbols(graph, scratch->arena);
     for (int i = 0; i < symbols.count; i++)
         if (!frit_table_find_pointer(&extents, symbols.items[i]) &&
-            frit_extent_awaits(graph, symbols.items[i]) < 0)
+            !frit_symbol_is_read(graph, symbols.items[i]))
             frit_graph_fail(scratch, FRIT_ERROR_ARGUMENT,
                             "no input has the symbol \"%s\" as an extent, so its size is unknown",
                             symbols.items[i]->name);
 }
 
-static void verify_extent_is_known(const frit_graph *top, const frit_graph *scratch,
-                                   frit_expr extent, int read) {
-    int awaited = frit_extent_awaits(top, extent);
-    if (awaited >= read)
-        frit_graph_fail(scratch, FRIT_ERROR_ARGUMENT, "the symbol \"%s\" is used before it is read",
-                        top->readings.items[awaited]->attributes.value->name);
+static void verify_extents_are_known(const frit_graph *scratch, const bool *is_unread,
+                                     frit_extents extents) {
+    frit_expr_list symbols = {0};
+    for (int i = 0; i < extents.count; i++)
+        frit_expr_collect(scratch->arena, extents.items[i], FRIT_SCALAR_SYMBOL, &symbols);
+    for (int i = 0; i < symbols.count; i++)
+        if (is_unread[symbols.items[i]->tag])
+            frit_graph_fail(scratch, FRIT_ERROR_ARGUMENT,
+                            "the symbol \"%s\" is used before it is read", symbols.items[i]->name);
 }
 
-/* `graph` is `top` or a region of it, which comes after the first `read` of its readings. */
-static void verify_readings(const frit_graph *top, const frit_graph *graph, frit_graph *scratch,
-                            int read) {
+/* What a region reads is unread again after it. */
+static void verify_readings(const frit_graph *graph, frit_graph *scratch, const bool *before) {
+    bool *is_unread = FRIT_COPY(scratch->arena, bool, before, graph->pool->symbols.count);
     frit_node_list order = frit_graph_order(graph, scratch->arena);
     for (int at = 0; at < order.count; at++) {
         const frit_node *node = order.items[at];
@@ -101,26 +115,37 @@ static void verify_readings(const frit_graph *top, const frit_graph *graph, frit
         scratch->origin = node->origin;
         if (node->op == FRIT_OP_READ_EXTENT) used = FRIT_HAS(BOUND);
         FRIT_EACH_ATTRIBUTE(id, used) {
-            frit_extents extents = frit_attribute_extents(&node->attributes, id);
-            for (int i = 0; i < extents.count; i++)
-                verify_extent_is_known(top, scratch, extents.items[i], read);
+            verify_extents_are_known(scratch, is_unread,
+                                     frit_attribute_extents(&node->attributes, id));
         }
-        if (node->region) verify_readings(top, node->region, scratch, read);
-        if (node->op == FRIT_OP_READ_EXTENT &&
-            frit_extent_awaits(top, node->attributes.value) != read++)
+        FRIT_EACH_REGION(region, node) verify_readings(region, scratch, is_unread);
+        if (node->op != FRIT_OP_READ_EXTENT) continue;
+        if (!is_unread[node->attributes.value->tag])
             frit_graph_fail(scratch, FRIT_ERROR_ARGUMENT, "the symbol \"%s\" is read twice",
                             node->attributes.value->name);
+        is_unread[node->attributes.value->tag] = false;
     }
+    for (int i = 0; i < graph->requirements.count; i++)
+        verify_extents_are_known(scratch, is_unread,
+                                 (frit_extents){1, &graph->requirements.items[i].condition});
+}
+
+static const bool *read_symbols(const frit_graph *graph, frit_arena *arena) {
+    frit_expr_list symbols = graph->pool->symbols;
+    bool *is_read = FRIT_NEW(arena, bool, symbols.count);
+    for (int tag = 0; tag < symbols.count; tag++)
+        is_read[tag] = frit_symbol_is_read(graph, symbols.items[tag]);
+    return is_read;
 }
 
 void frit_graph_verify(const frit_graph *graph) {
     frit_graph *scratch = frit_graph_create(frit_arena_child(graph->arena), graph->pool);
     scratch->weights = graph->weights;
-    verify_nodes(graph, scratch);
-    verify_requirements(graph, scratch);
+    verify_apart(graph, scratch);
     verify_names(scratch, "inputs", graph->inputs.count, graph->inputs.items);
     verify_names(scratch, "outputs", graph->outputs.count, graph->outputs.items);
     verify_symbols(graph, scratch);
-    if (graph->readings.count) verify_readings(graph, graph, scratch, 0);
+    if (graph->readings.count || graph->inner_readings.count)
+        verify_readings(graph, scratch, read_symbols(graph, scratch->arena));
     frit_arena_free(scratch->arena);
 }

@@ -1,5 +1,6 @@
 /* Each step becomes a kernel: a tree of the loops that its nests share, with a nest at each leaf.
  */
+#include "graph/readings.h"
 #include "kernel/lowering.h"
 
 enum { OPS_PER_ELEMENT = 8, MULADDS_PER_ELEMENT = 4 };
@@ -80,8 +81,27 @@ static void lower_nests(frit_cursor cursor, frit_nest **nests, int count, int fi
 }
 
 static frit_routine lower_phase(const frit_plan *plan, frit_module *module,
+                                const frit_phase *phase);
+
+/* A branch or a loop needs the most scratch that any of its kernels can. */
+static void lower_regions(frit_module *module, frit_kernel *kernel) {
+    frit_routine *regions = FRIT_NEW(module->arena, frit_routine, kernel->host->region_count);
+    frit_expr_list bytes = {0};
+    for (int r = 0; r < kernel->host->region_count; r++) {
+        const frit_plan *region = kernel->host->regions[r];
+        regions[r] = lower_phase(region, module, &region->run);
+        for (int i = 0; i < regions[r].kernels.count; i++)
+            FRIT_PUSH(
+                module->arena, &bytes,
+                frit_extent_ceiling(region->graph, regions[r].kernels.items[i].scratch_bytes));
+    }
+    kernel->regions = regions;
+    kernel->scratch_bytes = frit_expr_largest(module->pool, bytes.count, bytes.items);
+}
+
+static frit_routine lower_phase(const frit_plan *plan, frit_module *module,
                                 const frit_phase *phase) {
-    frit_routine routine = {.epochs = phase->epochs, .largest = phase->largest};
+    frit_routine routine = {.plan = plan, .epochs = phase->epochs, .largest = phase->largest};
     for (int i = 0; i < phase->steps.count; i++) {
         const frit_step *step = phase->steps.items[i];
         frit_kernel kernel = {.scratch_bytes = step->scratch_bytes};
@@ -89,6 +109,7 @@ static frit_routine lower_phase(const frit_plan *plan, frit_module *module,
         frit_nest **nests =
             FRIT_COPY(plan->arena, frit_nest *, step->nests.items, step->nests.count);
         lower_nests(cursor, nests, step->nests.count, 0);
+        if (kernel.host) lower_regions(module, &kernel);
         FRIT_PUSH(plan->arena, &routine.kernels, kernel);
     }
     return routine;

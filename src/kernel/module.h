@@ -33,8 +33,9 @@ struct frit_statement {
 
 /* The body does one row, and rows are independent. A task is a run of consecutive rows. */
 typedef struct frit_kernel {
-    const frit_host_call *host; /* if not NULL, this is called, and there is no body */
-    frit_expr row;              /* a counter, or 0 if there is only one row */
+    const frit_host_call *host;         /* if not NULL, this is called, and there is no body */
+    const struct frit_routine *regions; /* of that call */
+    frit_expr row;                      /* a counter, or 0 if there is only one row */
     frit_expr rows_per_task;
     frit_block body;
     frit_expr_list registers;
@@ -43,6 +44,7 @@ typedef struct frit_kernel {
 } frit_kernel;
 
 typedef struct frit_routine {
+    const frit_plan *plan;          /* the program's, or a region's */
     FRIT_LIST(frit_kernel) kernels; /* in the order they run */
     frit_pile_list epochs;          /* these two as in its phase */
     frit_pile largest;

@@ -46,8 +46,14 @@ static void print_block(frit_text *text, const frit_block *block, int indent) {
 static void print_routine(frit_text *text, const char *name, const frit_routine *routine) {
     for (int i = 0; i < routine->kernels.count; i++) {
         const frit_kernel *kernel = &routine->kernels.items[i];
+        for (int r = 0; kernel->host && r < kernel->host->region_count; r++)
+            print_routine(text,
+                          frit_format(text->arena, "%s %s %d%s,", name,
+                                      frit_ops[kernel->host->node->op].name, i, r ? " else" : ""),
+                          &kernel->regions[r]);
         if (kernel->host) {
-            frit_text_print(text, "%s host call %d\n\n", name, kernel->host->number);
+            if (!kernel->host->region_count)
+                frit_text_print(text, "%s host call %d\n\n", name, kernel->host->number);
             continue;
         }
         frit_text_print(text, "%s kernel %d", name, i);

@@ -54,7 +54,7 @@ static bool is_composite(const frit_node *node, const char *name) {
 
 /* A composite of views alone, such as `split`, is a view too. */
 static bool is_view(const frit_node *node, frit_arena *arena) {
-    if (!node->region) return frit_node_family(node) == FRIT_FAMILY_VIEW;
+    if (node->op != FRIT_OP_COMPOSITE) return frit_node_family(node) == FRIT_FAMILY_VIEW;
     frit_node_list inner = frit_graph_order(node->region, arena);
     for (int i = 1; i < inner.count; i++)
         if (!is_view(inner.items[i], arena)) return false;

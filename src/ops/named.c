@@ -30,13 +30,14 @@ int frit_named_op_count(void) {
 
 frit_op_description frit_named_op(int index) {
     static const char *const families[FRIT_FAMILY_COUNT] = {
-        [FRIT_FAMILY_SOURCE] = "source", [FRIT_FAMILY_POINTWISE] = "pointwise",
-        [FRIT_FAMILY_VIEW] = "view",     [FRIT_FAMILY_JOIN] = "join",
-        [FRIT_FAMILY_GATHER] = "gather", [FRIT_FAMILY_SCATTER] = "scatter",
-        [FRIT_FAMILY_SCAN] = "scan",     [FRIT_FAMILY_SORT] = "sort",
-        [FRIT_FAMILY_REDUCE] = "reduce", [FRIT_FAMILY_CONTRACT] = "contract",
-        [FRIT_FAMILY_EFFECT] = "effect", [FRIT_FAMILY_HOST] = "host",
-        [FRIT_FAMILY_REGION] = "region", [FRIT_FAMILY_DERIVATIVE] = "derivative"};
+        [FRIT_FAMILY_SOURCE] = "source",  [FRIT_FAMILY_POINTWISE] = "pointwise",
+        [FRIT_FAMILY_VIEW] = "view",      [FRIT_FAMILY_JOIN] = "join",
+        [FRIT_FAMILY_GATHER] = "gather",  [FRIT_FAMILY_SCATTER] = "scatter",
+        [FRIT_FAMILY_SCAN] = "scan",      [FRIT_FAMILY_SORT] = "sort",
+        [FRIT_FAMILY_REDUCE] = "reduce",  [FRIT_FAMILY_CONTRACT] = "contract",
+        [FRIT_FAMILY_EFFECT] = "effect",  [FRIT_FAMILY_HOST] = "host",
+        [FRIT_FAMILY_REGION] = "region",  [FRIT_FAMILY_DERIVATIVE] = "derivative",
+        [FRIT_FAMILY_CONTROL] = "control"};
     named_op op = op_at(index);
     const char *family = index < FRIT_OP_COUNT ? families[frit_ops[index].family] : "composition";
     return (frit_op_description){op.name, family, op.signature, op.meaning, op.fewest, op.most};

@@ -142,9 +142,10 @@ static frit_value put_grad(call *c) {
     return frit_emit_node(c->graph, FRIT_OP_PUT_GRAD, 2, operands, NULL, NULL)->results;
 }
 
-static frit_value composite(call *c) {
+static frit_value needs_region(call *c) {
     frit_graph_fail(c->graph, FRIT_ERROR_ARGUMENT,
-                    "composite: it needs a region, which only the text form can give");
+                    "%s: it needs a region, which the text form or frit_apply_regions() can give",
+                    c->op->name);
 }
 
 #define TYPED (HAS(DTYPE) | HAS(SHAPE))
@@ -192,7 +193,11 @@ static const named_op primitives[FRIT_OP_COUNT] = {
     [FRIT_OP_PUT_GRAD]  = {USE("x, gradient", 2, 2, 0, 0, put_grad)},
     [FRIT_OP_EXOGENOUS_LIKE] = {USE("x, ...", 1, INT_MAX, 0, 0, emit)},
     [FRIT_OP_COMPOSITE] = {USE("x, ... name=\"..\" {region}", 0, INT_MAX,
-                               0, ~(frit_attribute_set)0, composite)},
+                               0, ~(frit_attribute_set)0, needs_region)},
+    [FRIT_OP_BRANCH]    = {USE("condition, x, ... {region} else {region}", 1, INT_MAX, 0, 0, needs_region)},
+    [FRIT_OP_WHILE]     = {USE("condition, x, ... {region}", 1, INT_MAX, 0, 0, needs_region)},
+    [FRIT_OP_LOOP]      = {USE("x, ... length=.. carried=0 descending=false {region}", 1, INT_MAX,
+                               HAS(LENGTH), HAS(CARRIED) | HAS(DESCENDING), needs_region)},
 };
 /* clang-format on */
 

@@ -49,10 +49,14 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *found) 
 
 /* ---- The plan ---- */
 
+/* A region's guard is in no graph. */
 static void print_nodes(frit_text *text, const char *title, frit_node_list nodes,
-                        const int *places) {
+                        frit_node_list order, const frit_table *places) {
     frit_text_print(text, "\n%s", title);
-    for (int i = 0; i < nodes.count; i++) frit_text_print(text, " %d", places[nodes.items[i]->id]);
+    for (int i = 0; i < nodes.count; i++) {
+        const frit_node *const *place = frit_table_find_pointer(places, nodes.items[i]);
+        frit_text_print(text, " %td", place ? place - order.items : -1);
+    }
 }
 
 /* Whether each is frozen, and which steps of preparing read it. */
@@ -68,6 +72,17 @@ static void print_constants(frit_text *text, const frit_plan *plan) {
     }
 }
 
+/* The graph's text leaves out those that its ops imply, and so their order. */
+static void print_guards(frit_text *text, const frit_plan *plan) {
+    for (int i = 0; i < plan->guards.count; i++)
+        frit_text_print(text, "\n%d %s", plan->guards.items[i].fault,
+                        frit_expr_text(plan->arena, plan->guards.items[i].condition));
+    for (int i = 0; i < plan->run.steps.count; i++) {
+        const frit_host_call *call = &plan->run.steps.items[i]->nests.items[0]->host;
+        for (int r = 0; r < call->region_count; r++) print_guards(text, call->regions[r]);
+    }
+}
+
 const char *frit_plan_identity(const frit_plan *plan) {
     frit_bytes build = {0};
     (void)dl_iterate_phdr(search_object, &build);
@@ -80,13 +95,15 @@ const char *frit_plan_identity(const frit_plan *plan) {
         frit_text_quote(&text, plan->pool->symbols.items[tag]->name);
     frit_graph_print(&text, plan->graph);
 
-    frit_node_list order = frit_graph_order(plan->graph, plan->arena);
-    int *places = FRIT_NEW(plan->arena, int, plan->graph->node_count);
-    for (int i = 0; i < order.count; i++) places[order.items[i]->id] = i;
-    print_nodes(&text, "faults", plan->faults, places);
-    print_nodes(&text, "calls", plan->calls, places);
-    print_nodes(&text, "constants", plan->constants, places);
+    frit_node_list order = frit_graph_all_nodes(plan->graph, plan->arena);
+    frit_table places = {.arena = plan->arena};
+    for (int i = 0; i < order.count; i++)
+        frit_table_put_pointer(&places, order.items[i], &order.items[i]);
+    print_nodes(&text, "faults", plan->faults, order, &places);
+    print_nodes(&text, "calls", plan->calls, order, &places);
+    print_nodes(&text, "constants", plan->constants, order, &places);
     print_constants(&text, plan);
+    print_guards(&text, plan);
     frit_text_print(&text, "\nsteps %d %d", plan->prepare.steps.count, plan->run.steps.count);
     return text.bytes;
 }

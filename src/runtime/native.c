@@ -113,7 +113,8 @@ static void raise_fault(const frit_native *native, const frit_call *call, const 
     int64_t extent = 0;
     (void)frit_expr_evaluate(site->extent, call->sizes, &extent);
     if (site->node.op == FRIT_OP_READ_EXTENT) {
-        if (host) host->learn(host->learner, site->extent, extent); /* names the requirement */
+        if (host && host->learn)
+            host->learn(host->learner, site->extent, extent); /* names the requirement */
         frit_raise(error, FRIT_ERROR_UNSUPPORTED, "an extent overflows once \"%s\" is read",
                    site->extent->name);
     }

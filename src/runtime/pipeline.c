@@ -60,9 +60,12 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_decompose(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_lift_written_weights(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_split_complex(made.graph);
+    if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_prune_control(made.graph);
+    if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_sink_frozen(made.graph);
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_widen(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && winograd) made.graph = frit_use_winograd(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_simplify(made.graph);
+    if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_hoist_invariants(made.graph);
     /* Those that the passes add follow from the program's own, and code need not check them. */
     if (last >= FRIT_STAGE_PLAN) made.graph->requirements.count = requirements;
     if (last >= FRIT_STAGE_PLAN) made.plan = frit_schedule(arena, made.graph, settings);

@@ -32,10 +32,8 @@ static trials time_runs(frit_arena *arena, frit_context *aside, int steps, int r
                                                   : FEWEST_RUNS)) {
         frit_stopwatch_wind(&stopwatch, arena, aside->threads);
         run_aside(aside, error);
-        FRIT_ASSERT(error, stopwatch.steps_taken == steps);
-        const frit_lap *laps = stopwatch.laps;
         FRIT_PUSH(arena, &made,
-                  (trial){laps, steps ? laps[steps - 1].whole.end - laps[0].whole.begin : 0});
+                  (trial){stopwatch.laps, stopwatch.whole.end - stopwatch.whole.begin});
     }
     aside->team.stopwatch = NULL;
     return made;
@@ -68,6 +66,12 @@ static void summarize(frit_timed_step *step, int position, trials all, int threa
     step->busy = median(all).seconds / threads;
 }
 
+static void count_repeats(frit_timed_step *step) {
+    step->account.flops *= (double)step->lap.times;
+    step->account.single_flops *= (double)step->lap.times;
+    step->account.bytes *= (double)step->lap.times;
+}
+
 frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int runs) {
     const frit_program *program = context->program;
     if (!program->native)
@@ -84,7 +88,7 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
         frit_pipeline_run(arena, program->graph, &program->choices, FRIT_STAGE_PLAN).plan;
     frit_profile profile = {.target = plan->settings.target,
                             .threads = context->threads,
-                            .count = plan->run.steps.count};
+                            .count = plan->all_steps.count};
 
     frit_context *aside = frit_context_aside(context, program, arena);
     run_aside(aside, &context->error);
@@ -96,6 +100,7 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
     const frit_account *accounts = frit_plan_accounts(plan, aside->sizes);
     for (int i = 0; i < profile.count; i++) {
         profile.steps[i] = (frit_timed_step){.account = accounts[i], .lap = typical.laps[i]};
+        count_repeats(&profile.steps[i]);
         summarize(&profile.steps[i], i, all, profile.threads);
     }
     profile.machine = frit_machine_measure(arena, &program->choices, profile.threads);

@@ -51,14 +51,15 @@ static lines lines_of(frit_arena *arena, frit_node_list ops) {
 
 /* Steps that run one kernel over the same loops, with their figures added up. */
 typedef struct group {
-    int first, count;
+    int first;
+    int64_t count;
     double seconds, busy, flops, single_flops, bytes;
 } group;
 
 typedef FRIT_LIST(group) groups;
 
 static void add_step(group *sum, const frit_timed_step *step) {
-    sum->count++;
+    sum->count += step->lap.times;
     sum->seconds += step->seconds;
     sum->busy += step->busy;
     sum->flops += step->account.flops;
@@ -80,6 +81,7 @@ static int slowest_first(const void *a, const void *b) {
 static groups groups_of(frit_arena *arena, const frit_profile *profile) {
     groups all = {0};
     for (int i = 0; i < profile->count; i++) {
+        if (!profile->steps[i].lap.times) continue;
         int at = 0;
         while (at < all.count &&
                !are_alike(&profile->steps[all.items[at].first], &profile->steps[i]))
@@ -97,9 +99,10 @@ static double ratio(double part, double whole) {
 
 static void print_figures(frit_text *text, const frit_machine *machine, group row, group total) {
     double idle = row.busy < row.seconds ? 1 - row.busy / row.seconds : 0;
-    frit_text_print(text, "%10.3f %5.1f%% %5d %10.1f %8.1f %4.0f%% %7.1f %5.0f%% %4.0f%%  ",
-                    1e3 * row.seconds, 100 * ratio(row.seconds, total.seconds), row.count,
-                    1e6 * ratio(row.seconds, row.count), 1e-9 * ratio(row.flops, row.seconds),
+    frit_text_print(text, "%10.3f %5.1f%% %5lld %10.1f %8.1f %4.0f%% %7.1f %5.0f%% %4.0f%%  ",
+                    1e3 * row.seconds, 100 * ratio(row.seconds, total.seconds),
+                    (long long)row.count, 1e6 * ratio(row.seconds, (double)row.count),
+                    1e-9 * ratio(row.flops, row.seconds),
                     100 * ratio(row.single_flops, row.seconds * machine->flops),
                     1e-9 * ratio(row.bytes, row.seconds),
                     100 * ratio(row.bytes, row.seconds * machine->bytes), 100 * idle);
@@ -192,10 +195,12 @@ static json_t *events_of(frit_arena *arena, const frit_profile *profile) {
     for (int thread = 0; thread < profile->threads; thread++)
         append(arena, events,
                track_of(frit_format(arena, "thread %d", thread), STEPS_TRACK + 1 + thread));
+    double origin = 0;
     for (int i = 0; i < profile->count; i++) {
         const frit_timed_step *step = &profile->steps[i];
         const char *name = step->account.loops;
-        double origin = profile->steps[0].lap.whole.begin;
+        if (!step->lap.times) continue;
+        if (origin == 0) origin = step->lap.whole.begin;
         append(arena, events,
                event_of(name, STEPS_TRACK, step->lap.whole, origin, details_of(arena, step, i)));
         for (int thread = 0; thread < profile->threads; thread++)

@@ -9,19 +9,6 @@
 #include "runtime/prebuilt.h"
 #include "runtime/sizes.h"
 
-frit_node_list frit_all_nodes(frit_arena *arena, const frit_graph *graph) {
-    frit_node_list nodes = frit_graph_order(graph, arena);
-    frit_table seen = {.arena = arena};
-    for (int i = 0; i < nodes.count; i++) {
-        const frit_graph *region = nodes.items[i]->region;
-        if (!region || frit_table_find_pointer(&seen, region)) continue;
-        frit_table_put_pointer(&seen, region, region);
-        frit_node_list inner = frit_graph_order(region, arena);
-        for (int j = 0; j < inner.count; j++) FRIT_PUSH(arena, &nodes, inner.items[j]);
-    }
-    return nodes;
-}
-
 /* Copying the graph has checked the types of the weights that have data. */
 static frit_weight_entry *find_weight(frit_arena *arena, const frit_node *node) {
     frit_weight_entry *entry = frit_weights_find(node->graph->weights, node->attributes.name);
@@ -75,9 +62,9 @@ static void build(void *data) {
     program->graph = graph = frit_settle_derivatives(graph);
     if (!program->graph->outputs.count && !program->graph->effects.count)
         frit_raise(&program->error, FRIT_ERROR_ARGUMENT, "the graph has no outputs");
-    frit_node_list nodes = frit_all_nodes(work, program->graph);
-    program->symbolic_shapes = frit_symbolic_shapes(graph, nodes);
-    program->shapes_by_epoch = frit_shapes_by_epoch(graph, nodes);
+    frit_node_list nodes = frit_graph_all_nodes(program->graph, work);
+    program->symbolic_shapes = frit_symbolic_shapes(graph);
+    program->shapes_by_epoch = frit_shapes_by_epoch(graph);
     program->largest_outputs = largest_outputs(graph);
     for (int i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == FRIT_OP_EXTERNAL)

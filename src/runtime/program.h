@@ -21,9 +21,6 @@ struct frit_program {
     const frit_native *native;        /* NULL on the reference device */
 };
 
-/* The live nodes of the graph and of its regions. */
-frit_node_list frit_all_nodes(frit_arena *arena, const frit_graph *graph);
-
 /* A program with one reference. It only reads the graph, and raises on `error`. */
 frit_program *frit_program_create(frit_error *error, const frit_graph *graph,
                                   const frit_choices *choices);

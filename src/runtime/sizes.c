@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "graph/control.h"
 #include "graph/readings.h"
 #include "runtime/message.h"
 
@@ -11,37 +12,69 @@ static bool same_shape(const void *stored, const void *value) {
     return a.rank == b.rank && memcmp(a.shape, b.shape, a.rank * sizeof *a.shape) == 0;
 }
 
-static frit_value_list distinct_shapes(const frit_graph *graph, frit_node_list nodes) {
-    frit_arena *arena = graph->arena;
-    frit_value_list shapes = {0};
-    frit_table seen = {.arena = frit_arena_child(arena)};
+typedef struct census {
+    frit_value_list shapes;
+    frit_table seen;
+} census;
+
+static void count_shape(census *found, frit_value value) {
+    frit_type type = value->type;
+    if (frit_type_is_static(type)) return;
+    uint64_t hash = frit_hash_bytes(0, type.shape, type.rank * sizeof *type.shape);
+    if (frit_table_find(&found->seen, hash, same_shape, value)) return;
+    frit_table_put(&found->seen, hash, same_shape, value, value);
+    FRIT_PUSH(value->node->graph->arena, &found->shapes, value);
+}
+
+static frit_value with_type(frit_value value, frit_type type) {
+    return FRIT_COPY(value->node->graph->arena, frit_definition,
+                     (&(frit_definition){value->node, value->id, type}), 1);
+}
+
+/* An extent may be negative where a region does not run. */
+static frit_value at_least_empty(frit_value value) {
+    frit_graph *graph = value->node->graph;
+    frit_expr *shape = FRIT_NEW(graph->arena, frit_expr, value->type.rank);
+    for (int axis = 0; axis < value->type.rank; axis++)
+        shape[axis] = frit_expr_max(value->type.shape[axis], frit_expr_index(graph->pool, 0));
+    return with_type(value, (frit_type){value->type.dtype, value->type.rank, shape});
+}
+
+static void count_shapes(census *found, const frit_graph *graph) {
+    frit_node_list nodes = frit_graph_order(graph, found->seen.arena);
+    for (int i = 0; i < nodes.count; i++)
+        for (int j = 0; j < nodes.items[i]->result_count; j++)
+            count_shape(found, &nodes.items[i]->results[j]);
     for (int i = 0; i < nodes.count; i++) {
-        for (int j = 0; j < nodes.items[i]->result_count; j++) {
-            frit_value value = &nodes.items[i]->results[j];
-            frit_type type = value->type;
-            if (frit_type_is_static(type)) continue;
-            uint64_t hash = frit_hash_bytes(0, type.shape, type.rank * sizeof *type.shape);
-            if (frit_table_find(&seen, hash, same_shape, value)) continue;
-            frit_table_put(&seen, hash, same_shape, value, value);
-            FRIT_PUSH(arena, &shapes, value);
+        FRIT_EACH_REGION(region, nodes.items[i]) {
+            if (!frit_node_is_control(nodes.items[i])) {
+                count_shapes(found, region);
+                continue;
+            }
+            frit_value_list inner = frit_symbolic_shapes(region);
+            for (int j = 0; j < inner.count; j++)
+                count_shape(found, at_least_empty(inner.items[j]));
         }
     }
-    frit_arena_free(seen.arena);
+}
+
+static frit_value_list distinct_shapes(const frit_graph *graph) {
+    census found = {.seen = {.arena = frit_arena_child(graph->arena)}};
+    count_shapes(&found, graph);
+    frit_arena_free(found.seen.arena);
+    return found.shapes;
+}
+
+frit_value_list frit_symbolic_shapes(const frit_graph *graph) {
+    frit_value_list shapes = distinct_shapes(graph);
+    for (int i = 0; i < shapes.count; i++)
+        shapes.items[i] =
+            with_type(shapes.items[i], frit_type_ceiling(graph, shapes.items[i]->type));
     return shapes;
 }
 
-frit_value_list frit_symbolic_shapes(const frit_graph *graph, frit_node_list nodes) {
-    frit_value_list shapes = distinct_shapes(graph, nodes);
-    for (int i = 0; i < shapes.count; i++) {
-        frit_definition *largest = FRIT_COPY(graph->arena, frit_definition, shapes.items[i], 1);
-        largest->type = frit_type_ceiling(graph, largest->type);
-        shapes.items[i] = largest;
-    }
-    return shapes;
-}
-
-const frit_value_list *frit_shapes_by_epoch(const frit_graph *graph, frit_node_list nodes) {
-    frit_value_list shapes = distinct_shapes(graph, nodes);
+const frit_value_list *frit_shapes_by_epoch(const frit_graph *graph) {
+    frit_value_list shapes = distinct_shapes(graph);
     frit_value_list *lists = FRIT_NEW(graph->arena, frit_value_list, graph->readings.count + 1);
     for (int i = 0; i < shapes.count; i++) {
         frit_value_list *list = &lists[frit_type_epoch(graph, shapes.items[i]->type)];

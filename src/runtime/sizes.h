@@ -6,10 +6,10 @@
 
 /* A value of each shape that depends on symbols, among the nodes of the graph and its regions. It
  * is as large as the extents that are read can make it. */
-frit_value_list frit_symbolic_shapes(const frit_graph *graph, frit_node_list nodes);
+frit_value_list frit_symbolic_shapes(const frit_graph *graph);
 
 /* The same shapes as they are, in a list for each epoch. */
-const frit_value_list *frit_shapes_by_epoch(const frit_graph *graph, frit_node_list nodes);
+const frit_value_list *frit_shapes_by_epoch(const frit_graph *graph);
 
 /* The functions below only read the graph. They raise on the arena's error, and allocate only to
  * word a message. */

@@ -42,20 +42,30 @@ static void time_tasks(frit_call *call, void *const *buffers, char *scratch, int
     busy->end = frit_seconds();
 }
 
+static void extend(frit_interval *sum, frit_interval more) {
+    if (sum->begin == 0) sum->begin = sum->end = more.begin;
+    sum->end += more.end - more.begin;
+}
+
 static void end_step(proxy *step, int64_t tasks, double began) {
     frit_interval whole = {began, frit_seconds()};
     frit_team *team = step->team;
     frit_stopwatch *stopwatch = team->stopwatch;
     step->call.fault = team->call.fault;
     step->call.workspace = team->call.workspace; /* which reading an extent may move */
-    if (stopwatch->steps_taken++ >= stopwatch->count) return;
-    frit_lap *lap = &stopwatch->laps[stopwatch->steps_taken - 1];
-    *lap = (frit_lap){step->kernel, tasks, whole, lap->threads};
+    if (step->call.step >= stopwatch->count) return;
+    frit_lap *lap = &stopwatch->laps[step->call.step++];
+    lap->kernel = step->kernel;
+    lap->tasks = tasks;
+    lap->times++;
+    extend(&lap->whole, whole);
     for (int thread = 0; thread < team->threads; thread++) {
-        lap->threads[thread] = stopwatch->shifts[thread].busy;
+        extend(&lap->threads[thread], stopwatch->shifts[thread].busy);
         stopwatch->shifts[thread].busy = (frit_interval){0};
     }
-    if (!step->kernel) lap->threads[0] = whole;
+    if (!step->kernel) lap->threads[0] = lap->whole;
+    if (stopwatch->whole.begin == 0) stopwatch->whole.begin = whole.begin;
+    stopwatch->whole.end = whole.end;
 }
 
 static void time_kernel(frit_call *call, frit_kernel_function *kernel, void *const *buffers,
@@ -80,6 +90,7 @@ void frit_stopwatch_run(frit_team *team, frit_entry_function *entry) {
     proxy step = {.call = team->call, .team = team};
     step.call.parallel = time_kernel;
     step.call.host = time_host;
-    team->stopwatch->steps_taken = 0;
+    step.call.step = 0;
+    team->stopwatch->whole = (frit_interval){0};
     entry(&step.call);
 }

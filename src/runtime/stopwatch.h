@@ -11,17 +11,18 @@ typedef struct frit_interval {
     double begin, end; /* both 0 if it never began */
 } frit_interval;
 
+/* The intervals of a step that is taken again grow by as long as it takes. */
 typedef struct frit_lap {
     frit_kernel_function *kernel; /* NULL for a call to the host */
-    int64_t tasks;
+    int64_t tasks, times;
     frit_interval whole;
     frit_interval *threads; /* from each one's first task to its last */
 } frit_lap;
 
 typedef struct frit_stopwatch {
-    frit_lap *laps;  /* one for each step, which the next run fills */
-    int count;       /* of those */
-    int steps_taken; /* by the last run */
+    frit_lap *laps;      /* one for each step, which the next run fills */
+    int count;           /* of those */
+    frit_interval whole; /* of the last run, from its first step to its last */
     struct frit_shift *shifts;
 } frit_stopwatch;
 

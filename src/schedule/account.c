@@ -7,7 +7,7 @@
 typedef struct audit {
     const frit_plan *plan;
     const int64_t *sizes;
-    const frit_step **first_writers; /* by node */
+    frit_table *first_writers; /* by node */
     const frit_step *step;
     frit_account account;
     frit_arena *arena;  /* for one step */
@@ -145,12 +145,13 @@ static const char *describe_loops(const audit *job) {
 
 /* ---- Ops ---- */
 
-static void note_writers(audit *job, const frit_phase *phase) {
-    for (int s = phase->steps.count - 1; s >= 0; s--) {
-        const frit_step *step = phase->steps.items[s];
+static void note_writers(audit *job, int count, frit_step *const *steps) {
+    for (int s = count - 1; s >= 0; s--) {
+        const frit_step *step = steps[s];
         for (int n = 0; n < step->nests.count; n++)
             for (int i = 0; i < step->nests.items[n]->stores.count; i++)
-                job->first_writers[step->nests.items[n]->stores.items[i].buffer->node->id] = step;
+                frit_table_put_pointer(job->first_writers,
+                                       step->nests.items[n]->stores.items[i].buffer->node, step);
     }
 }
 
@@ -176,10 +177,10 @@ typedef struct search {
 
 /* A step holds what its stores need, back to the values that other steps have stored. */
 static void find_ops(const audit *job, search *state, const frit_node *node) {
-    const frit_step *writer = job->first_writers[node->id];
+    const frit_step *writer = frit_table_find_pointer(job->first_writers, node);
     frit_family family = frit_node_family(node);
     if ((writer && writer != job->step) || family == FRIT_FAMILY_SOURCE ||
-        family == FRIT_FAMILY_HOST || frit_table_find_pointer(&state->seen, node))
+        family == FRIT_FAMILY_HOST || node->region || frit_table_find_pointer(&state->seen, node))
         return;
     frit_table_put_pointer(&state->seen, node, node);
     bool is_in_parts = writer && node->op == FRIT_OP_CONCAT;
@@ -218,14 +219,12 @@ static frit_account account_of(audit job, const frit_step *step) {
 }
 
 frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes) {
-    audit job = {.plan = plan,
-                 .sizes = sizes,
-                 .first_writers =
-                     FRIT_NEW(plan->arena, const frit_step *, plan->graph->node_count)};
-    note_writers(&job, &plan->run);
-    note_writers(&job, &plan->prepare);
-    frit_account *accounts = FRIT_NEW(plan->arena, frit_account, plan->run.steps.count);
-    for (int s = 0; s < plan->run.steps.count; s++)
-        accounts[s] = account_of(job, plan->run.steps.items[s]);
+    audit job = {
+        .plan = plan, .sizes = sizes, .first_writers = &(frit_table){.arena = plan->arena}};
+    note_writers(&job, plan->all_steps.count, plan->all_steps.items);
+    note_writers(&job, plan->prepare.steps.count, plan->prepare.steps.items);
+    frit_account *accounts = FRIT_NEW(plan->arena, frit_account, plan->all_steps.count);
+    for (int s = 0; s < plan->all_steps.count; s++)
+        accounts[s] = account_of(job, plan->all_steps.items[s]);
     return accounts;
 }

@@ -1,4 +1,4 @@
-/* Nests that call the host, which takes whole tensors, dense and row-major. */
+/* Nests that call the host or run regions, which take whole tensors, dense and row-major. */
 #include "schedule/scheduler.h"
 
 /* The buffer that a load reads from its start and in row-major order, if there is one. */
@@ -21,6 +21,13 @@ static frit_buffer *row_major(frit_scheduler *scheduler, frit_value value) {
     return copy.buffer;
 }
 
+static void list_call(frit_scheduler *scheduler, frit_host_call *call) {
+    frit_plan *root = scheduler->plan->root;
+    frit_node_list *listed = frit_call_is_reading(call) ? &root->faults : &root->calls;
+    call->number = listed->count;
+    FRIT_PUSH(root->arena, listed, call->node);
+}
+
 void frit_add_host_call(frit_scheduler *scheduler, const frit_node *node) {
     frit_plan *plan = scheduler->plan;
     frit_nest nest = {.kind = FRIT_NEST_HOST, .host.node = node};
@@ -29,9 +36,7 @@ void frit_add_host_call(frit_scheduler *scheduler, const frit_node *node) {
     for (int i = 0; i < node->result_count; i++)
         FRIT_PUSH(plan->arena, &nest.host.buffers,
                   frit_stage_for(scheduler, &node->results[i]).buffer);
-    frit_node_list *listed = frit_call_is_reading(&nest.host) ? &plan->faults : &plan->calls;
-    nest.host.number = listed->count;
-    FRIT_PUSH(plan->arena, listed, node);
+    (node->region ? frit_add_regions : list_call)(scheduler, &nest.host);
     if (frit_call_is_reading(&nest.host)) scheduler->first_open = scheduler->nests.count + 1;
     frit_append_nest(scheduler, nest);
 }

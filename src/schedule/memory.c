@@ -5,6 +5,7 @@
  * holds at every size. A buffer whose size depends on data lies above those whose sizes are known
  * sooner, so that reading an extent moves nothing, and the workspace can grow at its end. */
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "graph/readings.h"
@@ -21,6 +22,16 @@ typedef struct tenant {
 } tenant;
 
 typedef FRIT_LIST(tenant) tenant_list;
+
+struct frit_tenants {
+    tenant_list list;
+};
+
+/* The graphs whose extents from data count as large as they can be, innermost first. */
+typedef struct ceilings {
+    const frit_graph *graph;
+    const struct ceilings *outer;
+} ceilings;
 
 static bool coexist(const tenant *a, const tenant *b) {
     return a->first <= b->last && b->first <= a->last;
@@ -78,6 +89,37 @@ static frit_expr lay(frit_plan *plan, frit_pile *pile, frit_expr *tops, const te
     return offset;
 }
 
+static const frit_host_call *user_of(const frit_buffer *room) {
+    return &room->writers.items[0]->host;
+}
+
+static frit_expr bytes_of(frit_plan *plan, frit_pile *pile, const tenant *next,
+                          const ceilings *limits);
+
+/* In the order of their own piles, so that no sizes that are read can make those higher. */
+static frit_expr pile_up_all(frit_plan *plan, frit_pile *pile, const frit_phase *phase,
+                             const ceilings *outer) {
+    frit_expr *tops = FRIT_NEW(plan->arena, frit_expr, phase->steps.count);
+    tenant_list tenants = phase->tenants->list;
+    for (const tenant *next = tenants.items; next < tenants.items + tenants.count; next++)
+        lay(plan, pile, tops, next, bytes_of(plan, pile, next, &(ceilings){plan->graph, outer}));
+    return highest_top(plan, tops, 0, phase->steps.count - 1);
+}
+
+/* A room cannot grow, so it has the most that its regions can need. */
+static frit_expr bytes_of(frit_plan *plan, frit_pile *pile, const tenant *next,
+                          const ceilings *limits) {
+    frit_expr bytes = next->bytes;
+    for (const ceilings *each = limits; each; each = each->outer)
+        bytes = frit_extent_ceiling(each->graph, bytes);
+    for (int r = 0; next->buffer->is_room && r < user_of(next->buffer)->region_count; r++) {
+        frit_plan *region = user_of(next->buffer)->regions[r];
+        bytes = kept_shallow(plan, pile,
+                             frit_expr_max(bytes, pile_up_all(region, pile, &region->run, limits)));
+    }
+    return bytes;
+}
+
 static void pile_up_epochs(frit_plan *plan, frit_phase *phase, tenant_list tenants) {
     frit_expr *tops = FRIT_NEW(plan->arena, frit_expr, phase->steps.count);
     int last_epoch = phase == &plan->run ? plan->graph->readings.count : 0;
@@ -86,7 +128,7 @@ static void pile_up_epochs(frit_plan *plan, frit_phase *phase, tenant_list tenan
         int first = phase->steps.count, last = -1;
         for (; i < tenants.count && tenants.items[i].epoch == epoch; i++) {
             const tenant *next = &tenants.items[i];
-            next->buffer->offset = lay(plan, &pile, tops, next, next->bytes);
+            next->buffer->offset = lay(plan, &pile, tops, next, bytes_of(plan, &pile, next, NULL));
             if (next->first < first) first = next->first;
             if (next->last > last) last = next->last;
         }
@@ -96,23 +138,26 @@ static void pile_up_epochs(frit_plan *plan, frit_phase *phase, tenant_list tenan
     }
 }
 
-/* In the same order, so that no sizes that are read can make a higher one. */
-static frit_pile largest_pile(frit_plan *plan, const frit_phase *phase, tenant_list tenants) {
-    frit_expr *tops = FRIT_NEW(plan->arena, frit_expr, phase->steps.count);
-    frit_pile pile = {0};
-    for (int i = 0; i < tenants.count; i++) {
-        const tenant *next = &tenants.items[i];
-        lay(plan, &pile, tops, next, frit_extent_ceiling(plan->graph, next->bytes));
-    }
-    pile.bytes = highest_top(plan, tops, 0, phase->steps.count - 1);
-    return pile;
-}
-
 static void live_during(tenant *alive, frit_nest_list nests) {
     for (int n = 0; n < nests.count; n++) {
         int step = nests.items[n]->step->position;
         if (step < alive->first) alive->first = step;
         if (step > alive->last) alive->last = step;
+    }
+}
+
+static void plan_workspace(frit_plan *plan, frit_phase *phase);
+
+/* What its regions need may depend on any extent that has been read by then. */
+static void furnish_room(const frit_phase *phase, tenant *room) {
+    const frit_host_call *user = user_of(room->buffer);
+    for (int step = 0; step < room->first; step++)
+        room->epoch += frit_call_is_reading(&phase->steps.items[step]->nests.items[0]->host);
+    for (int r = 0; r < user->region_count; r++) {
+        plan_workspace(user->regions[r], &user->regions[r]->run);
+        tenant_list inner = user->regions[r]->run.tenants->list;
+        for (int i = 0; i < inner.count; i++)
+            room->size = fmax(room->size, inner.items[i].offset + inner.items[i].size);
     }
 }
 
@@ -125,23 +170,31 @@ static tenant tenant_for(const frit_plan *plan, const frit_phase *phase, frit_bu
     fresh.size = frit_plan_estimate(plan, fresh.bytes) + 1; /* an empty one needs a place too */
     live_during(&fresh, buffer->writers);
     live_during(&fresh, buffer->readers);
+    if (buffer->is_room) furnish_room(phase, &fresh);
     if (!frit_enabled(&plan->settings, FRIT_OPTIMIZE_REUSE)) fresh.last = phase->steps.count - 1;
     return fresh;
 }
 
 static void plan_workspace(frit_plan *plan, frit_phase *phase) {
     tenant_list tenants = {0};
-    for (int id = 0; id < plan->buffers.count; id++) {
-        frit_buffer *buffer = plan->buffers.items[id];
+    bool prepares = phase == &plan->prepare;
+    for (int i = 0; i < (prepares ? plan->buffers.count : plan->own_buffers.count); i++) {
+        frit_buffer *buffer = (prepares ? plan->buffers.items : plan->own_buffers.items)[i];
         if (buffer->storage == FRIT_IN_WORKSPACE && buffer->readers.count &&
-            buffer->frozen == (phase == &plan->prepare))
+            buffer->frozen == prepares)
             FRIT_PUSH(plan->arena, &tenants, tenant_for(plan, phase, buffer));
     }
     if (tenants.count) qsort(tenants.items, (size_t)tenants.count, sizeof(tenant), larger_first);
     for (int i = 0; i < tenants.count; i++) place(tenants.items, i);
+    phase->tenants =
+        FRIT_COPY(plan->arena, struct frit_tenants, &(struct frit_tenants){tenants}, 1);
     pile_up_epochs(plan, phase, tenants);
-    phase->largest =
-        phase->epochs.count > 1 ? largest_pile(plan, phase, tenants) : phase->epochs.items[0];
+    if (phase->epochs.count == 1) {
+        phase->largest = phase->epochs.items[0];
+    } else {
+        frit_expr bytes = pile_up_all(plan, &phase->largest, phase, NULL);
+        phase->largest.bytes = bytes;
+    }
 }
 
 static void stack(frit_plan *plan, frit_buffer *buffer, frit_expr *top) {

@@ -9,12 +9,13 @@ frit_buffer *frit_buffer_new(frit_scheduler *scheduler, const frit_node *node, f
                              frit_extents shape) {
     frit_buffer *buffer = FRIT_NEW(scheduler->arena, frit_buffer, 1);
     *buffer = (frit_buffer){
-        .id = scheduler->plan->buffers.count, .dtype = dtype, .node = node, .whole = buffer};
+        .id = scheduler->plan->root->buffers.count, .dtype = dtype, .node = node, .whole = buffer};
     for (int axis = 0; axis < shape.count; axis++) {
         frit_axes_push(&buffer->shape, shape.items[axis]);
         buffer->order[axis] = axis;
     }
-    FRIT_PUSH(scheduler->arena, &scheduler->plan->buffers, buffer);
+    FRIT_PUSH(scheduler->arena, &scheduler->plan->root->buffers, buffer);
+    FRIT_PUSH(scheduler->arena, &scheduler->plan->own_buffers, buffer);
     return buffer;
 }
 
@@ -237,7 +238,7 @@ static void add_check(frit_scheduler *scheduler, const frit_node *node) {
     frit_value tested = node->operands[frit_op_takes_indices(node->op)];
     frit_axes at = frit_counters_for(frit_shape_of(tested), 0);
     frit_nest nest = {.kind = FRIT_NEST_CHECK,
-                      .fault = scheduler->plan->faults.count,
+                      .fault = scheduler->plan->root->faults.count,
                       .term = frit_element(scheduler, tested, &at),
                       .factor = frit_expr_index(scheduler->pool, 0)};
     if (frit_op_takes_indices(node->op)) {
@@ -245,26 +246,26 @@ static void add_check(frit_scheduler *scheduler, const frit_node *node) {
         nest.factor = frit_expr_cast(nest.term, FRIT_INDEX);
         nest.term = frit_expr_and(frit_expr_le(frit_expr_times(extent, -1), nest.factor),
                                   frit_expr_lt(nest.factor, extent));
-        nest.frozen = frit_facts_of(scheduler, tested)->frozen && frit_expr_is_constant(extent);
+        nest.frozen = frit_facts_of(scheduler, tested)->frozen && frit_expr_is_constant(extent) &&
+                      !scheduler->plan->owner; /* a region may never run */
     }
     if (is_empty(&at) || frit_expr_is(nest.term, true)) return;
     for (int axis = 0; axis < at.count; axis++) frit_axes_push_counter(&nest.axes, at.items[axis]);
-    FRIT_PUSH(scheduler->arena, &scheduler->plan->faults, node);
+    FRIT_PUSH(scheduler->arena, &scheduler->plan->root->faults, node);
     frit_append_nest(scheduler, nest);
 }
 
 /* An output or an update that is a source, or another output over again, is a copy. */
 static void add_output_copies(frit_scheduler *scheduler) {
     const frit_graph *graph = scheduler->graph;
-    for (int id = 0; id < scheduler->plan->buffers.count; id++) {
-        frit_buffer *buffer = scheduler->plan->buffers.items[id];
+    for (int id = 0; id < scheduler->plan->own_buffers.count; id++) {
+        frit_buffer *buffer = scheduler->plan->own_buffers.items[id];
         bool is_update = buffer->storage == FRIT_IN_UPDATE;
         if ((buffer->storage != FRIT_IN_OUTPUT && !is_update) || buffer->writers.count ||
             frit_add_extended_input(scheduler, buffer))
             continue;
-        frit_value value =
-            is_update ? frit_last_write(graph->inputs.items[buffer->slot].value)->operands[0]
-                      : graph->outputs.items[buffer->slot].value;
+        frit_value value = is_update ? frit_contents_of_update(scheduler, buffer->slot)
+                                     : graph->outputs.items[buffer->slot].value;
         frit_stage stage = frit_copy_of(scheduler, value, buffer);
         frit_add_stage(scheduler, &stage);
     }
@@ -281,7 +282,7 @@ static void add_node(void *data) {
     if (node->op == FRIT_OP_CHECK ||
         (frit_op_takes_indices(node->op) && !frit_indices_are_valid(&scheduler->intervals, node)))
         add_check(scheduler, node);
-    if (frit_node_family(node) == FRIT_FAMILY_HOST) {
+    if (frit_node_family(node) == FRIT_FAMILY_HOST || node->region) {
         frit_add_host_call(scheduler, node);
     } else if (node->result_count && frit_facts_of(scheduler, node->results)->stored) {
         add_stored(scheduler, node);

@@ -30,6 +30,7 @@ typedef struct frit_axes {
 
 typedef struct frit_nest frit_nest;
 typedef struct frit_step frit_step;
+typedef struct frit_plan frit_plan;
 typedef FRIT_LIST(frit_nest *) frit_nest_list;
 
 typedef enum frit_storage {
@@ -67,10 +68,11 @@ typedef struct frit_buffer {
     int slot;         /* among the inputs, outputs or constants */
     frit_expr offset; /* in bytes, into any other storage */
     bool frozen;
-    const frit_node *node;           /* whose result it holds */
-    struct frit_buffer *whole;       /* itself, unless it is a part */
-    frit_axes origin;                /* of a part, in its whole */
-    frit_nest *writer;               /* NULL if it is written in parts, or not at all */
+    bool is_room;              /* it is the workspace of its writer's regions, and has no shape */
+    const frit_node *node;     /* whose result it holds */
+    struct frit_buffer *whole; /* itself, unless it is a part */
+    frit_axes origin;          /* of a part, in its whole */
+    frit_nest *writer;         /* NULL if it is written in parts, or not at all */
     frit_nest_list writers, readers; /* of it and its parts */
 } frit_buffer;
 
@@ -89,7 +91,7 @@ typedef enum frit_nest_kind {
     FRIT_NEST_SORT,  /* at each place of its one reduced axis, total = where that rank of `term` is
                       */
     FRIT_NEST_CHECK, /* faults, reporting `factor`, at the first place where `term` is false */
-    FRIT_NEST_HOST,  /* has no loops: the host does `host` */
+    FRIT_NEST_HOST,  /* has no loops: the host or the driver does `host` */
 } frit_nest_kind;
 
 /* A product's free axes are its batch axes, then those of its rows, then those of its columns. */
@@ -120,6 +122,11 @@ typedef struct frit_host_call {
     const frit_node *node;
     int number; /* among the plan's calls; for a `read_extent`, among its faults */
     FRIT_LIST(frit_buffer *) buffers; /* its operands, then its results */
+    /* A branch or a loop is done by the driver, and is numbered among its like. Its buffers go on
+     * with a spare for each carried value that is not updated in place, and end with a room. */
+    frit_plan *regions[2];
+    int region_count;
+    int next_step; /* the number of the step after its regions' */
 } frit_host_call;
 
 struct frit_nest {
@@ -146,7 +153,9 @@ struct frit_nest {
 
 struct frit_step {
     frit_nest_list nests;
-    int position; /* in its phase */
+    int position;          /* in its phase */
+    int number;            /* among all the steps of a run */
+    const frit_plan *plan; /* that it is in the run of */
     frit_expr scratch_bytes;
 };
 
@@ -178,22 +187,41 @@ typedef struct frit_phase {
     FRIT_LIST(frit_step *) steps;
     frit_pile_list epochs; /* the buffers whose sizes become known in each, on the earlier ones */
     frit_pile largest;     /* all of them, as large as the extents that are read can make them */
+    const struct frit_tenants *tenants; /* those buffers, in that order */
 } frit_phase;
 
-typedef struct frit_plan {
+/* A requirement that a region checks for itself. */
+typedef struct frit_guard {
+    frit_expr condition;
+    int fault;
+} frit_guard;
+
+/* A region of a branch or a loop has a plan of its own, with a run and a workspace. The program's
+ * plan, its root, has the one `prepare` and all the lists for them all. */
+struct frit_plan {
     frit_arena *arena;
     frit_pool *pool;
     const frit_graph *graph;
     frit_settings settings;
-    FRIT_LIST(frit_buffer *) buffers; /* by id */
+    FRIT_LIST(frit_buffer *) buffers;     /* by id */
+    FRIT_LIST(frit_buffer *) own_buffers; /* those that are not its regions' */
     frit_phase prepare, run;
     frit_expr prepared_bytes;
     frit_node_list constants; /* the weights and literals that kernels read, in the ABI's order */
     frit_node_list faults;    /* the nodes that can fail in generated code, in the ABI's order */
     frit_node_list calls;     /* the nodes that the host does, likewise */
     frit_extension_list extensions;
-    const int64_t *typical_sizes; /* of the symbols, for choices that only affect speed */
-} frit_plan;
+    const int64_t *typical_sizes;     /* of the symbols, for choices that only affect speed */
+    FRIT_LIST(frit_step *) all_steps; /* of a run, by number; a branch or a loop has none */
+    int control_count;
+
+    frit_plan *root;
+    /* For a region: */
+    const frit_node *owner;
+    FRIT_LIST(frit_guard) guards;
+    bool *in_place; /* by carried value: whether the region writes it over its input */
+    int first_step; /* the number of that */
+};
 
 /* Such a call is made by the driver, which needs no host for it. `call` may be NULL. */
 static inline bool frit_call_is_reading(const frit_host_call *call) {
@@ -239,7 +267,7 @@ frit_axes frit_counters_at(frit_expr flat, int count, const frit_expr *counters)
 double frit_plan_estimate(const frit_plan *plan, frit_expr extent);
 
 static inline frit_buffer *frit_plan_buffer_of(const frit_plan *plan, frit_expr load) {
-    return plan->buffers.items[load->tag];
+    return plan->root->buffers.items[load->tag];
 }
 
 /* The store, in its writer, that fills a buffer. */

@@ -74,7 +74,8 @@ static void print_head(frit_listing *listing, const frit_nest *nest) {
 }
 
 static void print_host_call(frit_text *text, const frit_host_call *call) {
-    frit_text_print(text, "  host: %s", frit_ops[call->node->op].name);
+    frit_text_print(text, call->region_count ? "\nrun %s" : "  host: %s",
+                    frit_ops[call->node->op].name);
     for (int i = 0; i < call->buffers.count; i++)
         frit_text_print(text, "%s b%d", i == call->node->operand_count ? " ->" : "",
                         call->buffers.items[i]->id);
@@ -119,9 +120,16 @@ static void print_nest(frit_text *text, const frit_nest *nest) {
 
 static void print_phase(frit_text *text, const char *name, const frit_phase *phase) {
     for (int i = 0; i < phase->steps.count; i++) {
-        frit_nest_list nests = phase->steps.items[i]->nests;
-        frit_text_print(text, "\n%s step %d\n", name, i);
-        for (int n = 0; n < nests.count; n++) print_nest(text, nests.items[n]);
+        const frit_step *step = phase->steps.items[i];
+        const frit_host_call *call = &step->nests.items[0]->host;
+        if (!call->region_count)
+            frit_text_print(text, "\n%s step %d\n", name, step->plan ? step->number : i);
+        for (int n = 0; n < step->nests.count; n++) print_nest(text, step->nests.items[n]);
+        for (int r = 0; r < call->region_count; r++) {
+            print_phase(text, name, &call->regions[r]->run);
+            frit_text_print(text, "\n%s %s\n", r + 1 < call->region_count ? "else of" : "end of",
+                            frit_ops[call->node->op].name);
+        }
     }
 }
 

@@ -203,7 +203,7 @@ static void shrink(const frit_step *step, int writer, const frit_store *store) {
 }
 
 void frit_add_step(frit_plan *plan, frit_step *step) {
-    frit_phase *phase = step->nests.items[0]->frozen ? &plan->prepare : &plan->run;
+    frit_phase *phase = step->nests.items[0]->frozen ? &plan->root->prepare : &plan->run;
     step->position = phase->steps.count;
     step->scratch_bytes = frit_expr_index(plan->pool, 0);
     FRIT_PUSH(plan->arena, &phase->steps, step);

@@ -51,6 +51,9 @@ typedef struct frit_stage {
 /* typical.c */
 const int64_t *frit_typical_sizes(frit_arena *arena, frit_pool *pool, frit_node_list nodes);
 
+/* schedule.c: all but the memory. */
+void frit_schedule_steps(frit_plan *plan);
+
 /* storing.c */
 void frit_choose_stored(frit_scheduler *scheduler);
 int64_t frit_reduced_terms(const frit_node *node);   /* INT64_MAX if symbolic */
@@ -174,9 +177,14 @@ void frit_order_steps(frit_scheduler *scheduler);
 /* host.c */
 void frit_add_host_call(frit_scheduler *scheduler, const frit_node *node);
 
+/* control.c */
+void frit_add_regions(frit_scheduler *scheduler, frit_host_call *call);
+void frit_number_steps(frit_plan *plan);
+
 /* writes.c: before all else, and once the steps are formed. */
 void frit_add_write_buffers(frit_scheduler *scheduler);
 void frit_place_writes(frit_scheduler *scheduler);
+frit_value frit_contents_of_update(const frit_scheduler *scheduler, int input); /* or NULL */
 frit_buffer *frit_input_of_update(const frit_scheduler *scheduler, const frit_buffer *update);
 
 /* extensions.c: finds them, before any nest is built; and adds the copy of the input that an output

@@ -38,8 +38,8 @@ static void add_need(const sequence *all, turn *later, turn *earlier) {
 
 static void find_needs(const sequence *all) {
     const frit_plan *plan = all->scheduler->plan;
-    for (int id = 0; id < plan->buffers.count; id++) {
-        const frit_buffer *buffer = plan->buffers.items[id];
+    for (int id = 0; id < plan->own_buffers.count; id++) {
+        const frit_buffer *buffer = plan->own_buffers.items[id];
         for (int w = 0; w < buffer->writers.count && !buffer->frozen; w++)
             for (int r = 0; r < buffer->readers.count; r++)
                 add_need(all, &all->turns[buffer->readers.items[r]->step->position],

@@ -59,9 +59,10 @@ static bool needs_loops(const frit_node *node) {
     return frit_node_family(node) == FRIT_FAMILY_CONTRACT || frit_goes_in_order(node);
 }
 
-/* Whether a node has a value for kernels to compute. The host's results are simply there. */
+/* Whether a node has a value for kernels to compute. Those of the host and of regions are simply
+ * there. */
 static bool is_computed(const frit_node *node) {
-    return node->result_count && frit_node_family(node) != FRIT_FAMILY_HOST;
+    return node->result_count && frit_node_family(node) != FRIT_FAMILY_HOST && !node->region;
 }
 
 /* ---- Frozen values ---- */

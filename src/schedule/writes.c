@@ -1,15 +1,26 @@
 /* Writes to inputs. Each input's last contents are scheduled like an output, into a buffer of their
  * own. Once the steps are formed, that buffer becomes the input itself if nothing could tell, and
  * is otherwise copied to the input by a last step. So every read sees the old values, and no input
- * changes until the run can no longer fail. */
+ * changes until the run can no longer fail.
+ *
+ * A loop's region writes its carried values likewise, but one that cannot be in place is an output.
+ */
+#include "graph/control.h"
 #include "schedule/scheduler.h"
 
-void frit_add_write_buffers(frit_scheduler *scheduler) {
+frit_value frit_contents_of_update(const frit_scheduler *scheduler, int input) {
     const frit_graph *graph = scheduler->graph;
-    for (int i = 0; i < graph->inputs.count; i++) {
-        const frit_node *write = frit_last_write(graph->inputs.items[i].value);
-        if (!write || write->operands[0] == write->operands[1]) continue;
-        frit_value contents = write->operands[0];
+    const frit_node *loop = scheduler->plan->owner;
+    if (loop && input < frit_carried_count(loop))
+        return graph->outputs.items[frit_first_yielded(loop) + input].value;
+    const frit_node *write = frit_last_write(graph->inputs.items[input].value);
+    return write && write->operands[0] != write->operands[1] ? write->operands[0] : NULL;
+}
+
+void frit_add_write_buffers(frit_scheduler *scheduler) {
+    for (int i = 0; i < scheduler->graph->inputs.count; i++) {
+        frit_value contents = frit_contents_of_update(scheduler, i);
+        if (!contents) continue;
         frit_buffer *buffer = frit_buffer_new(scheduler, contents->node, contents->type.dtype,
                                               frit_shape_of(contents));
         buffer->storage = FRIT_IN_UPDATE;
@@ -88,7 +99,7 @@ static bool can_be_in_place(const frit_scheduler *scheduler, const frit_buffer *
              !reads_as_it_writes(scheduler->plan, reader, input, update)))
             return false;
     }
-    return !can_fail_from(&scheduler->plan->run, start);
+    return scheduler->plan->owner || !can_fail_from(&scheduler->plan->run, start);
 }
 
 /* ---- Placing the updates ---- */
@@ -123,11 +134,12 @@ static void drop_if_idle(frit_plan *plan, const frit_nest *nest, const frit_buff
 /* As parts of the input, the update and its own parts have the input's one name in a kernel. */
 static void make_in_place(frit_scheduler *scheduler, frit_buffer *update) {
     frit_buffer *input = frit_input_of_update(scheduler, update);
-    for (int id = 0; id < scheduler->plan->buffers.count; id++) {
-        frit_buffer *buffer = scheduler->plan->buffers.items[id];
+    for (int id = 0; id < scheduler->plan->own_buffers.count; id++) {
+        frit_buffer *buffer = scheduler->plan->own_buffers.items[id];
         if (buffer->whole == update) buffer->whole = input;
     }
     update->storage = FRIT_IN_WHOLE;
+    if (scheduler->plan->owner) scheduler->plan->in_place[update->slot] = true;
     for (int axis = 0; axis < update->shape.count; axis++)
         frit_axes_push(&update->origin, frit_expr_index(scheduler->pool, 0));
     drop_if_idle(scheduler->plan, first_writer(update), input);
@@ -147,11 +159,16 @@ static void copy_last(frit_scheduler *scheduler, frit_buffer *update) {
     frit_add_step(scheduler->plan, nest->step);
 }
 
+static void make_output(frit_scheduler *scheduler, frit_buffer *update) {
+    update->storage = FRIT_IN_OUTPUT;
+    update->slot += frit_first_yielded(scheduler->plan->owner);
+}
+
 void frit_place_writes(frit_scheduler *scheduler) {
     frit_plan *plan = scheduler->plan;
     FRIT_LIST(frit_buffer *) updates = {0};
-    for (int id = 0; id < plan->buffers.count; id++) {
-        frit_buffer *buffer = plan->buffers.items[id];
+    for (int id = 0; id < plan->own_buffers.count; id++) {
+        frit_buffer *buffer = plan->own_buffers.items[id];
         if (buffer->storage != FRIT_IN_UPDATE) continue;
         if (buffer->writers.count) {
             FRIT_PUSH(plan->arena, &updates, buffer);
@@ -164,6 +181,7 @@ void frit_place_writes(frit_scheduler *scheduler) {
         if (!can_be_in_place(scheduler, updates.items[i]))
             put_off(&plan->run, first_writer(updates.items[i])->step);
     for (int i = 0; i < updates.count; i++)
-        (may_reuse && can_be_in_place(scheduler, updates.items[i]) ? make_in_place : copy_last)(
-            scheduler, updates.items[i]);
+        (may_reuse && can_be_in_place(scheduler, updates.items[i]) ? make_in_place
+         : plan->owner                                             ? make_output
+                       : copy_last)(scheduler, updates.items[i]);
 }

@@ -29,15 +29,6 @@ bool frit_value_is_uniform(frit_value value, frit_number *number) {
     return memcmp(values, values + element, (size_t)(size_of(literal->results) - 1) * element) == 0;
 }
 
-static bool has_symbols(const frit_attributes *attributes) {
-    FRIT_EACH_ATTRIBUTE(id, attributes->given) {
-        frit_extents extents = frit_attribute_extents(attributes, id);
-        for (int i = 0; i < extents.count; i++)
-            if (!frit_expr_is_constant(extents.items[i])) return true;
-    }
-    return false;
-}
-
 /* Beside a literal of its full shape, a pointwise op may also read a broadcast one. */
 static bool has_known_operands(const frit_node *node) {
     int literals = 0;
@@ -52,7 +43,7 @@ static bool has_known_operands(const frit_node *node) {
 static bool is_foldable(const frit_node *node) {
     if (frit_op_is_declaration(node->op) || !has_known_operands(node)) return false;
     int64_t limit = node->op == FRIT_OP_BROADCAST ? size_of(node->operands[0]) : FRIT_MAX_LITERAL;
-    return size_of(node->results) <= limit && !has_symbols(&node->attributes);
+    return size_of(node->results) <= limit && !frit_attributes_have_symbols(&node->attributes);
 }
 
 /* Recurses no further than through a broadcast to its literal. */

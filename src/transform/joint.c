@@ -89,7 +89,7 @@ static void compute(halving *job, const frit_node *node) {
         operands[i] = i < frit_operands_read(node) ? job->images[node->operands[i]->id]
                                                    : memory_of(job, node->operands[i]);
     const frit_node *copy = frit_emit_node(job->backward, node->op, node->operand_count, operands,
-                                           &node->attributes, NULL);
+                                           &node->attributes, node->region);
     for (int i = 0; i < node->result_count; i++)
         job->images[node->results[i].id] = &copy->results[i];
 }

@@ -1,5 +1,5 @@
 /* One walk, operands first, that offers each node to the rules as it is built. */
-#include "graph/rebuild.h"
+#include "graph/control.h"
 #include "transform/rules.h"
 #include "transform/transform.h"
 
@@ -73,20 +73,59 @@ static bool always_passes(const frit_node *node, const frit_value *operands) {
            condition.integer;
 }
 
+/* The region that a branch always takes, unless that has something to check or to keep to itself.
+ */
+static const frit_graph *always_taken(const frit_graph *into, const frit_node *node,
+                                      const frit_value *operands) {
+    frit_expr condition = node->op == FRIT_OP_BRANCH ? frit_known_condition(operands[0]) : NULL;
+    if (!condition || !frit_expr_is_constant(condition)) return NULL;
+    const frit_graph *taken =
+        frit_expr_is(condition, true) ? node->region : node->region->otherwise;
+    for (int i = 0; i < taken->requirements.count; i++)
+        if (!frit_table_find_pointer(&into->required, taken->requirements.items[i].condition))
+            return NULL;
+    for (int r = 0; r < node->result_count; r++)
+        if (!frit_type_equal(taken->outputs.items[r].value->type, node->results[r].type))
+            return NULL;
+    return taken->readings.count ? NULL : taken;
+}
+
+static frit_graph *simplify_region(frit_graph *region) {
+    return frit_simplify(region);
+}
+
+static frit_node_rule simplify_node;
+
+static bool simplify_inlined(frit_graph *into, const frit_node *node, const frit_value *operands,
+                             frit_value *results, void *data) {
+    into->origin = node->origin;
+    return simplify_node(into, node, operands, results, data);
+}
+
 static bool simplify_node(frit_graph *into, const frit_node *node, const frit_value *operands,
                           frit_value *results, void *data) {
     frit_simplifier *simplifier = data;
     simplifier->graph = into;
     if (always_passes(node, operands)) return true;
+    const frit_graph *region = always_taken(into, node, operands);
+    if (region) {
+        frit_graph_inline(into, region, operands + 1, results, simplify_inlined, data);
+        return true;
+    }
     if (!node->region && !frit_node_is_ordered(node) && node->op != FRIT_OP_EXTERNAL) {
         results[0] = frit_simplifier_emit(simplifier, node->op, node->operand_count, operands,
                                           &node->attributes);
         return true;
     }
-    const frit_node *copy = frit_emit_node(into, node->op, node->operand_count, operands,
-                                           &node->attributes, node->region);
+    region = frit_node_is_control(node) ? frit_regions_through(node->region, simplify_region)
+                                        : node->region;
+    const frit_node *copy =
+        frit_emit_node(into, node->op, node->operand_count, operands, &node->attributes, region);
     note_faults(simplifier, copy);
-    for (int i = 0; i < copy->result_count; i++) results[i] = &copy->results[i];
+    for (int i = 0; i < copy->result_count; i++) {
+        results[i] = frit_graph_respell(into, &copy->results[i], frit_shape_of(&node->results[i]));
+        note_faults(simplifier, results[i]->node);
+    }
     return true;
 }
 

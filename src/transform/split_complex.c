@@ -2,6 +2,7 @@
  * In memory the parts alternate: inputs, weights and outputs become real tensors of pairs. */
 #include <string.h>
 
+#include "graph/control.h"
 #include "graph/externals.h"
 #include "graph/rebuild.h"
 #include "graph/weights.h"
@@ -151,7 +152,7 @@ static frit_value real_result(frit_graph *into, const frit_node *node, const fri
     }
 }
 
-/* ---- Effects and calls to the host, which take memory, and so pairs ---- */
+/* ---- Effects, regions and calls to the host, which take memory, and so pairs ---- */
 
 static frit_value pairs_of_input(const frit_graph *into, frit_value input) {
     int index = 0;
@@ -185,8 +186,8 @@ static void pass_pairs(frit_graph *into, const frit_node *node, const frit_value
     attributes.types = results_in_pairs(into, node);
     attributes.seen = frit_types_seen(into->arena, node);
     attributes.given |= FRIT_HAS(SEEN);
-    const frit_node *call =
-        frit_emit_node(into, node->op, node->operand_count, passed, &attributes, NULL);
+    const frit_node *call = frit_emit_node(into, node->op, node->operand_count, passed, &attributes,
+                                           frit_regions_through(node->region, frit_split_complex));
     for (int i = 0; i < node->result_count; i++) {
         frit_extents shape = frit_shape_of(&node->results[i]);
         results[i] = &call->results[i];
@@ -204,11 +205,10 @@ typedef struct splitting {
 
 static void emit_split(frit_graph *into, const frit_node *node, const frit_value *operands,
                        frit_value *results) {
-    if (!frit_node_has_complex(node)) {
-        const frit_node *copy = frit_emit_node(into, node->op, node->operand_count, operands,
-                                               &node->attributes, node->region);
-        for (int i = 0; i < copy->result_count; i++) results[i] = &copy->results[i];
-    } else if (frit_node_is_ordered(node) || frit_node_family(node) == FRIT_FAMILY_HOST) {
+    if (!frit_node_has_complex(node) && !node->region) {
+        frit_emit_with_region(into, node, operands, NULL, results);
+    } else if (node->region || frit_node_is_ordered(node) ||
+               frit_node_family(node) == FRIT_FAMILY_HOST) {
         pass_pairs(into, node, operands, results);
     } else if (frit_is_complex(node->results)) {
         results[0] = joined(complex_result(into, node, operands), frit_shape_of(node->results));
@@ -222,7 +222,8 @@ static bool split_node(frit_graph *into, const frit_node *node, const frit_value
     splitting *state = data;
     into->weights = state->weights;
     emit_split(into, node, operands, results);
-    if (frit_op_takes_indices(node->op) || node->op == FRIT_OP_EXTERNAL)
+    if (frit_op_takes_indices(node->op) || node->op == FRIT_OP_EXTERNAL ||
+        (node->region && node->result_count))
         FRIT_PUSH(into->arena, &state->fallible,
                   frit_is_complex(results[0]) ? parts_of(results[0]).re : results[0]);
     return true;
@@ -244,7 +245,10 @@ static bool has_complex(const frit_graph *graph) {
     frit_arena *scratch = frit_arena_child(graph->arena);
     frit_node_list order = frit_graph_order(graph, scratch);
     bool found = false;
-    for (int i = 0; i < order.count && !found; i++) found = frit_node_has_complex(order.items[i]);
+    for (int i = 0; i < order.count && !found; i++) {
+        found = frit_node_has_complex(order.items[i]);
+        FRIT_EACH_REGION(region, order.items[i]) found = found || has_complex(region);
+    }
     frit_arena_free(scratch);
     return found;
 }

@@ -4,12 +4,13 @@
 
 #include "graph/graph.h"
 
-/* Replaces every composite by its region, leaving only primitives. What an unused result or operand
- * of a composite needed is then dead, like anything else that no output needs. */
+/* Replaces every composite by its region, leaving only primitives, and no weight in a region. What
+ * an unused result or operand of a composite needed is then dead, like anything else that no output
+ * needs. */
 frit_graph *frit_decompose(const frit_graph *graph);
 
 /* Makes inputs, after the graph's own, of the weights that frit_written_weights() lists. So the
- * floors below write only to inputs. The graph has no regions. */
+ * floors below write only to inputs. */
 frit_graph *frit_lift_written_weights(frit_graph *graph);
 
 /* Replaces each complex value by its two parts. Inputs, weights and outputs become real tensors of
@@ -24,8 +25,15 @@ frit_graph *frit_widen(const frit_graph *graph);
 /* Puts 3x3 convolutions by frozen filters in Winograd's form, where that is quicker. */
 frit_graph *frit_use_winograd(frit_graph *graph);
 
-/* Folds literals, merges equal nodes and chains of views, and computes before broadcasting.
- * Regions are left as they are. */
+/* Folds literals and known conditions, merges equal nodes and chains of views, and computes before
+ * broadcasting. The regions of composites are left as they are. */
 frit_graph *frit_simplify(const frit_graph *graph);
+
+/* These three are for branches and loops. The first drops the results and operands that are not
+ * needed. The second has each region compute the frozen values that it uses. The third takes out of
+ * a loop what does not change, unless that is frozen or could fault. */
+frit_graph *frit_prune_control(frit_graph *graph);
+frit_graph *frit_sink_frozen(frit_graph *graph);
+frit_graph *frit_hoist_invariants(frit_graph *graph);
 
 #endif

@@ -3,7 +3,7 @@
  * An op that computes with 16-bit floats becomes the float32 op between conversions, so its result
  * is still rounded. A tensor of a packed dtype becomes its codes, one in each u8: sources are
  * unpacked, and outputs packed. */
-#include "graph/rebuild.h"
+#include "graph/control.h"
 #include "ops/codes.h"
 #include "ops/halves.h"
 #include "ops/pointwise.h"
@@ -74,11 +74,22 @@ static frit_value compute_wide(frit_graph *into, const frit_node *node,
         into, frit_emit(into, node->op, node->operand_count, wide, &node->attributes), half);
 }
 
+/* A region is passed the codes as they are. */
+static frit_value take_codes(frit_graph *into, const frit_node *input) {
+    frit_attributes codes = input->attributes;
+    codes.dtype = FRIT_U8;
+    return frit_emit(into, FRIT_OP_INPUT, 0, NULL, &codes);
+}
+
+/* `owner` is the node whose region this is, or NULL. */
 static bool widen_node(frit_graph *into, const frit_node *node, const frit_value *operands,
-                       frit_value *results, void *data) {
-    (void)data;
-    if (frit_op_is_declaration(node->op) && frit_dtype_is_packed(node->attributes.dtype)) {
-        results[0] = declare_codes(into, node);
+                       frit_value *results, void *owner) {
+    if (node->region) {
+        frit_emit_with_region(into, node, operands,
+                              frit_regions_rebuild(node->region, widen_node, (void *)node),
+                              results);
+    } else if (frit_op_is_declaration(node->op) && frit_dtype_is_packed(node->attributes.dtype)) {
+        results[0] = (owner && node->op == FRIT_OP_INPUT ? take_codes : declare_codes)(into, node);
     } else if (node->op == FRIT_OP_CONVERT) {
         results[0] = convert(into, node, operands[0]);
     } else if (computes(node) && frit_dtype_is_half(operands[0]->type.dtype)) {

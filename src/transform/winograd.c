@@ -8,7 +8,7 @@
  * weights' part is prepared once, and what follows the convolution fuses as it did. */
 #include <math.h>
 
-#include "graph/rebuild.h"
+#include "graph/control.h"
 #include "graph/weights.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
@@ -213,6 +213,7 @@ static bool rewrite(frit_graph *into, const frit_node *node, const frit_value *o
 }
 
 frit_graph *frit_use_winograd(frit_graph *graph) {
+    graph = frit_graph_with_regions(graph, frit_use_winograd);
     frit_arena *scratch = frit_arena_child(graph->arena);
     frit_node_list order = frit_graph_order(graph, scratch);
     bool found = false;

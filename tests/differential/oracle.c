@@ -7,6 +7,8 @@
 
 #include "data.h"
 #include "eval/family.h"
+#include "graph/control.h"
+#include "runtime/sizes.h"
 #include "transform/transform.h"
 
 typedef struct oracle {
@@ -234,7 +236,65 @@ static void bound_result(const oracle *o, const frit_node *node, const answer *o
 
 static answer *answer_graph(const oracle *o, const frit_graph *graph, const answer *inputs);
 
+static bool holds(const answer *condition) {
+    return value_at(&condition->tensor, 0).integer != 0;
+}
+
+/* The slice shares the elements and bounds of the whole. */
+static answer slice_of(const answer *whole, int64_t place) {
+    answer slice = *whole;
+    slice.tensor.rank--;
+    memcpy(slice.tensor.shape, whole->tensor.shape + 1, slice.tensor.rank * sizeof(int64_t));
+    slice.tensor.data = (char *)slice.tensor.data + place * frit_tensor_bytes(&slice.tensor);
+    slice.bounds += place * frit_tensor_count(&slice.tensor);
+    return slice;
+}
+
+static answer empty_answer(const oracle *o, frit_type type) {
+    frit_tensor like = frit_type_at_sizes(type, o->evaluation.sizes);
+    frit_arena *arena = o->evaluation.arena;
+    return exact_answer(arena, frit_tensor_new(arena, like.dtype, like.rank, like.shape));
+}
+
+static answer *answer_loop(const oracle *o, const frit_node *node, const answer *operands) {
+    answer *inputs = FRIT_COPY(o->evaluation.arena, answer, operands, node->operand_count);
+    answer *results = FRIT_NEW(o->evaluation.arena, answer, node->result_count);
+    int carried = frit_carried_count(node);
+    for (int r = carried; r < node->result_count; r++)
+        results[r] = empty_answer(o, node->results[r].type);
+    int64_t length = 0;
+    (void)frit_expr_evaluate(node->attributes.length, o->evaluation.sizes, &length);
+    for (int64_t step = 0; step < length; step++) {
+        int64_t place = node->attributes.descending ? length - 1 - step : step;
+        for (int i = carried; i < node->operand_count; i++)
+            if (frit_input_is_sliced(node, i)) inputs[i] = slice_of(&operands[i], place);
+        const answer *outputs = answer_graph(o, node->region, inputs);
+        memcpy(inputs, outputs, carried * sizeof(answer));
+        for (int r = carried; r < node->result_count; r++) {
+            answer slice = slice_of(&results[r], place);
+            int64_t count = frit_tensor_count(&slice.tensor);
+            if (!count) continue;
+            memcpy(slice.tensor.data, outputs[r].tensor.data, frit_tensor_bytes(&slice.tensor));
+            memcpy(slice.bounds, outputs[r].bounds, count * sizeof(bound));
+        }
+    }
+    return memcpy(results, inputs, carried * sizeof(answer));
+}
+
+static answer *answer_while(const oracle *o, const frit_node *node, const answer *operands) {
+    answer *state = FRIT_COPY(o->evaluation.arena, answer, operands, node->operand_count);
+    while (holds(state))
+        memcpy(state, answer_graph(o, node->region, state + 1),
+               node->region->outputs.count * sizeof(answer));
+    return state + 1;
+}
+
 static answer *answer_node(const oracle *o, const frit_node *node, const answer *operands) {
+    if (node->op == FRIT_OP_LOOP) return answer_loop(o, node, operands);
+    if (node->op == FRIT_OP_WHILE) return answer_while(o, node, operands);
+    if (node->op == FRIT_OP_BRANCH)
+        return answer_graph(o, holds(operands) ? node->region : node->region->otherwise,
+                            operands + 1);
     if (node->region) return answer_graph(o, node->region, operands);
     if (node->op == FRIT_OP_EXTERNAL) return FRIT_COPY(o->evaluation.arena, answer, operands, 1);
     frit_arena *arena = o->evaluation.arena;

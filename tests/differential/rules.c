@@ -150,6 +150,9 @@ static const rule rules[] = {
     {"dot", draw_dot, FRIT_ALGEBRA, 10},
     {"check", draw_check, FRIT_KIND_BOOL, 1},
     {"composite", draw_composite, FRIT_ALGEBRA, 1},
+    {"branch", draw_branch, FRIT_NUMBERS, 4},
+    {"while", draw_while, FRIT_NUMBERS, 2},
+    {"loop", draw_loop, FRIT_NUMBERS, 5},
 
     {"write", draw_write, FRIT_VALUES, 3},
     {"copy", draw_write, FRIT_VALUES, 4},

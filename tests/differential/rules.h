@@ -67,6 +67,11 @@ frit_value draw_pool(drawing *d, const rule *r);
 /* In rules_derivatives.c. Adds a vjp or a jvp of the last float, and at times one of that. */
 void draw_derivatives(drawing *d);
 
+/* In rules_control.c. */
+frit_value draw_branch(drawing *d, const rule *r);
+frit_value draw_while(drawing *d, const rule *r);
+frit_value draw_loop(drawing *d, const rule *r);
+
 /* In rules_effects.c. */
 frit_value draw_write(drawing *d, const rule *r);
 frit_value draw_use(drawing *d, const rule *r);

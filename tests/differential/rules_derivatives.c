@@ -51,7 +51,7 @@ static void differentiate(void *data) {
                                : frit_derive_jvp(r->d->graph, y, xs, r->seeds.items);
 }
 
-/* Only a bitcast or an external op on the way may have it refused. */
+/* Only a bitcast, a `while` or an external op on the way may have it refused. */
 static void add_derivative(drawing *d, frit_value y) {
     request r = {d, chance(d->dice, 70), y, {0}, {0}, {0}};
     for (int i = 0; i < MOST_INPUTS; i++) {

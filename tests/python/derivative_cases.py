@@ -227,6 +227,6 @@ WITHOUT_DERIVATIVE = [
 # Their derivatives are whatever a rule or a region says, and have tests of their own.
 WITH_GIVEN_DERIVATIVE = [
     "composite", "external", "grad", "vjp", "jvp", "stop_gradient", "get_grad", "put_grad",
-    "exogenous_like",
+    "exogenous_like", "branch", "while", "loop",
 ]
 # fmt: on

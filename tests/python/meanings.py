@@ -39,6 +39,7 @@ ELSEWHERE = {
     **dict.fromkeys(["copy", "read_extent"], "test_effects.c: they change inputs and symbols"),
     **dict.fromkeys(["nonzero", "compress"], "test_selections.py: their shapes depend on data"),
     **dict.fromkeys(["external", "composite"], "test_effects.c, test_eval.c: users define them"),
+    **dict.fromkeys(["branch", "while", "loop"], "test_control.py: their regions decide"),
     **dict.fromkeys(["get_grad", "put_grad", "exogenous_like"], "the tests of custom derivatives"),
 }
 

@@ -62,7 +62,7 @@ static void primitives_take_and_give_the_dtypes_that_they_say(void **state) {
     for (frit_primitive op = 0; op < FRIT_OP_COUNT; op++) {
         if (frit_ops[op].attributes & ~(FRIT_HAS(AXIS) | FRIT_HAS(DESCENDING))) continue;
         const char *policy = frit_op_dtype_policy((int)op);
-        if (op == FRIT_OP_TAKE || strcmp(policy, "none") == 0) continue;
+        if (op == FRIT_OP_TAKE || strcmp(policy, "none") == 0 || frit_op_region_count(op)) continue;
         for (frit_dtype dtype = FRIT_BOOL; frit_dtype_name(dtype); dtype++) {
             trial t = {frit_graph_new(), op, dtype, FRIT_NO_DTYPE};
             frit_try(t.graph->error, emit, &t);

@@ -264,6 +264,7 @@ GRAPH_TEST(test_every_op_is_typed_printed_and_read) {
     for (frit_primitive op = 0; op < FRIT_OP_COUNT; op++) {
         assert_int_equal(frit_primitive_named(frit_ops[op].name), op);
         if (frit_ops[op].family == FRIT_FAMILY_DERIVATIVE) continue; /* see test_derive.c */
+        if (frit_ops[op].family == FRIT_FAMILY_CONTROL) continue;    /* and test_control.c */
         /* These need more than a plain use, and have test_effects.c. */
         if (op == FRIT_OP_WRITE || op == FRIT_OP_SINK || frit_ops[op].family == FRIT_FAMILY_HOST)
             continue;
