@@ -86,7 +86,10 @@ static const char *sizes_text(const frit_shipment *shipment) {
                         frit_c_remark(arena, frit_quoted(arena, symbol->name)));
         int64_t limit = frit_stated_limit(graph, symbol);
         if (limit >= 0) frit_text_print(&text, ", at most %" PRId64, limit);
-        frit_text_print(&text, "%s */\n", is_read(graph, tag) ? "; a run sets it, from data" : "");
+        frit_text_print(&text, "%s */\n",
+                        frit_extent_awaits(graph, symbol) >= 0 ? "; a run sets it, from data"
+                        : is_read(graph, tag) ? "; only a branch or a loop knows it, so ignore it"
+                                              : "");
     }
     for (int tag = 0; tag < FRIT_MAX_CAPACITIES; tag++)
         if (shipment->capacities[tag]) print_capacity(&text, shipment, tag);

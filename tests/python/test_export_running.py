@@ -21,6 +21,7 @@ from exports import (
     aligned,
     build_example,
     holding,
+    quietly,
     run_example,
 )
 
@@ -344,4 +345,62 @@ def test_a_cache_grows_in_place(tmp_path):
         ([4, 0], cache, 'input "keys" overlaps it'),
     ]:
         assert model.run(sizes, [cache, new, *rest], [y, output, cross, ring]) == ARGUMENT
+        assert complaint in model.message
+
+
+RECURRENT = """frit 1
+%start = input f32[8]
+%xs = input f32[n,8]
+%count = input i64[]
+%w = weight f32[8,8]
+%table = weight f32[5,8]
+%last, %all = loop %start, %xs, %w length=n carried=1 {
+  %h = input f32[8]
+  %x = input f32[8]
+  %m = input f32[8,8]
+  %product = matmul %h, %m
+  %total = add %product, %x
+  %next = tanh %total
+  output %next
+  output %next
+}
+%y = branch %count, %all, %count, %table {
+  %rows = input f32[n,8]
+  %size = input i64[]
+  %lookup = input f32[5,8]
+  %head = dynamic_truncate %rows, %size axis=0 name=kept
+  %summed = sum %head axes=[0]
+  %row = take %lookup, %size axis=0
+  %both = add %summed, %row
+  output %both
+} else {
+  %rows = input f32[n,8]
+  %size = input i64[]
+  %lookup = input f32[5,8]
+  %third = slice %rows starts=[2,0] shape=[1,8]
+  %flat = reshape %third shape=[8]
+  output %flat
+}
+output %last
+output %y
+"""
+
+
+def test_loops_and_branches_run_on_each_target(tmp_path):
+    path = export(tmp_path, RECURRENT, {"w": W, "table": TABLE}, target=["native", "portable"])
+    quietly(tmp_path, "clang", "-fsyntax-only", "model.c")
+    model, program = Model(tmp_path, largest=[9, 0]), frit.load(path)
+    start, xs, (last, y) = normal(8), normal(9, 8), np.empty((2, 8), np.float32)
+    states = np.array(
+        list(itertools.accumulate(xs, lambda h, x: np.tanh(h @ W + x), initial=start))
+    )
+    for n, count in (9, 0), (9, 4), (2, 3):
+        inputs = {"start": start, "xs": xs[:n], "count": np.array(count)}
+        assert model.run([n, 0], list(inputs.values()), [last, y]) == OK, model.message
+        wanted = states[1 : 1 + min(n, count)].sum(0) + TABLE[count] if count else states[3]
+        np.testing.assert_allclose([last, y], [states[n], wanted], rtol=1e-5, atol=1e-6)
+        for other in program, frit.load(tmp_path / "model.so"):
+            np.testing.assert_array_equal([last, y], list(other.run(inputs).values()))
+    for count, complaint in (0, "slice"), (5, "index 5 is out of range"):
+        assert model.run([2, 0], [start, xs, np.array(count)], [last, y]) == FAULT
         assert complaint in model.message
