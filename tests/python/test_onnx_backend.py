@@ -1,5 +1,6 @@
 """frit.onnx_backend, and ONNX's backend suite on it: a case is right, or is listed as refused."""
 
+import copy
 import os
 import re
 import unittest
@@ -10,7 +11,7 @@ import numpy as np
 import onnx
 import onnx.backend.test
 import pytest
-from onnx import compose, helper
+from onnx import helper
 from onnx_models import Model
 from onnx_suite import dispute_over, expected_refusals, model_cases, node_cases
 
@@ -52,10 +53,23 @@ def is_mergeable(case):
     return all(port.type.HasField("tensor_type") for port in ports) and not case.model.functions
 
 
+def add_prefix(graph, prefix):
+    """To every name. onnx.compose leaves out those that a subgraph takes from outside."""
+    for named in [*graph.input, *graph.output, *graph.initializer]:
+        named.name = prefix + named.name
+    for node in graph.node:
+        for names in node.input, node.output:
+            names[:] = [name and prefix + name for name in names]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                add_prefix(attribute.g, prefix)
+    return graph
+
+
 def check_as_one_model(cases):
     whole = onnx.GraphProto(name="merged")
     for index, case in enumerate(cases):
-        whole.MergeFrom(compose.add_prefix_graph(case.model.graph, f"{index}/"))
+        whole.MergeFrom(add_prefix(copy.deepcopy(case.model.graph), f"{index}/"))
     model = helper.make_model(whole, opset_imports=cases[0].model.opset_import)
     got = iter(onnx_backend.run_model(model, [x for case in cases for x in case.inputs]))
     for case in cases:
