@@ -74,14 +74,16 @@ static bool move_elements(const step *s) {
         (gathers && !all_constant(s->operands[1].count, s->operands[1].elements)))
         return false;
 
-    FRIT_LIST(frit_onnx_part) numbered = {0};
+    int total = 0, next = 0;
+    for (int i = 0; i < node->operand_count; i++) total += s->operands[i].count;
+    frit_onnx_part *numbered = FRIT_NEW(s->importer->scratch, frit_onnx_part, total);
     frit_tensor *operands = FRIT_NEW(s->importer->scratch, frit_tensor, node->operand_count);
     if (gathers) operands[1] = constant_operand(s, 1);
     for (int i = 0; i < node->operand_count - gathers; i++) {
         operands[i] = new_operand(s, i, FRIT_I32);
         for (int j = 0; j < s->operands[i].count; j++) {
-            ((int32_t *)operands[i].data)[j] = numbered.count;
-            FRIT_PUSH(s->importer->scratch, &numbered, s->operands[i].parts[j]);
+            ((int32_t *)operands[i].data)[j] = next;
+            numbered[next++] = s->operands[i].parts[j];
         }
     }
     frit_definition numbers = node->results[0];
@@ -89,7 +91,7 @@ static bool move_elements(const step *s) {
     frit_node mover = *node;
     mover.results = &numbers;
     const int32_t *moved = evaluate(s, &mover, operands).data;
-    for (int j = 0; j < s->count; j++) s->parts[j] = numbered.items[moved[j]];
+    for (int j = 0; j < s->count; j++) s->parts[j] = numbered[moved[j]];
     return true;
 }
 

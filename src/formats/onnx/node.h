@@ -19,7 +19,7 @@ typedef struct frit_onnx_operator {
 extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
     frit_onnx_reductions[], frit_onnx_sources[], frit_onnx_movements[], frit_onnx_gathers[],
     frit_onnx_layers[], frit_onnx_resizes[];
-extern const frit_onnx_operator frit_onnx_parts[], frit_onnx_selections[];
+extern const frit_onnx_operator frit_onnx_parts[], frit_onnx_selections[], frit_onnx_suppression[];
 extern const frit_onnx_operator frit_onnx_control[];
 extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_products[],
     frit_onnx_gguf[], frit_onnx_attention[], frit_onnx_fusions[], frit_preview_attention[],

@@ -30,6 +30,7 @@ static const struct {
     {"ai.onnx", frit_onnx_movements},
     {"ai.onnx", frit_onnx_parts},
     {"ai.onnx", frit_onnx_selections},
+    {"ai.onnx", frit_onnx_suppression},
     {"ai.onnx", frit_onnx_gathers},
     {"ai.onnx", frit_onnx_control},
     {"ai.onnx", frit_onnx_layers},
