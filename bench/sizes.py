@@ -48,7 +48,15 @@ MODELS = {
     "gpt2_4bit": Model(
         "gpt2_4bit",
         "decoder",
-        grid("batch length past", (1, 1, 50), (4, 1, 200), (1, 7, 0), (1, 128, 0)),
+        grid(
+            "batch length past",
+            (1, 1, 50),
+            (2, 1, 200),
+            (4, 1, 200),
+            (1, 7, 0),
+            (1, 16, 0),
+            (1, 128, 0),
+        ),
         {},
     ),
     "resnet_batch": Model(

@@ -82,6 +82,15 @@ static void cut_for_any_rows(frit_cursor *cursor, frit_product *product, cut str
     product->panels = deal(cursor, panels, batches);
 }
 
+static frit_expr count_strips(const frit_product *product) {
+    frit_expr rows = frit_counter_extent(product->row),
+              full = frit_expr_over_up(rows, product->tile.rows);
+    return product->tile.thin_rows
+               ? frit_expr_select(product->is_thin,
+                                  frit_expr_over_up(rows, product->tile.thin_height), full)
+               : full;
+}
+
 /* Starts from what the caches hold, and shrinks blocks until there are enough for the threads. */
 void frit_choose_blocks(frit_cursor *cursor, frit_product *product, int fixed) {
     const frit_plan *plan = cursor->plan;
@@ -90,7 +99,7 @@ void frit_choose_blocks(frit_cursor *cursor, frit_product *product, int fixed) {
     frit_packing packing = tile->packing;
     double panel_bytes = (double)(packing.width * packing.runs * packing.length *
                                   frit_dtypes[nest->total->dtype].size);
-    cut strips = cut_within(frit_expr_over_up(frit_counter_extent(product->row), tile->rows),
+    cut strips = cut_within(count_strips(product),
                             ceil((tile->panels ? 1.0 : 2.0) * MAX_BLOCK_ROWS / tile->rows));
     cut panels = cut_within(frit_expr_over_up(frit_counter_extent(product->column), packing.width),
                             (double)plan->settings.target->level2_bytes / 3 / panel_bytes);

@@ -97,9 +97,7 @@ static void pack_block(frit_cursor cursor, frit_product *product) {
 }
 
 static void provide_from_narrow(frit_cursor cursor, frit_product *product) {
-    frit_expr most = frit_expr_index(cursor.plan->pool, product->tile.thin_rows);
     product->narrow = product->right;
-    product->is_thin = frit_expr_le(frit_counter_extent(product->row), most);
     if (frit_expr_is(product->is_thin, true)) return;
     product->right = new_panels(cursor, product);
     frit_open_branch(cursor, product->is_thin, &cursor);

@@ -28,7 +28,7 @@ static bool has_one_depth_block(const frit_product *p) {
 
 /* How many of the strip's first rows the strip before it has done. */
 static frit_expr repeated_rows(const frit_product *p) {
-    return frit_expr_sub(frit_expr_times(p->strip, p->tile.rows), p->first_row);
+    return frit_expr_sub(frit_expr_mul(p->strip, p->height), p->first_row);
 }
 
 /* ---- Finishing a strip from the block's sums ---- */
@@ -57,12 +57,12 @@ static void store_tile(frit_cursor cursor, const frit_product *p, int rows) {
 }
 
 static void finish_strip(frit_cursor cursor, frit_product *p) {
-    frit_expr height = index_of(p, p->tile.rows), first = p->first_row;
+    frit_expr first = p->first_row;
     cursor = frit_open_branch(cursor, frit_is_last_depth(p), NULL);
-    frit_expr row = frit_new_counter(&cursor, height);
+    frit_expr row = frit_new_counter(&cursor, index_of(p, p->tile.rows));
     cursor = frit_open_range(
         cursor, row, repeated_rows(p),
-        frit_expr_min(height, frit_expr_sub(frit_counter_extent(p->row), first)), 1);
+        frit_expr_min(p->height, frit_expr_sub(frit_counter_extent(p->row), first)), 1);
     frit_expr sum = frit_load_at(p->sums, sum_address(p, row, p->column));
     frit_sweep *sweep = &p->epilogue;
     frit_sweep_substitute(sweep, 2, (frit_expr[]){p->row, p->nest->total},
@@ -150,18 +150,27 @@ static void multiply_only_strip(frit_cursor cursor, const frit_product *p, int r
     multiply_strip(cursor, &wider, rows);
 }
 
+static frit_expr has_one_row(const frit_product *p) {
+    return frit_expr_eq(frit_counter_extent(p->row), index_of(p, 1));
+}
+
+static void multiply_thin_strip(frit_cursor cursor, const frit_product *p) {
+    if (p->tile.thin_height > 1)
+        multiply_strip(frit_open_branch(cursor, has_one_row(p), &cursor), p, 1);
+    multiply_strip(cursor, p, p->tile.thin_height);
+}
+
 /* A batch of texts may have few rows, and those that a tile repeats are then much of its work. So
  * there is a tile for one row, and a low one for the last strip. This gives the cursor for the
  * rest. The rows of images, which have more axes, and those of a band are not worth the code. */
 static frit_cursor multiply_low_strips(frit_cursor cursor, const frit_product *p) {
     frit_expr rows = frit_counter_extent(p->row);
     const frit_buffer *panels = p->nest->tile.panels;
-    if (p->tile.row_axes > 2 || rows->range.max <= LONGEST_BAND || !panels || !panels->frozen ||
-        !p->sums)
+    bool has_weights = panels ? panels->frozen : p->tile.thin_rows;
+    if (p->tile.row_axes > 2 || rows->range.max <= LONGEST_BAND || !has_weights || !p->sums)
         return cursor;
     int low = 2 * p->tile.rows / 3;
-    multiply_only_strip(frit_open_branch(cursor, frit_expr_eq(rows, index_of(p, 1)), &cursor), p,
-                        1);
+    if (panels) multiply_only_strip(frit_open_branch(cursor, has_one_row(p), &cursor), p, 1);
     if (low > 1) {
         frit_expr fits = frit_expr_le(rows, frit_expr_plus(p->first_row, low));
         multiply_strip(frit_open_branch(cursor, fits, &cursor), p, low);
@@ -175,9 +184,9 @@ static void multiply_strips(frit_cursor cursor, frit_product *p) {
     frit_expr rows = frit_counter_extent(p->row);
     int64_t known = frit_expr_is_constant(rows) ? rows->number.integer : 0,
             last = known % p->tile.rows;
-    p->first_row = frit_expr_times(p->strip, p->tile.rows);
+    p->first_row = frit_expr_mul(p->strip, p->height);
     if (p->narrow && !frit_expr_is(p->is_thin, true)) {
-        multiply_strip(frit_open_branch(cursor, p->is_thin, &cursor), p, 1);
+        multiply_thin_strip(frit_open_branch(cursor, p->is_thin, &cursor), p);
         p->narrow = NULL;
     }
     if (known == p->tile.rows) {
@@ -225,6 +234,11 @@ static frit_product describe(frit_cursor *cursor, const frit_nest *nest) {
     int first_column_axis = p.tile.batch_axes + p.tile.row_axes;
     p.row = flatten(cursor, &p, p.tile.batch_axes, p.tile.row_axes);
     p.column = flatten(cursor, &p, first_column_axis, nest->axes.count - first_column_axis);
+    p.is_thin = frit_expr_bool(plan->pool, false);
+    if (p.tile.thin_rows)
+        p.is_thin = frit_expr_le(frit_counter_extent(p.row), index_of(&p, p.tile.thin_rows));
+    p.height =
+        frit_expr_select(p.is_thin, index_of(&p, p.tile.thin_height), index_of(&p, p.tile.rows));
     frit_expr groups =
         frit_expr_over_up(frit_counter_extent(nest->reduced.items[0]), p.tile.packing.runs);
     p.group = frit_new_counter(cursor, frit_expr_max(groups, index_of(&p, 1)));

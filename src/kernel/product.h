@@ -21,6 +21,7 @@ typedef struct frit_product {
     frit_expr left, right; /* in terms of those and the nest's run and position */
     frit_expr narrow;      /* the right factor as it is made from narrow panels, or NULL */
     frit_expr is_thin;     /* when the tile reads that, and no task packs anything */
+    frit_expr height;      /* of a strip */
     frit_sweep epilogue;
     frit_partition strips, panels;
     frit_expr group, piece; /* count the depth blocks */

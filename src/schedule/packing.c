@@ -168,15 +168,21 @@ static frit_expr pack_tables(frit_rewriter *rewriter, frit_expr a) {
     return a;
 }
 
-/* A thin tile leaves half the registers for widening. Where only the run knows the rows, the tile
- * keeps its shape, and the one case that is worth more code is that of a single row. */
+/* A thin tile leaves half the registers for widening. Where only the run knows the rows, the panels
+ * keep their width, and up to two strips are as high as that allows. */
 static void shape_thin_tile(const frit_target *target, frit_tile *tile, frit_expr rows) {
-    tile->thin_rows = 1;
-    if (!frit_expr_is_constant(rows) || rows->range.max < 2 || rows->range.max > MOST_THIN_ROWS)
+    tile->thin_rows = tile->thin_height = 1;
+    if (!frit_expr_is_constant(rows)) {
+        while (tile->thin_height < THIN_HEIGHT && tile->thin_height < tile->rows &&
+               (tile->thin_height + 1) * tile->vectors <= target->vector_registers / 2)
+            tile->thin_height++;
+        tile->thin_rows = MOST_THIN_ROWS / THIN_HEIGHT * tile->thin_height;
         return;
+    }
+    if (rows->range.max < 2 || rows->range.max > MOST_THIN_ROWS) return;
     tile->thin_rows = (int)rows->range.max;
     int strips = (tile->thin_rows + THIN_HEIGHT - 1) / THIN_HEIGHT;
-    tile->rows = (tile->thin_rows + strips - 1) / strips;
+    tile->rows = tile->thin_height = (tile->thin_rows + strips - 1) / strips;
     int room = target->vector_registers / 2 / tile->rows;
     if (tile->vectors > room) tile->vectors = room;
     tile->packing.width = (int64_t)tile->vectors * tile->lanes;

@@ -103,6 +103,7 @@ typedef struct frit_tile {
     const frit_buffer *panels; /* what the factor loads; or NULL if each task packs its own */
     /* For a factor that is made from narrow panels. */
     int thin_rows; /* with at most so many, the tile widens them; 0 unless they hold all it reads */
+    int thin_height;      /* of its strips, then */
     int word_length;      /* positions that share an element of the narrow panels */
     int64_t scale_length; /* positions that may share a scale: whole words, and part of a block */
 } frit_tile;

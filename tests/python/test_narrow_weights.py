@@ -153,7 +153,7 @@ def test_each_way_of_widening_is_exact(tmp_path, rows, options):
         body.append("\n".join(text).replace("@", str(i)))
         wides.append(wide.astype(float))
     program = frit.load(stored(tmp_path, "\n".join(body), **weights), **options)
-    for count in [rows] if rows else [1, 2, 20]:
+    for count in [rows] if rows else [*range(10), 16, 20]:
         xs = [RANDOM.integers(-3, 4, (count, len(wide))).astype(np.float32) for wide in wides]
         got = program.run({f"x{i}": x for i, x in enumerate(xs)})
         for i, (x, wide) in enumerate(zip(xs, wides, strict=True)):
