@@ -203,7 +203,7 @@ def test_running_log_sums_at_any_scale(tmp_path, device):
 def test_determinants(tmp_path, device):
     m = Model()
     m.case("Det", m.input("n", 5, 5))
-    m.case("Det", m.input(12, 12, dtype=np.float64))
+    m.case("Det", m.input("n", "n", dtype=np.float64))
     m.case("Det", m.input(2, 0, 0))
     exchanged, singular = np.eye(3)[[2, 1, 0]], [[0, 1, 2], [0, 3, 4], [0, 5, 7]]
     m.case("Det", m.given([exchanged, singular, np.diag([1e30, 1e30, 1e-30])]))

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "formats/onnx/node.h"
+#include "graph/control.h"
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/blocks.h"
@@ -66,8 +67,6 @@ static frit_value log_cumulative_sum_exp(frit_onnx_node *node) {
 
 /* ---- Det, by Gaussian elimination with partial pivoting ---- */
 
-enum { LARGEST_ORDER = 512 };
-
 /* Every step has the same types: a column that is done leaves at the left, and a row that has been
  * the pivot's stays where it is. */
 typedef struct elimination {
@@ -121,14 +120,18 @@ static frit_value determinant(frit_onnx_node *node) {
     frit_extents square = frit_extents_with(graph, x, rank - 2, order);
     x = frit_op_conform(graph, "Det", "the input", x,
                         (frit_type){x->type.dtype, rank, square.items});
-    if (!frit_expr_is_constant(order) || order->number.integer > LARGEST_ORDER)
-        FRIT_ONNX_UNSUPPORTED(node, "the matrices must have a fixed order of at most %d",
-                              LARGEST_ORDER);
-    elimination e = {
-        x, OF(NOT, frit_op_zeros(graph, FRIT_BOOL, (frit_extents){rank - 1, square.items})),
-        WITH(ADD, frit_op_zeros(graph, FRIT_F64, (frit_extents){rank - 2, square.items}), 1)};
-    for (int step = 0; step < order->number.integer; step++) e = eliminate_column(e);
-    return as_dtype(e.product, x->type.dtype);
+    frit_body body = frit_body_new(graph);
+    elimination e = {.matrix = frit_body_carry(&body, x)};
+    e.is_open = frit_body_carry(
+        &body, OF(NOT, frit_op_zeros(graph, FRIT_BOOL, (frit_extents){rank - 1, square.items})));
+    e.product = frit_body_carry(
+        &body,
+        WITH(ADD, frit_op_zeros(graph, FRIT_F64, (frit_extents){rank - 2, square.items}), 1));
+    if (!frit_expr_is(order, 0)) e = eliminate_column(e);
+    frit_body_yield(&body, e.matrix);
+    frit_body_yield(&body, e.is_open);
+    frit_body_yield(&body, e.product);
+    return as_dtype(&frit_emit_loop(&body, order, false)->results[2], x->type.dtype);
 }
 
 /* clang-format off */
