@@ -68,7 +68,8 @@ enum { MOST_PARAMETERS = 3 };
 
 /* The standard operator that `activation` names, with these as its alpha, beta and gamma. NaN
  * leaves one at its default. */
-static frit_value activated(frit_onnx_node *node, frit_value x, int count, const float *values) {
+static frit_value activated(frit_onnx_node *node, frit_value x,
+                            const float values[MOST_PARAMETERS]) {
     static const char *const names[] = {"",     "Relu",     "LeakyRelu", "ThresholdedRelu",
                                         "Elu",  "Selu",     "Sigmoid",   "HardSigmoid",
                                         "Tanh", "Softplus", "Softsign",  "HardSwish",
@@ -76,13 +77,13 @@ static frit_value activated(frit_onnx_node *node, frit_value x, int count, const
     static char *const parameters[MOST_PARAMETERS] = {"alpha", "beta", "gamma"};
     const char *name = names[frit_onnx_choice(node, "activation", names)];
     if (!*name) return x;
-    if (count > MOST_PARAMETERS || (strcmp(name, "Clip") == 0 && count != 2))
-        FRIT_ONNX_INVALID(node, "%s cannot have %d parameters", name, count);
-    if (strcmp(name, "Clip") == 0)
+    if (strcmp(name, "Clip") == 0) {
+        if (isnan(values[0]) || isnan(values[1])) FRIT_ONNX_INVALID(node, "Clip needs two bounds");
         return frit_op_clamp(node->graph, x, like(x, values[0]), like(x, values[1]));
+    }
     Frit__Onnx__Attribute attributes[MOST_PARAMETERS], *list[MOST_PARAMETERS];
     Frit__Onnx__Node source = {.attributes = list};
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < MOST_PARAMETERS; i++) {
         attributes[i] = (Frit__Onnx__Attribute){
             .name = parameters[i], .kind = FRIT_ONNX_REAL, .real = values[i]};
         if (!isnan(values[i])) list[source.n_attributes++] = &attributes[i];
@@ -104,14 +105,16 @@ static frit_value fused_gemm(frit_onnx_node *node) {
     float values[MOST_PARAMETERS];
     for (int i = 0; i < MOST_PARAMETERS; i++)
         values[i] = (float)frit_onnx_real(node, names[i], NAN);
-    return activated(node, as_standard(node), MOST_PARAMETERS, values);
+    return activated(node, as_standard(node), values);
 }
 
 static frit_value fused_conv(frit_onnx_node *node) {
     const Frit__Onnx__Attribute *given =
         frit_onnx_attribute(node, "activation_params", FRIT_ONNX_REALS);
-    return activated(node, plus_optional(node, as_standard(node), 3),
-                     given ? (int)given->n_reals : 0, given ? given->reals : NULL);
+    float values[MOST_PARAMETERS];
+    for (size_t i = 0; i < MOST_PARAMETERS; i++)
+        values[i] = given && i < given->n_reals ? given->reals[i] : NAN;
+    return activated(node, plus_optional(node, as_standard(node), 3), values);
 }
 
 /* Transposing the batch takes the first axis to just before the last. */

@@ -7,7 +7,7 @@
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/formula.h"
-#include "ops/places.h"
+#include "ops/indexing.h"
 #include "ops/products.h"
 #include "ops/shapes.h"
 
@@ -73,8 +73,22 @@ static void apply_mask(frit_attention *attention, frit_value mask, double filter
         attention, choose(allowed, like(attention->scores, 0), like(attention->scores, filter)));
 }
 
-/* The mask and the bias are at these places among the inputs, and `past` keys came from a cache. */
-static frit_value attend(frit_onnx_node *node, projections x, frit_expr past, int mask, int bias) {
+/* The queries are the last of the keys. For other numbers of them there is no specification. */
+static void hide_later_keys(frit_attention *attention, frit_expr new_keys) {
+    frit_graph *graph = attention->node->graph;
+    frit_expr queries = attention->shape[2];
+    frit_graph_require(graph,
+                       frit_expr_or(frit_expr_eq(queries, new_keys),
+                                    frit_expr_eq(queries, frit_expr_index(graph->pool, 1))),
+                       "%s: unidirectional needs one query, or one for each new key",
+                       attention->node->op->name);
+    frit_attention_keep_window(
+        attention, frit_op_extent(graph, frit_expr_sub(attention->shape[3], queries)), -1, 0);
+}
+
+/* The mask and the bias are at these places among the inputs. */
+static frit_value attend(frit_onnx_node *node, projections x, frit_expr new_keys, int mask,
+                         int bias) {
     frit_attention attention =
         frit_attention_begin(node, x.query, x.key, frit_onnx_real(node, "scale", 0));
     double filter = frit_onnx_real(node, "mask_filter_value", -10000);
@@ -82,8 +96,7 @@ static frit_value attend(frit_onnx_node *node, projections x, frit_expr past, in
         apply_mask(&attention, frit_onnx_input(node, mask), filter);
     if (bias >= 0 && frit_onnx_has_input(node, bias))
         frit_attention_add(&attention, frit_onnx_input(node, bias));
-    if (frit_onnx_integer(node, "unidirectional", 0))
-        frit_attention_keep_window(&attention, frit_op_extent(node->graph, past), -1, 0);
+    if (frit_onnx_integer(node, "unidirectional", 0)) hide_later_keys(&attention, new_keys);
     frit_attention_softmax(&attention, NULL);
     return frit_onnx_join_heads(frit_attention_finish(&attention, x.value));
 }
@@ -121,8 +134,7 @@ static frit_value attend_to_self(frit_onnx_node *node, frit_value projected, fri
         x.key = frit_op_squeeze(graph, halves, first);
         x.value = frit_op_squeeze(graph, halves + 1, first);
     }
-    return as_dtype(
-        attend(node, x, frit_expr_sub(length_of(x.key), length_of(x.query)), mask, bias), dtype);
+    return as_dtype(attend(node, x, length_of(x.query), mask, bias), dtype);
 }
 
 static frit_value attention(frit_onnx_node *node) {
@@ -146,15 +158,14 @@ static projections separate_heads(frit_onnx_node *node) {
     if (!frit_onnx_has_input(node, 2))
         FRIT_ONNX_UNSUPPORTED(node, "packed queries, keys and values are not supported");
     int64_t count = frit_onnx_head_count(node, "num_heads");
+    frit_value bias = frit_onnx_has_input(node, 3) ? frit_onnx_input_like(node, 3, query) : NULL;
+    if (bias && bias->type.rank != 1) FRIT_ONNX_INVALID(node, "the bias must have rank 1");
     frit_expr start = frit_expr_index(node->graph->pool, 0);
     for (int i = 0; i < 3; i++) {
         frit_value x = heads[i] = frit_onnx_input_like(node, i, query);
         if (i > 0 && x->type.rank == 4) continue;
         frit_expr size = last_extent(node, x);
-        if (frit_onnx_has_input(node, 3))
-            x = plus(node, x,
-                     frit_op_slice_axis(node->graph, frit_onnx_input_like(node, 3, x), 0, start,
-                                        size, 1));
+        if (bias) x = plus(node, x, frit_op_slice_axis(node->graph, bias, 0, start, size, 1));
         start = frit_expr_add(start, size);
         heads[i] = frit_onnx_split_heads(node, x, count);
     }
@@ -168,7 +179,7 @@ static frit_value multi_head_attention(frit_onnx_node *node) {
     x.value = frit_onnx_after_past(node, 7, x.value);
     frit_onnx_give(node, 1, x.key);
     frit_onnx_give(node, 2, x.value);
-    return attend(node, x, frit_expr_sub(length_of(x.key), new_keys), 4, 5);
+    return attend(node, x, new_keys, 4, 5);
 }
 
 /* ---- GroupQueryAttention ---- */
@@ -204,16 +215,26 @@ static frit_value cached_counts(frit_onnx_node *node, frit_value query) {
     return WITH(MAXIMUM, count, 0);
 }
 
-static void rotate(frit_onnx_node *node, projections *x, frit_value counts) {
+/* Of positions that are given for a first prompt, only the very first counts. */
+static frit_value token_positions(frit_onnx_node *node, frit_value counts, frit_expr length,
+                                  frit_expr total) {
     frit_graph *graph = node->graph;
+    frit_value steps = frit_op_count_along(graph, length, 1, 2);
+    if (!frit_onnx_has_input(node, 9))
+        return BOTH(ADD, frit_op_squeeze(graph, counts, frit_axes_range(graph, 1, 2)), steps);
+    frit_value given = frit_onnx_input(node, 9),
+               flat = frit_op_reshape(graph, given, frit_extents_filled(graph, 1, -1));
+    frit_value is_first = BOTH(EQUAL, frit_op_extent(graph, length), frit_op_extent(graph, total));
+    return choose(is_first, BOTH(ADD, frit_op_component(graph, flat, 0), steps), given);
+}
+
+static void rotate(frit_onnx_node *node, projections *x, frit_value positions) {
     bool interleaved = frit_onnx_integer(node, "rotary_interleaved", 0);
-    frit_value given = frit_onnx_has_input(node, 9) ? frit_onnx_input(node, 9) : NULL, angles[2];
-    frit_value positions = BOTH(ADD, frit_op_squeeze(graph, counts, frit_axes_range(graph, 1, 2)),
-                                frit_op_count_along(graph, length_of(x->query), 1, 2));
     if (!frit_onnx_integer(node, "do_rotary", 0)) return;
+    frit_value angles[2];
     for (int i = 0; i < 2; i++)
-        angles[i] = frit_op_take(graph, frit_onnx_input_like(node, 7 + i, x->query),
-                                 given ? given : positions, 0);
+        angles[i] =
+            frit_op_take(node->graph, frit_onnx_input_like(node, 7 + i, x->query), positions, 0);
     x->query = frit_onnx_rotate(node, x->query, angles[0], angles[1], interleaved);
     x->key = frit_onnx_rotate(node, x->key, angles[0], angles[1], interleaved);
 }
@@ -227,6 +248,9 @@ static frit_value appended(frit_onnx_node *node, int place, frit_value x, frit_v
     frit_op_insist(graph, node->op->name, "the past", past, past->type.rank == 4, "have rank 4");
     frit_op_require_shape(graph, node->op->name, "the past", past,
                           frit_extents_with(graph, x, 2, length_of(past)));
+    frit_op_check(graph, node->op->name,
+                  BOTH(LESS_EQUAL, counts, frit_op_extent(graph, length_of(past))),
+                  "seqlens_k counts more tokens than the past holds");
     frit_expr zero = frit_expr_index(graph->pool, 0), room = frit_expr_max(total, length_of(past));
     past = frit_op_pad_axis(graph, past, like(x, 0), 2, zero, frit_expr_sub(room, length_of(past)));
 
@@ -257,6 +281,8 @@ static frit_value group_query_attention(frit_onnx_node *node) {
     frit_onnx_refuse_unless(node, "causal", 1);
     frit_onnx_refuse_unless(node, "sliding_window_cache", 0);
     frit_onnx_refuse_unless(node, "qk_output", 0);
+    frit_onnx_choice(node, "k_quant_type", (const char *[]){"NONE", NULL});
+    frit_onnx_choice(node, "v_quant_type", (const char *[]){"NONE", NULL});
     projections x = grouped_heads(node);
     frit_value counts = cached_counts(node, x.query);
     frit_expr total = total_length(node), zero = frit_expr_index(graph->pool, 0);
@@ -264,7 +290,7 @@ static frit_value group_query_attention(frit_onnx_node *node) {
         graph, node->op->name,
         BOTH(LESS_EQUAL, counts, frit_op_extent(graph, frit_expr_sub(total, length_of(x.query)))),
         "seqlens_k and the new tokens must lie within total_sequence_length");
-    rotate(node, &x, counts);
+    rotate(node, &x, token_positions(node, counts, length_of(x.query), total));
     x.key = appended(node, 3, x.key, counts, total);
     x.value = appended(node, 4, x.value, counts, total);
     frit_onnx_give(node, 1, x.key);
