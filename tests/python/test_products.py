@@ -5,6 +5,7 @@ Whole numbers make every sum exact, so the results must be NumPy's to the last b
 
 import numpy as np
 import pytest
+from onnx_models import Model
 
 import frit
 
@@ -104,3 +105,15 @@ def test_a_chain_of_thin_products_in_bands(tmp_path):
     lines += ["%wide = matmul %x, %up", "%kept = relu %wide", "%y = matmul %kept, %down"]
     want = np.maximum(inputs["x"] @ inputs["up"], 0) @ inputs["down"]
     np.testing.assert_array_equal(load(tmp_path, [*lines, "output %y"]).run(inputs)["y"], want)
+
+
+def test_one_strip_of_rows_reads_several_panels_at_once(tmp_path):
+    """Over several depth blocks, and with blocks of panels that the streams do not share evenly."""
+    m, weights = Model(), []
+    for rows, columns in [("n", 1700), ("n", 750), (1, 2500), (2, 1250)]:
+        weights.append(small_integers("f32", (600, columns)))
+        m.case("MatMul", m.input(rows, 600), weights[-1])
+    feeds = {name: x.round() for name, x in m.feeds(n=1).items()}
+    got = m.load(tmp_path, "cpu").run(feeds)
+    for x, w, y in zip(feeds.values(), weights, got.values(), strict=True):
+        np.testing.assert_array_equal(y, x @ w)
