@@ -4,7 +4,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from command import call
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import frit
 
@@ -128,6 +130,19 @@ class Model:
             for name, wanted in zip(self.outputs, session.run(None, feeds), strict=True):
                 assert_same(got[name], wanted, f"{name} at {each}", rtol=1e-5, atol=atol)
         return program
+
+    def compare_with_reference(self, folder, device, sizes=({},), rtol=1e-5, atol=1e-6):
+        """For what ONNX Runtime lacks: against the onnx package's evaluator."""
+        program, reference = self.load(folder, device), ReferenceEvaluator(self.proto())
+        for each in sizes:
+            feeds = self.feeds(**each)
+            pairs = zip(program.run(feeds).items(), reference.run(None, feeds), strict=True)
+            for (name, got), wanted in pairs:
+                assert_same(got, wanted, f"{name} at {each}", rtol, atol)
+
+    def plan(self, folder):
+        onnx.save(self.proto(), folder / "model.onnx")
+        return call("show", folder / "model.onnx", "--stage", "plan").stdout
 
 
 def assert_same(got, wanted, label, rtol=0, atol=0):

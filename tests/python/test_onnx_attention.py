@@ -1,9 +1,10 @@
 """The attention operators of ONNX and of com.microsoft, with masks, caches and symbolic sizes."""
 
+import re
+
 import numpy as np
 import pytest
-from onnx.reference import ReferenceEvaluator
-from onnx_models import Model, assert_same, on_each_device
+from onnx_models import Model, on_each_device
 
 f32, i32 = np.float32, np.int32
 MICROSOFT = {"domain": "com.microsoft"}
@@ -46,13 +47,48 @@ def test_standard_attention(tmp_path, device):
     cache = m.input("batch", 3, "total", 8)
     used = m.node("Cast", lengths(m, "batch"), to=7)
     m.case("Attention", m.input("batch", 3, "n", 8), cache, cache, "", "", "", used, is_causal=1)
-    program, reference = m.load(tmp_path, device), ReferenceEvaluator(m.proto())
-    for sizes in SIZES:
-        feeds = m.feeds(**sizes)
-        for (name, got), wanted in zip(
-            program.run(feeds).items(), reference.run(None, feeds), strict=True
-        ):
-            assert_same(got, wanted, f"{name} at {sizes}", rtol=1e-5, atol=2e-6)
+    m.compare_with_reference(tmp_path, device, SIZES, atol=2e-6)
+
+
+@on_each_device
+def test_layers_with_a_state(tmp_path, device):
+    m = Model(29)
+
+    def small(width):
+        return m.node("Mul", m.input("batch", "n", width), f32(0.2))
+
+    gates = m.node("Neg", m.node("Abs", small(16))), small(1)
+    heads = {"q_num_heads": 4, "kv_num_heads": 2, "results": 3}
+    m.case(
+        "LinearAttention",
+        small(32),
+        small(16),
+        small(20),
+        m.input("batch", 2, 8, 10),
+        *gates,
+        **heads,
+    )
+    heads = {"q_num_heads": 2, "kv_num_heads": 2, "v_num_heads": 4, "results": 2}
+    rule = {"update_rule": "delta", "scale": 0.5}
+    m.case("LinearAttention", small(16), small(16), small(12), "", "", small(4), **heads, **rule)
+    conv = m.input("batch", 9, "n"), m.normal(9, 1, 3)
+    past = m.input("batch", 9, 4)
+    m.case(
+        "CausalConvWithState", *conv, m.normal(9), past, dilation=2, activation="silu", results=2
+    )
+    m.case("CausalConvWithState", *conv, results=2)
+    sizes = [{"batch": 2, "n": n} for n in [0, 1, 21]]
+    m.compare_with_reference(tmp_path, device, sizes, atol=2e-6)
+
+
+def test_grouped_heads_go_in_bands_and_share_their_keys(tmp_path):
+    m = Model()
+    keys = m.input("batch", 2, "n", 64), m.input("batch", 2, "n", 64)
+    m.case("Attention", m.input("batch", 8, "n", 64), *keys, is_causal=1)
+    plan = m.plan(tmp_path)
+    scores = re.findall(r"f32\[batch, 2, 4\*n, n\](.*)", plan)
+    assert [bool(re.match(r" has 96 of axis 2.*scratch", each)) for each in scores] == [True] * 2
+    assert re.findall(r"f32\[batch, (\d+),.*packed", plan) == ["2", "2"]
 
 
 @on_each_device
@@ -110,6 +146,7 @@ def test_multi_head_attention(tmp_path, device):
     )
     others = m.input("batch", "total", 24), m.input("batch", "total", 12)
     m.case(op, q, *others, "", lengths(m, "batch"), m.input("batch", 1, "n", "total"), **ms)
+    m.case(op, m.input("batch", 1, 24), *others, unidirectional=1, **ms)
     m.case(op, q, m.input("batch", 3, "total", 8), m.input("batch", 3, "total", 8), bias, **ms)
     m.compare(tmp_path, device, SIZES, atol=5e-6)
 
@@ -134,6 +171,8 @@ def test_group_query_attention(tmp_path, device):
     m.case(op, *packed, *cache, *angles(m, 8), do_rotary=1, rotary_interleaved=1, **ms)
     m.case(op, *apart, *cache, local_window_size=3, softcap=1.5, smooth_softmax=1, scale=0.3, **ms)
     m.case(op, *apart, *cache, "", "", "", m.input(1, 4, "n", "total"), m.normal(4), **ms)
+    positions = m.node("Cast", lengths(m, "batch", "n"), to=7)
+    m.case(op, *apart, *cache, *angles(m, 16), positions, do_rotary=1, k_quant_type="NONE", **ms)
     sizes = [*SIZES[:2], SIZES[2] | {"batch": 1}]
     m.compare(tmp_path, device, sizes, atol=5e-6)
 

@@ -5,20 +5,9 @@ import itertools
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx.reference import ReferenceEvaluator
 from onnx_models import Model, assert_same, ints, on_each_device
 
 BATCHES = [{"n": 2}, {"n": 1}]
-
-
-def compare_with_reference(m, folder, device, sizes=({},), atol=1e-6):
-    """For what ONNX Runtime lacks: against the onnx package's evaluator."""
-    program, reference = m.load(folder, device), ReferenceEvaluator(m.proto())
-    for each in sizes:
-        feeds = m.feeds(**each)
-        pairs = zip(program.run(feeds).items(), reference.run(None, feeds), strict=True)
-        for (name, got), wanted in pairs:
-            assert_same(got, wanted, f"{name} at {each}", rtol=1e-5, atol=atol)
 
 
 @on_each_device
@@ -75,7 +64,7 @@ def test_grids(tmp_path, device):
     for aligned, size in [(0, (1, 4)), (1, (3, 2, 5))]:
         theta = m.input("n", len(size), len(size) + 1)
         m.case("AffineGrid", theta, m.list(m.extent(theta, 0), 3, *size), align_corners=aligned)
-    compare_with_reference(m, tmp_path, device, BATCHES, atol=1e-5)
+    m.compare_with_reference(tmp_path, device, BATCHES, atol=1e-5)
 
 
 @on_each_device
@@ -142,7 +131,7 @@ def test_losses(tmp_path, device):
         options = {"reduction": reduction, "ignore_index": -100}
         m.case("NegativeLogLikelihoodLoss", scores, classes, *weights, **options)
         m.case("SoftmaxCrossEntropyLoss", scores, classes, *weights, results=2, **options)
-    compare_with_reference(m, tmp_path, device, [{"c": 3}, {"c": 40}], atol=1e-5)
+    m.compare_with_reference(tmp_path, device, [{"c": 3}, {"c": 40}], atol=1e-5)
 
 
 @on_each_device
@@ -165,7 +154,7 @@ def test_caches_means_and_packing(tmp_path, device):
         codes = m.given(m.random.integers(radix, size=(83, 2)), np.uint8)
         words = m.case("Pack", codes, axis=0, output_type=word, **scheme)
         m.case("Unpack", words, np.int64(83), axis=0, **scheme)
-    compare_with_reference(m, tmp_path, device, BATCHES)
+    m.compare_with_reference(tmp_path, device, BATCHES)
 
 
 @on_each_device

@@ -1,17 +1,18 @@
 """The quantized operators of ONNX and of com.microsoft."""
 
 import itertools
+import re
 
 import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
-from onnx.reference import ReferenceEvaluator
 from onnx_models import Model, assert_same, on_each_device
 
 f32, i8, u8 = np.float32, np.int8, np.uint8
 MICROSOFT = {"domain": "com.microsoft"}
 BYTES = [i8, u8]
+EXACTLY = {"rtol": 0, "atol": 0}
 
 
 def codes(m, dtype, *shape):
@@ -34,16 +35,6 @@ def by_onnx_runtime(m, feeds):
     return onnxruntime.InferenceSession(m.proto().SerializeToString(), options).run(None, feeds)
 
 
-def compare_with_the_reference(m, folder, device, sizes=({},)):
-    program, reference = m.load(folder, device), ReferenceEvaluator(m.proto())
-    for each in sizes:
-        feeds = m.feeds(**each)
-        for (name, got), wanted in zip(
-            program.run(feeds).items(), reference.run(None, feeds), strict=True
-        ):
-            assert_same(got, wanted, f"{name} at {each}")
-
-
 @on_each_device
 def test_quantizing_and_dequantizing(tmp_path, device):
     m = Model(25)
@@ -62,9 +53,9 @@ def test_quantizing_and_dequantizing(tmp_path, device):
     power = np.array(0.25, ml_dtypes.float8_e8m0fnu)
     m.case("DequantizeLinear", m.node("QuantizeLinear", x, power), power, output_dtype=1)
     m.case("DequantizeLinear", m.input(9, dtype=np.int32), f32(0.3))
-    for values in [x, m.given([0, 0, 0]), m.given([1, 2, 7]), m.given([[-1, -2, -7]])]:
+    for values in [x, m.given(-3), m.given([0, 0, 0]), m.given([1, 2, 7]), m.given([[-1, -2, -7]])]:
         m.case("DynamicQuantizeLinear", values, results=3)
-    compare_with_the_reference(m, tmp_path, device, [{"n": 1}, {"n": 19}])
+    m.compare_with_reference(tmp_path, device, [{"n": 1}, {"n": 19}], **EXACTLY)
 
 
 @on_each_device
@@ -83,7 +74,9 @@ def test_integer_products_are_exact(tmp_path, device):
     m.case("MatMulInteger", *extremes, u8(0), i8(127))
     zeros = m.input("batch", "n", 1, dtype=u8), codes(m, i8, 1, 1, 20)
     m.case("MatMulInteger", a, codes(m, i8, 1, 66, 20), *zeros)
-    compare_with_the_reference(m, tmp_path, device, [{"batch": 1, "n": 1}, {"batch": 3, "n": 29}])
+    m.compare_with_reference(
+        tmp_path, device, [{"batch": 1, "n": 1}, {"batch": 3, "n": 29}], **EXACTLY
+    )
 
 
 @on_each_device
@@ -99,7 +92,7 @@ def test_integer_convolutions_are_exact(tmp_path, device):
         w = codes(m, i8, filters, channels // attributes.get("group", 1), 3, 3)
         m.case("ConvInteger", x, w, u8(100), codes(m, i8, filters), **attributes)
     m.case("ConvInteger", m.input(1, 5, 6, 6, dtype=i8), codes(m, i8, 9, 5, 1, 1))
-    compare_with_the_reference(m, tmp_path, device, [{"n": 5}, {"n": 12}])
+    m.compare_with_reference(tmp_path, device, [{"n": 5}, {"n": 12}], **EXACTLY)
 
 
 def test_a_list_of_zero_points_is_one_for_each_row(tmp_path):
@@ -207,6 +200,32 @@ def test_gathering_blocks(tmp_path, device):
     m.compare(tmp_path, device)
 
 
+@pytest.mark.parametrize(
+    ("kind", "bytes_each"),
+    [(2, 0.25), (4, 0.5), (8, 1), (i8, 1), (u8, 1), ("axis", 1), ("q4_0", 0.5)],
+)
+def test_weights_stay_narrow(tmp_path, kind, bytes_each):
+    m = Model(29)
+    x, depth, columns = m.input("n", 512), 512, 192
+    if kind in BYTES:
+        b = codes(m, kind, depth, columns), scales(m, columns), codes(m, kind, columns)
+        m.case("DynamicQuantizeMatMul", x, *b, **MICROSOFT)
+    elif kind == "axis":
+        b = codes(m, u8, depth, columns), scales(m, columns), codes(m, u8, columns)
+        m.case("MatMul", x, m.node("DequantizeLinear", *b))
+    elif kind == "q4_0":
+        blocks = codes(m, u8, depth * columns // 32 * 18)
+        w = m.node("DequantizePacked", blocks, format="gguf:q4_0", shape=[columns, depth])
+        m.case("Gemm", x, w, transB=1)
+    else:
+        b = codes(m, u8, columns, 4, 16 * kind), scales(m, columns, 4)
+        m.case("MatMulNBits", x, *b, K=depth, N=columns, bits=kind, block_size=128, **MICROSOFT)
+    plan = m.plan(tmp_path)
+    assert " tiles" in plan
+    prepared = int(re.search(r"prepared: (\d+)", plan)[1]) / (depth * columns)
+    assert bytes_each <= prepared <= 1.5 * bytes_each  # with the scales
+
+
 # For each format, the elements and bytes of a block, and where its float scales end.
 GGUF = {
     "q4_0": (32, 18, [1]),
@@ -238,7 +257,7 @@ def test_gguf_formats(tmp_path, device):
         blocks[:, ends] &= 0xBF  # which keeps the scales finite
         shape = [3, 2 * elements]
         m.case("DequantizePacked", m.given(blocks.ravel(), u8), format=f"gguf:{name}", shape=shape)
-    compare_with_the_reference(m, tmp_path, device)
+    m.compare_with_reference(tmp_path, device, **EXACTLY)
 
 
 @pytest.mark.parametrize(

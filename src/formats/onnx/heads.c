@@ -51,6 +51,22 @@ frit_value frit_onnx_after_past(frit_onnx_node *node, int past, frit_value x) {
                           LENGTH);
 }
 
+frit_value frit_onnx_multiply_heads(frit_value left, frit_value right, int64_t summed) {
+    frit_graph *graph = left->node->graph;
+    frit_integers heads = frit_axes_range(graph, BATCH, HEADS + 1);
+    return frit_op_dot(graph, left, right,
+                       (frit_attributes){.left_batch = heads,
+                                         .right_batch = heads,
+                                         .left_sum = {1, (int64_t[]){SIZE}},
+                                         .right_sum = {1, &summed}});
+}
+
+frit_value frit_onnx_scale_scores(frit_value x, double scale, frit_expr size) {
+    frit_graph *graph = x->node->graph;
+    if (scale) return WITH(MUL, x, scale);
+    return BOTH(MUL, x, frit_op_rsqrt(graph, as_dtype(frit_op_extent(graph, size), x->type.dtype)));
+}
+
 static frit_value part_of_head(frit_value x, frit_expr start, frit_expr count, int64_t step) {
     return frit_op_slice_axis(x->node->graph, x, SIZE, start, count, step);
 }
@@ -94,17 +110,6 @@ static frit_extents shape_of(const frit_attention *attention) {
     return (frit_extents){RANK, attention->shape};
 }
 
-/* A product for each sample and key head, over the left's last axis and the right's `summed`. */
-static frit_value multiply_heads(frit_value left, frit_value right, int64_t summed) {
-    frit_graph *graph = left->node->graph;
-    frit_integers heads = frit_axes_range(graph, BATCH, HEADS + 1);
-    return frit_op_dot(graph, left, right,
-                       (frit_attributes){.left_batch = heads,
-                                         .right_batch = heads,
-                                         .left_sum = {1, (int64_t[]){SIZE}},
-                                         .right_sum = {1, &summed}});
-}
-
 static frit_value as_rows_of_keys(frit_onnx_node *node, frit_value query, frit_value key) {
     frit_graph *graph = node->graph;
     const frit_expr *shape = query->type.shape;
@@ -122,13 +127,11 @@ frit_attention frit_attention_begin(frit_onnx_node *node, frit_value query, frit
     check_rank(node, "the queries", query);
     check_rank(node, "the keys", key);
     const frit_expr *shape = query->type.shape;
-    frit_value scores = multiply_heads(as_rows_of_keys(node, query, key), key, SIZE);
-    frit_value size = as_dtype(frit_op_extent(node->graph, shape[SIZE]), scores->type.dtype);
+    frit_value scores = frit_onnx_multiply_heads(as_rows_of_keys(node, query, key), key, SIZE);
     return (frit_attention){
         .node = node,
         .shape = {shape[BATCH], shape[HEADS], shape[LENGTH], key->type.shape[LENGTH]},
-        .scores =
-            BOTH(MUL, scores, scale ? like(scores, scale) : frit_op_rsqrt(node->graph, size))};
+        .scores = frit_onnx_scale_scores(scores, scale, shape[SIZE])};
 }
 
 frit_value frit_attention_positions(const frit_attention *attention, int axis) {
@@ -218,6 +221,6 @@ frit_value frit_attention_finish(const frit_attention *attention, frit_value val
     check_rank(attention->node, "the values", value);
     const frit_expr *shape = attention->shape;
     frit_expr mixed[] = {shape[BATCH], shape[HEADS], shape[LENGTH], value->type.shape[SIZE]};
-    return shared_out(attention, multiply_heads(attention->scores, value, LENGTH),
+    return shared_out(attention, frit_onnx_multiply_heads(attention->scores, value, LENGTH),
                       (frit_extents){RANK, mixed});
 }

@@ -20,6 +20,12 @@ frit_value frit_onnx_join_heads(frit_value x);
 /* x after the cache that is input `past`, if there is one. */
 frit_value frit_onnx_after_past(frit_onnx_node *node, int past, frit_value x);
 
+/* A product for each sample and head, over the left's last axis and the right's `summed`. */
+frit_value frit_onnx_multiply_heads(frit_value left, frit_value right, int64_t summed);
+
+/* x * scale, where a scale of 0 stands for 1 / sqrt(size). */
+frit_value frit_onnx_scale_scores(frit_value x, double scale, frit_expr size);
+
 /* Turns pairs of x's first elements by angles whose cosines and sines are [batch, length, pairs].
  * A pair is two neighbours if `interleaved`, and otherwise one from each half. */
 frit_value frit_onnx_rotate(frit_onnx_node *node, frit_value x, frit_value cosines,
@@ -34,7 +40,6 @@ typedef struct frit_attention {
     frit_value shares; /* after the softmax, what each row is still to be multiplied by */
 } frit_attention;
 
-/* A scale of 0 stands for 1 / sqrt(size). */
 frit_attention frit_attention_begin(frit_onnx_node *node, frit_value query, frit_value key,
                                     double scale);
 

@@ -22,8 +22,8 @@ extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
 extern const frit_onnx_operator frit_onnx_parts[], frit_onnx_selections[], frit_onnx_suppression[];
 extern const frit_onnx_operator frit_onnx_control[];
 extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_products[],
-    frit_onnx_gguf[], frit_onnx_attention[], frit_onnx_fusions[], frit_preview_attention[],
-    frit_microsoft_quantization[], frit_microsoft_integer_products[],
+    frit_onnx_gguf[], frit_onnx_attention[], frit_onnx_states[], frit_onnx_fusions[],
+    frit_preview_attention[], frit_microsoft_quantization[], frit_microsoft_integer_products[],
     frit_microsoft_block_weights[], frit_microsoft_attention[], frit_microsoft_rotation[],
     frit_microsoft_fusions[];
 extern const frit_onnx_operator frit_onnx_containers[], frit_onnx_draws[], frit_onnx_grams[],

@@ -39,6 +39,7 @@ static const struct {
     {"ai.onnx", frit_onnx_integer_products},
     {"ai.onnx", frit_onnx_gguf},
     {"ai.onnx", frit_onnx_attention},
+    {"ai.onnx", frit_onnx_states},
     {"ai.onnx", frit_onnx_fusions},
     {"ai.onnx.preview", frit_preview_attention},
     {"com.microsoft", frit_microsoft_quantization},
