@@ -161,7 +161,7 @@ static void sample(const frit_composition *c) {
     frit_value finite = frit_op_reduce(region, FRIT_OP_REDUCE_MIN, frit_op_is_finite(region, grid),
                                        frit_integers_filled(region, 1, -1), true);
     grid = frit_op_where(region, finite, grid, zero);
-    frit_value x = c->inputs[0], coordinates[MOST_SPATIAL] = {0};
+    frit_value x = c->inputs[0], *coordinates = FRIT_NEW(region->arena, frit_value, MOST_SPATIAL);
     for (int i = 0, spatial = x->type.rank - LEADING; i < spatial; i++)
         coordinates[i] = in_pixels(s, frit_op_component(region, grid, spatial - 1 - i),
                                    x->type.shape[LEADING + i]);

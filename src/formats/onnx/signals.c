@@ -18,10 +18,12 @@
 static frit_value read_signal(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
-    frit_expr parts = x->type.rank >= 2 ? x->type.shape[x->type.rank - 1] : NULL;
+    frit_op_insist(graph, node->op->name, "the input", x, x->type.rank >= 2,
+                   "have at least 2 axes");
+    frit_expr parts = x->type.shape[x->type.rank - 1];
     frit_op_insist(graph, node->op->name, "the input", x,
-                   parts && (frit_expr_is(parts, 1) || frit_expr_is(parts, 2)),
-                   "have at least 2 axes, and a last extent of 1 or 2");
+                   frit_expr_is(parts, 1) || frit_expr_is(parts, 2),
+                   "have a fixed last extent of 1 or 2");
     frit_value real = frit_op_component(graph, x, 0);
     if (frit_expr_is(parts, 1)) return real;
     return frit_op_complex(graph, real, frit_op_component(graph, x, 1));
