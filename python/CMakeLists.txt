@@ -15,3 +15,9 @@ foreach(module ${modules})
   file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/frit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
+
+# PyTorch finds its backends by their entry points, as pyproject.toml gives them.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/frit-${PROJECT_VERSION}.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: frit\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt
+     "[torch_dynamo_backends]\nfrit = frit._torch.backend:compile_graph\n")

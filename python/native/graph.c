@@ -114,19 +114,27 @@ static PyObject *add_input(PyObject *self, PyObject *arguments) {
     return wrap_value(self, frit_input(graph_of(self), name, type));
 }
 
-static PyObject *add_weight(PyObject *self, PyObject *arguments) {
-    const char *name;
-    PyObject *described;
+static bool add_weight(frit_weights *weights, PyObject *key, PyObject *described) {
+    const char *name = PyUnicode_AsUTF8(key);
     memory given;
-    if (!PyArg_ParseTuple(arguments, "sO:weight", &name, &described) ||
-        !read_memory(described, &given))
-        return NULL;
+    if (!name || !read_memory(described, &given)) return false;
     if (given.is_strided) return PyErr_Format(PyExc_ValueError, "a weight takes no strides");
-    frit_weights *weights = frit_graph_weights(graph_of(self));
     frit_status status =
         frit_weights_add(weights, name, given.dtype, given.rank, given.shape, given.data);
-    if (status != FRIT_OK) return raise_status(status, frit_weights_error(weights));
-    return wrap_value(self, frit_weight(graph_of(self), name, NULL));
+    return status == FRIT_OK || raise_status(status, frit_weights_error(weights));
+}
+
+/* Programs that were compiled before keep the weights that they had. */
+static PyObject *set_weights(PyObject *self, PyObject *arguments) {
+    PyObject *given, *name, *described;
+    if (!PyArg_ParseTuple(arguments, "O!:set_weights", &PyDict_Type, &given)) return NULL;
+    frit_weights *weights = frit_weights_new();
+    bool added = weights || PyErr_NoMemory();
+    for (Py_ssize_t at = 0; added && PyDict_Next(given, &at, &name, &described);)
+        added = add_weight(weights, name, described);
+    if (added) frit_graph_set_weights(graph_of(self), weights);
+    frit_weights_free(weights);
+    return added ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *add_output(PyObject *self, PyObject *arguments) {
@@ -251,11 +259,16 @@ static PyObject *compile_graph(PyObject *self, PyObject *arguments) {
 }
 
 static PyMethodDef methods[] = {
-    {"set_origin", set_origin, METH_VARARGS, NULL}, {"input", add_input, METH_VARARGS, NULL},
-    {"weight", add_weight, METH_VARARGS, NULL},     {"output", add_output, METH_VARARGS, NULL},
-    {"apply", apply, METH_VARARGS, NULL},           {"vjp", vjp, METH_VARARGS, NULL},
-    {"halves", halves, METH_NOARGS, NULL},          {"show", show, METH_VARARGS, NULL},
-    {"compile", compile_graph, METH_VARARGS, NULL}, {0},
+    {"set_origin", set_origin, METH_VARARGS, NULL},
+    {"input", add_input, METH_VARARGS, NULL},
+    {"set_weights", set_weights, METH_VARARGS, NULL},
+    {"output", add_output, METH_VARARGS, NULL},
+    {"apply", apply, METH_VARARGS, NULL},
+    {"vjp", vjp, METH_VARARGS, NULL},
+    {"halves", halves, METH_NOARGS, NULL},
+    {"show", show, METH_VARARGS, NULL},
+    {"compile", compile_graph, METH_VARARGS, NULL},
+    {0},
 };
 
 PyTypeObject graph_type = {

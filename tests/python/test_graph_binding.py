@@ -26,7 +26,9 @@ def numbers(*shape):
 def test_a_graph_runs_on_strided_memory_and_keeps_its_weights():
     graph, w = Graph(), numbers(3, 4)
     x, expected = numbers(3, 10).T[::-2], numbers(3, 10).T[::-2] @ w
-    operands = graph.input("x", "f32[n,3]"), graph.weight("w", memory(w, strided=False))
+    graph.set_weights({"w": memory(w, strided=False)})
+    weight = graph.apply("weight", (), "name=w dtype=f32 shape=[3,4]", 1)
+    operands = graph.input("x", "f32[n,3]"), *weight
     (y,) = graph.apply("matmul", operands, "", 1)
     assert (y.dtype, y.shape) == ("f32", ("n", 4))
     graph.output("y", y)

@@ -1,0 +1,9 @@
+"""PyTorch's programs as frit's. Only this package imports PyTorch, and `import frit` leaves it out.
+
+backend   Dynamo and AOTAutograd give graphs of ATen ops
+plan      which of a graph's ops are native, and the regions that they form
+host      the Python function that calls the regions, and PyTorch for the rest
+lowering  a region's nodes as a frit graph
+region    compiling and running that graph
+aten      each ATen op in terms of frit's catalogue; it knows nothing of the above
+"""
