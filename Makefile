@@ -10,6 +10,7 @@ PYTHON ?= python3
 BENCH ?= compare
 JOBS := $(shell nproc)
 VENV := .venv/bin
+TORCH_VERSION := 2.13
 C_FILES = $(shell find cli examples include python src tests -name '*.[ch]')
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libprotobuf-c-dev protobuf-c-compiler libxxhash-dev \
@@ -21,7 +22,7 @@ TEST_PACKAGES := pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cros
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c lint docs bench pretrained clean wheel clang-configured
+.PHONY: build run test test-full test-c test-torch lint docs bench pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
 # A newer compiler's new warnings must not stop a user, so here they are not errors.
@@ -35,7 +36,7 @@ run: build
 	build/release/frit run --random $(ARGS) -- "$$MODEL"
 
 # The command's tests run twice: on the one that pip installs, and on the sanitized one.
-test: test-c wheel .venv/test.installed
+test: test-c test-torch wheel .venv/test.installed
 	$(VENV)/pytest
 	FRIT_COMMAND=build/sanitize/frit $(VENV)/pytest tests/python/test_cli*.py
 
@@ -48,6 +49,23 @@ test-c: clang-configured
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build --preset sanitize
 	ctest --preset sanitize --parallel $(JOBS)
+
+# To test with a PyTorch of your own, into whose environment frit is then installed:
+# make test-torch TORCH_PYTHON=/path/to/python
+test-torch: GROUP = $(if $(FRIT_TEST_FULL),torch-full,torch)
+ifdef TORCH_PYTHON
+test-torch:
+	@tools/install-packages $(BUILD_PACKAGES)
+	$(TORCH_PYTHON) -m pip install --quiet 'pip>=25.1'
+	$(TORCH_PYTHON) -m pip install --quiet . --group $(GROUP)
+	$(TORCH_PYTHON) -m pytest tests/torch
+else
+test-torch: wheel build/pytorch/ready
+	build/pytorch/bin/python -m pip install --quiet --group $(GROUP)
+	rm -rf build/pytorch/frit && mkdir build/pytorch/frit
+	cp -r .venv/lib/python*/site-packages/frit* build/pytorch/frit
+	PYTHONPATH=$(CURDIR)/build/pytorch/frit build/pytorch/bin/python -m pytest tests/torch
+endif
 
 lint: clang-configured .venv/lint.installed
 	@tools/install-packages $(LINT_PACKAGES)
@@ -89,6 +107,19 @@ wheel: .venv/ready
 	@tools/install-packages $(PYTHON_PACKAGES)
 	$(PYTHON) -m venv .venv
 	$(VENV)/pip install --quiet 'pip>=25.1'
+	@touch $@
+
+# PyTorch, for the Python version of .venv. conda-forge's build for CPUs is a small part of PyPI's.
+build/pytorch/ready: | .venv/ready
+	rm -rf $(@D)
+ifneq ($(shell command -v micromamba),)
+	micromamba create --yes --quiet --no-pyc --prefix $(CURDIR)/$(@D) --override-channels \
+	    --channel conda-forge 'pytorch=$(TORCH_VERSION).*=cpu_generic*' 'pip>=25.1' \
+	    python=$$($(VENV)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
+else
+	$(VENV)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'pip>=25.1' 'torch==$(TORCH_VERSION).*'
+endif
 	@touch $@
 
 # Installs one of the dependency groups of pyproject.toml.

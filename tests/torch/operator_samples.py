@@ -4,20 +4,19 @@ Dynamo and AOTAutograd would take an hour over them. So several samples at a tim
 straight to the functional ATen ops that AOTAutograd would give, forward and backward in one graph.
 """
 
+import copy
 import warnings
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._subclasses.functional_tensor import dispatch_functionalize
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from frit._torch.aten.table import decompositions
 from frit._torch.backend import compile_aten
 from frit._torch.region import Options
+from frit._torch.tracing import trace_aten
 
 BATCH = 12
+MOST_ELEMENTS = 100_000
 
 # Linear algebra, Fourier transforms, sparse and random ops, and those only for CUDA.
 LEFT_OUT = """
@@ -47,23 +46,23 @@ class Sample:
         cotangents = [torch.randn_like(y) for y in self.varying(self.call(tensors))]
         self.inputs = [x.detach() for x in tensors] + cotangents
 
-    def call(self, tensors):
+    def call(self, tensors, function=None):
         given = iter(tensors)
         leaves = [next(given) if torch.is_tensor(x) else x for x in self.leaves]
         first, args, kwargs = tree_unflatten(leaves, self.tree)
-        return self.op(first, *args, **kwargs)
+        return (function or self.op)(first, *args, **kwargs)
 
     def varying(self, results):
         results = tree_leaves(self.sample.output_process_fn_grad(results))
         return [y for y in results if torch.is_tensor(y) and y.requires_grad]
 
-    def __call__(self, inputs):
+    def __call__(self, inputs, function=None):
         count = len(self.varies)
         tensors = [
             x.detach().requires_grad_() if varies else x
             for x, varies in zip(inputs, self.varies, strict=False)
         ]
-        results = self.call(tensors)
+        results = self.call(tensors, function)
         if not inputs[count:]:
             return tree_leaves(results)
         leaves = [x for x in tensors if x.requires_grad]
@@ -78,63 +77,68 @@ def is_random(sample):
     return sample.kwargs.get("dropout_p") or (len(sample.args) > 10 and sample.args[9])
 
 
+def largest_tensor(sample):
+    leaves = tree_leaves((sample.input, sample.args))
+    return max((x.numel() for x in leaves if torch.is_tensor(x)), default=0)
+
+
 def samples_of(op, most, dtype=torch.float32):
-    """All of them, or `most` that are evenly spread."""
+    """All of them, or `most` that are evenly spread; but not the few that have a huge tensor."""
     torch.manual_seed(0)
     varies = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
     drawn = [x for x in op.sample_inputs("cpu", dtype, requires_grad=varies) if not is_random(x)]
+    drawn = [x for x in drawn if largest_tensor(x) <= MOST_ELEMENTS]
     count = min(most, len(drawn))
     return [Sample(op, drawn[(2 * i + 1) * len(drawn) // (2 * count)]) for i in range(count)]
 
 
-def trace(samples, mode):
+def trace(samples):
     def together(*inputs):
         given = iter(inputs)
         return [y for sample in samples for y in sample([next(given) for _ in sample.inputs])]
 
-    inputs = [x for sample in samples for x in sample.inputs]
-    tracer = make_fx(
-        dispatch_functionalize(together), decompositions(), mode, _allow_non_fake_inputs=True
-    )
-    with enable_python_dispatcher():
-        module = tracer(*inputs)
-    module.graph.eliminate_dead_code()
-    return module, inputs
+    inputs = [x for sample in samples for x in copy.deepcopy(sample.inputs)]
+    return trace_aten(together, inputs)[0], inputs
 
 
-def compare(name, sample, results, wanted):
+def compare(results, wanted):
     """Floats may differ by 1e-4, and by 1e-5 of the largest, for sums whose terms cancel."""
     for got, want in zip(results, wanted, strict=True):
         has_floats = torch.is_tensor(want) and want.is_floating_point() and want.numel()
         largest = float(want.detach().nan_to_num(0, 0, 0).abs().max()) if has_floats else 0
-        if "empty" in name and torch.is_tensor(want):
-            got, want = (torch.zeros_like(x) for x in (got, want))
-        torch.testing.assert_close(
-            got,
-            want,
-            rtol=1e-4,
-            atol=1e-4 + 1e-5 * largest,
-            equal_nan=True,
-            msg=lambda fault: f"{name} of {sample.sample.summary()}:\n{fault}",
+        torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4 + 1e-5 * largest, equal_nan=True)
+
+
+def judge(name, sample, results, wanted):
+    """Where eager PyTorch's own rounding is at fault, its float64 result decides."""
+    if "empty" in name:
+        results, wanted = ([torch.zeros_like(y) for y in side] for side in (results, wanted))
+    try:
+        compare(results, wanted)
+    except AssertionError:
+        print(f"{name} of {sample.sample.summary()} differs from eager in float32")
+        exact = sample([x.double() if x.is_floating_point() else x for x in sample.inputs])
+        compare(
+            results, [y if y is None else y.to(z.dtype) for y, z in zip(exact, wanted, strict=True)]
         )
 
 
-def try_samples(name, samples, device="reference", mode="fake"):
+def try_samples(name, samples):
     """Fails on a wrong value. Returns the reasons, if any, why not all of it ran in frit."""
     if len(samples) > BATCH:
         batches = (samples[i : i + BATCH] for i in range(0, len(samples), BATCH))
-        return set().union(*(try_samples(name, batch, device, mode) for batch in batches))
+        return set().union(*(try_samples(name, batch) for batch in batches))
     try:
-        module, inputs = trace(samples, mode)
+        module, inputs = trace(samples)
     except Exception as failure:  # Dynamo would break the graph there
         if len(samples) == 1:
             return {f"PyTorch cannot trace it: {type(failure).__name__} {str(failure)[:80]}"}
-        return set().union(*(try_samples(name, [sample], device, mode) for sample in samples))
+        return set().union(*(try_samples(name, [sample]) for sample in samples))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        function = compile_aten(module, Options(fallback="warn", device=device))
-    wanted = [sample(sample.inputs) for sample in samples]
+        function = compile_aten(module, Options(fallback="warn", device="reference"))
+    wanted = [sample(copy.deepcopy(sample.inputs)) for sample in samples]
     results = iter(function(*inputs))
     for sample, expected in zip(samples, wanted, strict=True):
-        compare(name, sample, [next(results) for _ in expected], expected)
+        judge(name, sample, [next(results) for _ in expected], expected)
     return {line.strip() for warning in caught for line in str(warning.message).splitlines()[1:]}

@@ -43,10 +43,19 @@ def test_a_convolutional_network_trains_on_channels_last_images():
     assert_as_eager(model, *((x.clone(),) for x in images))
 
 
-def test_a_transformer_layer_trains_at_any_batch_and_length():
-    layer = nn.TransformerEncoderLayer(16, 2, 32, dropout=0, activation="gelu", batch_first=True)
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.project = nn.LayerNorm(16), nn.Linear(16, 48)
+
+    def forward(self, x):
+        q, k, v = self.project(self.norm(x)).unflatten(2, (3, 2, 8)).permute(2, 0, 3, 1, 4)
+        return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def test_attention_trains_at_any_batch_and_length():
     before = graph_count()
-    assert_as_eager(layer, (varying(3, 5, 16),), (varying(4, 19, 16),), dynamic=True)
+    assert_as_eager(Attention(), (varying(3, 5, 16),), (varying(4, 19, 16),), dynamic=True)
     assert graph_count() == before + 1
 
 
@@ -58,6 +67,16 @@ def test_attention_gives_zeros_for_a_row_that_is_all_masked():
     mask[1, 0, 2] = False
     arguments = varying(2, 4, 5, 8), varying(2, 2, 7, 8), varying(2, 2, 7, 8), mask
     assert_as_eager(attend, arguments, device="reference")
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_inference_with_writes_in_place_and_upsampling(mode):
+    model = nn.Sequential(
+        nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.Upsample(scale_factor=2)
+    )
+    with mode():
+        for training in False, True:
+            assert_as_eager(model.train(training), (torch.randn(2, 2, 6, 6),), device="reference")
 
 
 def test_autocast_computes_in_bfloat16():

@@ -1,6 +1,7 @@
 """PyTorch's programs as frit's. Only this package imports PyTorch, and `import frit` leaves it out.
 
-backend   Dynamo and AOTAutograd give graphs of ATen ops
+backend   the entry point, which Dynamo calls
+tracing   its graphs as graphs of ATen ops
 plan      which of a graph's ops are native, and the regions that they form
 host      the Python function that calls the regions, and PyTorch for the rest
 lowering  a region's nodes as a frit graph

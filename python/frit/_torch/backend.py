@@ -1,23 +1,19 @@
-"""torch.compile(backend="frit"). AOTAutograd turns each of Dynamo's graphs into functional ATen
-ops, with a second graph for the backward pass, and those are compiled here."""
+"""torch.compile(backend="frit")."""
 
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import Any
 
 import torch
-from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
-from frit._torch.aten.table import decompositions
 from frit._torch.host import write_function
 from frit._torch.lowering import example_of
 from frit._torch.plan import Plan
 from frit._torch.region import Options
+from frit._torch.tracing import trace_by_aot_autograd, trace_inference
 
 
 def _read_options(given: dict[str, Any]) -> Options:
@@ -38,7 +34,7 @@ def _can_freeze(node: Node) -> bool:
 
 
 def compile_aten(
-    module: GraphModule, options: Options, parameters: Collection[int] = ()
+    module: GraphModule, options: Options, parameters: Sequence[int] = ()
 ) -> Callable[..., Any]:
     """`parameters` are the positions of the inputs to freeze. Constants always are."""
     plan = Plan(module.graph)
@@ -64,22 +60,10 @@ def compile_graph(
     """The entry point. Every `mode` is one of Inductor's, and changes nothing here."""
     chosen = _read_options(options or {})
 
-    def on_first_call(module: GraphModule, _: object, parameters: Collection[int] = ()) -> Any:
+    def on_first_call(aten: GraphModule, parameters: Sequence[int]) -> Callable[..., Any]:
         """Dynamo would wrap an error that was raised now in one of its own."""
-        compiled = cache(lambda: compile_aten(module, chosen, parameters))
-        return make_boxed_func(lambda *inputs: compiled()(*inputs))
+        compiled = cache(lambda: compile_aten(aten, chosen, parameters if chosen.freeze else ()))
+        return lambda *inputs: compiled()(*inputs)
 
-    def for_inference(module: GraphModule, _: object) -> Any:
-        parameters = torch._guards.TracingContext.get().fw_metadata.static_input_indices
-        return on_first_call(module, None, parameters if chosen.freeze else ())
-
-    trace = aot_autograd(
-        fw_compiler=on_first_call,
-        inference_compiler=for_inference,
-        partition_fn=min_cut_rematerialization_partition,
-        decompositions=decompositions(),
-        keep_inference_input_mutations=True,
-    )
-    # frit never writes over what was saved, so a backward pass may be repeated.
-    with torch._functorch.config.patch(donated_buffer=False):
-        return trace(module, example_inputs)
+    task = module, example_inputs, on_first_call
+    return trace_inference(*task) or trace_by_aot_autograd(*task)

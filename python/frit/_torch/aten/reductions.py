@@ -58,7 +58,7 @@ def running_extreme(op: str) -> Rule:
 @rule("logcumsumexp")
 def running_logsumexp(b: Builder, x: Term, axis: int) -> Term:
     """Each pass doubles the count of the terms that an element covers."""
-    x = x.widened().at_least_1d()
+    x = x.to("c128" if x.dtype[0] == "c" else "f64").at_least_1d()
     for bit in range(int(x.shape[axis] - 1).bit_length()):
         low = x.box(axis, 1 << bit, 0)["starts"]
         x = x.logaddexp(x.pad(-math.inf, low=low).slice(shape=x.shape))

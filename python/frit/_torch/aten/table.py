@@ -39,7 +39,7 @@ def rule(names: str) -> Callable[[AnyRule], AnyRule]:
     return enter
 
 
-def rules(table: dict[str, Rule]) -> None:
+def rules(table: dict[str, Any]) -> None:
     for names, function in table.items():
         rule(names)(function)
 
