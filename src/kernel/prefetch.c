@@ -140,7 +140,7 @@ static frit_stream stream_of_panels(frit_cursor cursor, const frit_product *p) {
 frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, int rows) {
     fetch_for_epilogue(cursor, p, rows);
     if (p->source) fetch_source(cursor, p);
-    int height = frit_is_last_few(p, rows) ? p->tile.rows : rows;
+    int height = p->is_rest ? p->tile.rows : rows;
     bool has_next = !frit_expr_is(frit_is_last_depth(p), true) ||
                     !frit_expr_is_constant(p->panels.block) || p->tile.batch_axes;
     return p->nest->tile.panels && height >= FEWEST_ROWS && has_next &&

@@ -178,6 +178,24 @@ static frit_cursor multiply_low_strips(frit_cursor cursor, const frit_product *p
     return cursor;
 }
 
+static void multiply_rest(frit_cursor cursor, frit_product rest, int rows) {
+    rest.is_rest = true;
+    multiply_strip(cursor, &rest, rows);
+}
+
+/* Evenly spaced rows share one pointer, unless some may be repeats. So whole strips have a tile to
+ * themselves, and this gives its cursor. */
+static frit_cursor set_apart_whole_strips(frit_cursor cursor, frit_product *p) {
+    if (!p->sums || p->tile.rows == 1 || p->left->op != FRIT_SCALAR_LOAD ||
+        !frit_expr_stride(p->left->operands[1], p->row))
+        return cursor;
+    frit_expr is_short =
+        frit_expr_lt(frit_counter_extent(p->row), frit_expr_plus(p->first_row, p->tile.rows));
+    multiply_rest(frit_open_branch(cursor, is_short, &cursor), *p, p->tile.rows - 1);
+    p->is_whole = true;
+    return cursor;
+}
+
 /* A short last strip of unknown height repeats a row. If its height is known, it steps back over
  * rows that are done, and if that would waste too much, it has a tile of its own. */
 static void multiply_strips(frit_cursor cursor, frit_product *p) {
@@ -196,10 +214,10 @@ static void multiply_strips(frit_cursor cursor, frit_product *p) {
     if (last && (p->tile.rows - last) * ROWS_FOR_ONE_WASTED <= known)
         p->first_row = frit_expr_min(p->first_row, index_of(p, known - p->tile.rows));
     else if (last)
-        multiply_strip(frit_open_branch(cursor, frit_counter_is_last(p->strip), &cursor), p,
-                       (int)last);
+        multiply_rest(frit_open_branch(cursor, frit_counter_is_last(p->strip), &cursor), *p,
+                      (int)last);
     else if (!known)
-        cursor = multiply_low_strips(cursor, p);
+        cursor = set_apart_whole_strips(multiply_low_strips(cursor, p), p);
     multiply_strip(cursor, p, p->tile.rows);
 }
 
@@ -234,6 +252,7 @@ static frit_product describe(frit_cursor *cursor, const frit_nest *nest) {
     int first_column_axis = p.tile.batch_axes + p.tile.row_axes;
     p.row = flatten(cursor, &p, p.tile.batch_axes, p.tile.row_axes);
     p.column = flatten(cursor, &p, first_column_axis, nest->axes.count - first_column_axis);
+    p.is_whole = frit_expr_is_constant(frit_counter_extent(p.row));
     p.is_thin = frit_expr_bool(plan->pool, false);
     if (p.tile.thin_rows)
         p.is_thin = frit_expr_le(frit_counter_extent(p.row), index_of(&p, p.tile.thin_rows));

@@ -28,6 +28,8 @@ typedef struct frit_product {
     frit_expr strip, panel;
     int streams; /* panels that a low tile takes at once; `tile.vectors` counts those of them all */
     frit_expr first_row; /* of the strip */
+    bool is_whole;       /* all the tile's rows exist; otherwise it repeats the last that does */
+    bool is_rest;        /* the tile only does what whole strips leave over */
     frit_expr accumulators[FRIT_MAX_TILE];
 } frit_product;
 
@@ -44,11 +46,6 @@ static inline frit_expr frit_counter_is_last(frit_expr counter) {
 static inline frit_expr frit_is_last_depth(const frit_product *product) {
     return frit_expr_and(frit_counter_is_last(product->group),
                          frit_counter_is_last(product->piece));
-}
-
-/* Whether a tile of this height only does what whole strips leave of a known number of rows. */
-static inline bool frit_is_last_few(const frit_product *product, int rows) {
-    return rows < product->tile.rows && frit_expr_is_constant(product->strips.units);
 }
 
 /* Each stream goes through this many of the block's panels. */

@@ -19,7 +19,7 @@ frit_expr frit_panel_address(const frit_product *p, const frit_expr *depth, frit
  * convolution, they are done here and not in the tile. */
 static frit_expr left_row(frit_cursor cursor, const frit_product *p, int row) {
     frit_expr rows = frit_counter_extent(p->row), at = frit_expr_plus(p->first_row, row);
-    if (!frit_expr_is_constant(rows)) at = frit_expr_min(at, frit_expr_plus(rows, -1));
+    if (!p->is_whole) at = frit_expr_min(at, frit_expr_plus(rows, -1));
     frit_expr left = frit_expr_substitute(p->left, 1, &p->row, &at);
     if (left->op != FRIT_SCALAR_LOAD || frit_expr_stride(left->operands[1], p->strip)) return left;
     frit_expr start = frit_expr_substitute(left->operands[1], 2, p->nest->reduced.items,
@@ -76,7 +76,7 @@ static void multiply_block(frit_cursor cursor, const frit_product *p, const frit
     frit_depth run = frit_block_depth(&cursor, p, 0), position = frit_block_depth(&cursor, p, 1);
     cursor = frit_open_range(frit_open_depth(cursor, run), position.counter,
                              frit_expr_index(cursor.plan->pool, 0), position.count,
-                             frit_is_last_few(p, rows) ? 1 : FRIT_TILE_STEPS);
+                             p->is_rest ? 1 : FRIT_TILE_STEPS);
     frit_prefetch_for_step(
         cursor, p, stream,
         frit_expr_add(frit_expr_times(run.counter, p->tile.packing.length), position.counter));
