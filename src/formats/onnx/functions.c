@@ -125,6 +125,7 @@ static void check_count(const frit_importer *importer, const char *ports, size_t
 void frit_onnx_call(frit_importer *importer, const Frit__Onnx__Node *call,
                     const frit_onnx_function *function) {
     const Frit__Onnx__Graph *body = &function->body;
+    if (importer->inner_nodes) importer->inner_nodes += (int64_t)body->n_nodes;
     check_count(importer, "inputs", call->n_inputs, body->n_inputs);
     check_count(importer, "outputs", call->n_outputs, body->n_outputs);
     frit_onnx_binding *inputs = FRIT_NEW(importer->scratch, frit_onnx_binding, body->n_inputs);

@@ -31,6 +31,7 @@ void frit_onnx_import(frit_graph *graph, const char *path, const frit_bytes *con
     FRIT_ASSERT(graph->error, graph->weights);
     frit_arena *scratch = frit_arena_child(graph->arena);
     frit_importer importer = {.graph = graph,
+                              .root = graph,
                               .scratch = scratch,
                               .storage = frit_weights_arena(graph->weights, graph->error),
                               .path = path ? path : "model",

@@ -12,7 +12,7 @@ enum {
     FRIT_ONNX_KEPT_BYTES =
         1 << 16,                /* data this large stays in its file, or in the weights' arena */
     FRIT_ONNX_MOST_NESTED = 24, /* subgraphs and calls; it leaves room for composites' regions */
-    FRIT_ONNX_MOST_EXPANDED = 1 << 20, /* nodes that come from functions */
+    FRIT_ONNX_MOST_EXPANDED = 1 << 20, /* nodes that come from functions, or from subgraphs */
 };
 
 /* One import of a graph or of a function's body. */
@@ -25,8 +25,13 @@ typedef struct frit_onnx_scope {
     const char *within; /* the origin of the node of the model's graph that it lies in, or NULL */
 } frit_onnx_scope;
 
+typedef struct frit_onnx_nesting frit_onnx_nesting;
+
 typedef struct frit_importer {
-    frit_graph *graph;
+    frit_graph *graph; /* that is being built: the root, or a region */
+    frit_graph *root;
+    frit_onnx_nesting *nesting; /* NULL outside regions */
+    int64_t inner_nodes; /* imported for subgraphs so far; a body may be imported many times */
     frit_arena *scratch; /* freed when the import ends */
     frit_arena *storage; /* the weights' */
     const char *path;    /* or, for messages, what stands for it */
@@ -138,6 +143,11 @@ frit_onnx_binding *frit_onnx_import_subgraph(frit_importer *importer,
                                              const Frit__Onnx__Graph *source, int count,
                                              const frit_onnx_binding *inputs);
 
+/* ---- bodies.c ---- */
+
+/* The same contents as values of the current graph, where they are those of one around it. */
+frit_onnx_binding frit_onnx_bring(frit_importer *importer, frit_onnx_binding binding);
+
 /* ---- tensors.c ---- */
 
 /* Raises if frit lacks this element type. */
@@ -193,6 +203,9 @@ typedef struct frit_known {
 } frit_known;
 
 frit_known frit_onnx_known(frit_importer *importer, frit_value value);
+
+/* Notes that a region's input has the elements of a value outside it. */
+void frit_onnx_know_alike(frit_importer *importer, frit_value input, frit_value original);
 
 /* A known number as an index; NULL for a float that is not whole. */
 frit_expr frit_onnx_whole(frit_expr a);

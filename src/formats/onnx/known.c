@@ -197,3 +197,7 @@ frit_expr frit_onnx_known_scalar(frit_importer *importer, frit_value value) {
     frit_known known = frit_onnx_known(importer, value);
     return known.elements ? known.elements[0] : NULL;
 }
+
+void frit_onnx_know_alike(frit_importer *importer, frit_value input, frit_value original) {
+    if (!recall(importer, input)) remember(importer, input, frit_onnx_known(importer, original));
+}

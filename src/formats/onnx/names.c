@@ -57,26 +57,44 @@ frit_onnx_binding *frit_onnx_binding_of(const frit_importer *importer, const cha
     }
 }
 
+/* Constants belong to the root, so that every region that uses one has the same. */
+typedef struct place {
+    frit_graph *graph;
+    const char *origin; /* the root's */
+} place;
+
+static place go_to_root(frit_importer *importer, const char *origin) {
+    place before = {importer->graph, importer->root->origin};
+    importer->graph = importer->root;
+    importer->root->origin = origin;
+    return before;
+}
+
+static void go_back(frit_importer *importer, place before) {
+    importer->root->origin = before.origin;
+    importer->graph = before.graph;
+}
+
 static frit_value read_initializer(frit_importer *importer, const char *name,
                                    frit_onnx_binding binding) {
     const Frit__Onnx__Tensor *stored = binding.initializer;
     frit_value value = frit_table_find_pointer(&importer->constants, stored);
     if (value) return value;
-    frit_graph *graph = importer->graph;
-    const char *user = graph->origin;
-    graph->origin = frit_format(graph->arena, "initializer %s", frit_onnx_quote(importer, name));
+    place before = go_to_root(importer, frit_format(importer->root->arena, "initializer %s",
+                                                    frit_onnx_quote(importer, name)));
     value = binding.sparse ? frit_onnx_constant(importer, name,
                                                 frit_onnx_sparse_tensor(importer, binding.sparse))
                            : frit_onnx_initializer(importer, name, stored);
     frit_table_put_pointer(&importer->constants, stored, value);
-    graph->origin = user;
+    go_back(importer, before);
     return value;
 }
 
 frit_onnx_binding frit_onnx_contents(frit_importer *importer, const char *name) {
     frit_onnx_binding binding = *frit_onnx_binding_of(importer, name);
-    if (!binding.initializer) return binding;
-    return (frit_onnx_binding){.value = read_initializer(importer, name, binding)};
+    if (binding.initializer)
+        binding = (frit_onnx_binding){.value = read_initializer(importer, name, binding)};
+    return frit_onnx_bring(importer, binding);
 }
 
 frit_value frit_onnx_value(frit_importer *importer, const char *name) {
@@ -103,7 +121,9 @@ static void import_constant(frit_importer *importer, const Frit__Onnx__Node *nod
     frit_onnx_binding *binding = frit_onnx_binding_of(importer, node->outputs[0]);
     binding->value = frit_table_find_pointer(&importer->constants, node);
     if (binding->value) return;
+    place before = go_to_root(importer, importer->graph->origin);
     frit_onnx_import_node(importer, node);
+    go_back(importer, before);
     frit_table_put_pointer(&importer->constants, node, binding->value);
 }
 
@@ -166,6 +186,11 @@ frit_onnx_binding *frit_onnx_import_subgraph(frit_importer *importer,
     if (declared != count)
         frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT,
                         "its subgraph has %d inputs, but must have %d", declared, count);
+    importer->inner_nodes += (int64_t)source->n_nodes + 1;
+    if (importer->inner_nodes > FRIT_ONNX_MOST_EXPANDED)
+        frit_graph_fail(importer->graph, FRIT_ERROR_UNSUPPORTED,
+                        "the model's subgraphs expand to more than %d nodes",
+                        FRIT_ONNX_MOST_EXPANDED);
     frit_onnx_scope scope = *importer->scope;
     scope.source = source;
     scope.outer = importer->scope;

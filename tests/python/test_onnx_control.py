@@ -1,0 +1,149 @@
+"""If, Loop, Scan and the recurrent layers, against ONNX Runtime."""
+
+import re
+
+import numpy as np
+import pytest
+from onnx_models import INT64_MAX, Model, assert_same, ints, on_each_device
+
+F32, NUMBER, FLAG = np.float32, (np.int64,), (np.bool_,)
+
+
+def sized(m, dtype, name):
+    return m.made(dtype, [], lambda sizes: np.array(sizes[name], dtype))
+
+
+def choose(m, condition, then, otherwise):
+    return m.case("If", condition, then_branch=m.subgraph(then), else_branch=m.subgraph(otherwise))
+
+
+@on_each_device
+def test_branches(tmp_path, device):
+    m = Model()
+    x, past, flag, w = m.input("n", 8), m.input("p", 8), sized(m, np.bool_, "f"), m.normal(8, 8)
+    w = m.constant(w)
+    choose(m, flag, lambda g: [g.node("MatMul", x, w)], lambda g: [g.node("Neg", x)])
+    cached = choose(m, flag, lambda g: [g.node("Concat", past, x, axis=0)], lambda g: [x])
+    m.case("Softmax", cached, axis=0)
+    is_long = m.node("Greater", m.extent(x, 0), ints(2))
+    choose(m, is_long, lambda g: [g.node("Gather", x, ints(2))], lambda g: [past])
+
+    def nested(g):
+        found = g.node("NonZero", g.node("Greater", x, F32(0)))
+        same, negated = g.subgraph(lambda h: [found]), g.subgraph(lambda h: [h.node("Neg", found)])
+        return [g.node("If", is_long, then_branch=same, else_branch=negated)]
+
+    choose(m, flag, nested, lambda g: [g.constant(np.zeros((2, 1), np.int64))])
+    rounds = [{"n": 3, "p": 2, "f": 1}, {"n": 1, "p": 4, "f": 0}, {"n": 2, "p": 0, "f": 1}]
+    m.compare(tmp_path, device, rounds, atol=1e-5)
+
+
+def test_a_branch_that_cannot_be_taken(tmp_path):
+    m = Model()
+    x = m.input(2, "n")
+    is_one = m.node("Equal", m.extent(x, 1), ints(1))
+    choose(m, is_one, lambda g: [g.node("Squeeze", x, ints(1))], lambda g: [x])
+    choose(m, sized(m, np.bool_, "f"), lambda g: [g.node("Add", x, m.normal(3, 1))], lambda g: [x])
+    program, feeds = m.load(tmp_path), m.feeds(n=1, f=0)
+    squeezed, same = program.run(feeds).values()
+    assert_same(squeezed, feeds[x][:, 0], "squeezed")
+    assert_same(same, feeds[x], "same")
+    with pytest.raises(ValueError, match=re.escape("f32[2] and f32[2,n], which differ in rank")):
+        program.run(m.feeds(n=2, f=0))
+    with pytest.raises(IndexError, match=r"the other branch cannot be taken: .*\(Add"):
+        program.run(m.feeds(n=1, f=1))
+
+
+@on_each_device
+def test_loops_and_scans(tmp_path, device):
+    m = Model()
+    x, count, flag = m.input("n", 4), sized(m, np.int64, "count"), sized(m, np.bool_, "f")
+    start, w, yes = m.input(4), m.constant(m.normal(4, 4)), np.bool_(True)
+
+    def loop(most, condition, build, *initial, shapes=((4,),), results=2):
+        body = m.subgraph(build, NUMBER, FLAG, *((F32, *shape) for shape in shapes))
+        m.case("Loop", most, condition, *initial, body=body, results=results)
+
+    def rows(g, i, go, h):
+        row = g.node("Gather", x, i)
+        return [go, g.node("Tanh", g.node("Add", g.node("MatMul", h, w), row)), h]
+
+    def doubling(g, i, go, h):
+        twice = g.node("Add", h, h)
+        size = g.node("ReduceL1", twice, keepdims=0)
+        return [g.node("Less", size, F32(50)), twice, size]
+
+    def growing(g, i, go, kept):
+        longer = g.node("Concat", kept, g.node("ReduceSum", kept, ints(0)), axis=0)
+        return [g.node("Less", g.extent(longer, 0), ints(5)), longer]
+
+    def slicing(g, i, go, total):
+        first = g.node("Unsqueeze", i, ints(0))
+        row = g.node("Slice", x, first, g.node("Add", first, ints(1)))
+        return [go, g.node("Add", total, row), row]
+
+    length = m.node("Squeeze", m.extent(x, 0))
+    loop(length, yes, rows, start)
+    loop(count, yes, doubling, start)
+    loop(np.int64(INT64_MAX), yes, doubling, start)
+    loop("", flag, lambda *given: doubling(*given)[:2], start, results=1)
+    loop(count, flag, growing, x, shapes=[(None, 4)], results=1)
+    loop(length, yes, slicing, m.input(1, 4), shapes=[(1, 4)])
+
+    def mixing(g, total, a, b):
+        total = g.node("Add", total, g.node("Mul", a, b))
+        return [total, total, g.node("Mul", a, start)]
+
+    m.case(
+        "Scan", start, x, m.input(4, "n"), body=m.subgraph(mixing, *[(F32, 4)] * 3), results=3,
+        num_scan_inputs=2, scan_input_axes=[0, -1], scan_input_directions=[1, 0],
+        scan_output_axes=[1, 0], scan_output_directions=[0, 1],
+    )  # fmt: skip
+    rounds = [{"n": 3, "count": 4, "f": 1}, {"n": 1, "count": 1, "f": 0}]
+    m.compare(tmp_path, device, [*rounds, {"n": 2, "count": 99, "f": 1}], atol=1e-5)
+
+
+def test_what_a_loop_cannot_do_is_named(tmp_path):
+    m = Model()
+    body = m.subgraph(
+        lambda g, i, go, h: [go, g.node("Concat", h, h, axis=0)], NUMBER, FLAG, (F32, None)
+    )
+    m.case("Loop", "", sized(m, np.bool_, "f"), m.input(2), body=body, name="n")
+    with pytest.raises(NotImplementedError, match=r'"n".*changes its shape, so the loop needs a'):
+        m.load(tmp_path)
+    m.nodes[0].input[0] = m.constant(np.int64(3))
+    with pytest.raises(IndexError, match="grows by more than it does in the first iteration"):
+        m.load(tmp_path).run(m.feeds(f=1))
+
+
+@on_each_device
+def test_recurrent_layers(tmp_path, device):
+    m = Model(opset=14)
+    x = m.input("n", "b", 3)
+    lengths = m.made(np.int32, ["b"], lambda s: np.int32(s["n"] - np.arange(s["b"])))
+
+    def layer(op, gates, direction, whole, **attributes):
+        d = 1 + (direction == "bidirectional")
+        inputs = [x, m.normal(d, gates * 5, 3), m.normal(d, gates * 5, 5) / 2]
+        if whole:
+            inputs += [m.normal(d, gates * 10), lengths, m.input(d, "b", 5)]
+        if whole and op == "LSTM":
+            inputs += [m.input(d, "b", 5), m.normal(d, 15)]
+        results = 2 + (op == "LSTM")
+        m.case(op, *inputs, results=results, hidden_size=5, direction=direction, **attributes)
+
+    layer("LSTM", 4, "bidirectional", True, clip=0.9)
+    layer("GRU", 3, "reverse", True, linear_before_reset=1)
+    if device == "reference":
+        layer("GRU", 3, "bidirectional", True, clip=0.8)
+        layer("LSTM", 4, "forward", False, input_forget=1)
+        layer("RNN", 1, "forward", False)
+        for names, alphas, betas in [
+            (["HardSigmoid", "Softsign", "ScaledTanh"], [0.3, 0.7], [0.4, 1.5]),
+            (["Sigmoid", "Elu", "Affine"], [0.3, 0.7], [0.4]),
+            (["Softplus", "LeakyRelu", "ThresholdedRelu"], [0.3, 0.1], [0.0]),
+        ]:
+            chosen = {"activations": names, "activation_alpha": alphas, "activation_beta": betas}
+            layer("LSTM", 4, "reverse", False, **chosen)
+        layer("RNN", 1, "bidirectional", True, activations=["Relu", "Tanh"])
+    m.compare(tmp_path, device, [{"n": 4, "b": 3}, {"n": 1, "b": 1}], atol=2e-5)
