@@ -99,7 +99,7 @@ def timed_pairs(path: Path, always: Sizes, sizes: Sizes, seconds: float) -> list
     check(general(), special(), 1e-4)
     pairs: list[Pair] = []
     until = time.perf_counter() + seconds
-    while not pairs or time.perf_counter() < until:
+    while len(pairs) < 3 or time.perf_counter() < until:
         pairs.append((seconds_of(general), seconds_of(special)))
     return pairs
 
