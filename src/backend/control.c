@@ -109,7 +109,7 @@ static void write_while(const control *c) {
 static void write_slice(const control *c, const char *side, int place, int buffer,
                         frit_value slice) {
     const char *bytes = bytes_of(c, slice);
-    frit_c_line(c->function, "%s[%d] = (char *)buffers[%d] + %s * %s;", side, place, buffer,
+    frit_c_line(c->function, "%s[%d] = (char *)buffers[%d] + %s * (%s);", side, place, buffer,
                 c->node->attributes.descending ? "(left - 1)" : "(length - left)", bytes);
 }
 

@@ -242,6 +242,32 @@ def test_extents_and_dtypes_in_regions(tmp_path, device):
         program.run(feeds | {"sizes": np.int64([1, 0])})
 
 
+SLICES = """
+%top = input f32[3,m,5]
+%bottom = input f32[3,n,5]
+%whole = concat %top, %bottom axis=1
+%up, %down = loop %whole, %whole length=3 carried=1 descending=true {
+  %all = input f32[3,m+n,5]
+  %one = input f32[m+n,5]
+  %less = sub %all, %one
+  %opposite = neg %one
+  output %less
+  output %opposite
+}
+output %up
+output %down
+"""
+
+
+def test_slices_whose_size_is_a_sum(tmp_path):
+    program = load(tmp_path, SLICES, "cpu")
+    for m, n in (2, 3), (0, 1), (0, 0):
+        whole = RANDOM.integers(-9, 9, (3, m + n, 5)).astype(np.float32)
+        got = program.run({"top": whole[:, :m], "bottom": whole[:, m:]})
+        np.testing.assert_array_equal(got["up"], whole - whole.sum(0))
+        np.testing.assert_array_equal(got["down"], -whole)
+
+
 def region(inputs, *lines):
     declared = [f"%a{i} = input {each}" for i, each in enumerate(inputs)]
     return "\n".join(["{", *declared, *lines, "}"])
