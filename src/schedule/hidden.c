@@ -142,9 +142,11 @@ static frit_expr when_hidden(const frit_plan *plan, frit_expr a, const frit_step
                             when_hidden(plan, parts[2], step));
 }
 
-/* Whether a product has one axis of columns, and shares bands of its rows with the next nest. */
+/* Whether a product gives floats, has one axis of columns, and shares bands of its rows with the
+ * next nest. */
 static bool may_be_masked(const frit_nest *nest, frit_sharing shared) {
     return nest->kind == FRIT_NEST_PRODUCT && nest->stores.count == 1 && shared.band &&
+           frit_dtype_is(nest->stores.items->value->dtype, FRIT_FLOATS) &&
            nest->tile.batch_axes == shared.loops &&
            nest->axes.count == shared.loops + nest->tile.row_axes + 1;
 }

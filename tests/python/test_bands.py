@@ -165,3 +165,22 @@ def test_hidden_columns_are_computed_where_they_count(tmp_path, ending, options)
     plan = call("show", path, "--stage=plan", *options).stdout
     assert "bands of" in plan
     assert "skipping" not in plan
+
+
+def test_integers_hide_nothing(build):
+    program, plan = build("""%q = input i8[4,n,16]
+        %k = input i8[4,16,m]
+        %bias = input i32[n,m]
+        %wide_q = convert %q dtype=i32
+        %wide_k = convert %k dtype=i32
+        %s = matmul %wide_q, %wide_k
+        %t = add %s, %bias
+        %most = max %t axes=[2] keep_axes=true
+        %below = sub %t, %most
+        %zero = max %below axes=[2]
+        output %most
+        output %zero""")
+    assert "bands of" in plan
+    q, k, bias = whole(4, 5, 16), whole(4, 16, 99), np.tri(5, 99, dtype=np.int32)
+    got = program.run({"q": q.astype(np.int8), "k": k.astype(np.int8), "bias": bias})
+    np.testing.assert_array_equal(got["most"], (q @ k + bias).max(2, keepdims=True))
