@@ -52,7 +52,6 @@ static void end_step(proxy *step, int64_t tasks, double began) {
     frit_team *team = step->team;
     frit_stopwatch *stopwatch = team->stopwatch;
     step->call.fault = team->call.fault;
-    step->call.workspace = team->call.workspace; /* which reading an extent may move */
     if (step->call.step >= stopwatch->count) return;
     frit_lap *lap = &stopwatch->laps[step->call.step++];
     lap->kernel = step->kernel;
@@ -73,9 +72,13 @@ static void time_kernel(frit_call *call, frit_kernel_function *kernel, void *con
     proxy *step = (proxy *)call;
     step->kernel = kernel;
     step->buffers = buffers;
+    frit_call *real = &step->team->call;
+    uintptr_t workspace = (uintptr_t)real->workspace;
     double began = frit_seconds();
-    step->team->call.parallel(&step->team->call, time_tasks, (void *[]){step}, tasks);
+    real->parallel(real, time_tasks, (void *[]){step}, tasks);
     end_step(step, tasks, began);
+    /* Reading an extent may move it, but never within a region, which has a part of its own. */
+    if ((uintptr_t)real->workspace != workspace) step->call.workspace = real->workspace;
 }
 
 static void time_host(frit_call *call, int64_t number, void *const *buffers) {

@@ -102,6 +102,30 @@ output b = %b
     assert "seen" not in table
 
 
+def test_a_loop_keeps_to_its_own_memory():
+    text = """frit 1
+%x = input f32[8]
+%long = input f32[4096]
+%kept = scan %long combine=max
+%y = loop %x, %kept length=3 carried=1 {
+  %h = input f32[8]
+  %all = input f32[4096]
+  %up = sort %h axis=0
+  %shift = max %up
+  %shifted = add %all, %shift
+  %least = min %shifted
+  %first = slice %shifted shape=[1]
+  %is_sorted = equal %least, %first
+  check %is_sorted message="the loop wrote over its operand"
+  %sums = cumulative_sum %up
+  output %sums
+}
+output %y
+"""
+    table, _, _ = profile(text, "--random")
+    assert re.search(r" 3 .* step \d+: check", table)
+
+
 def test_names_stay_text():
     name = os.fsdecode(b'"\\<b>\x1b\xff.frit')
     text = "frit 1\n%x = input f32[3]\n%y = neg %x\noutput y = %y\n"
