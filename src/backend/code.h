@@ -13,8 +13,8 @@ typedef void frit_measure_function(const int64_t *sizes, frit_needs *needs);
 typedef void frit_entry_function(frit_call *call);
 
 /* The measure above holds whatever extents are read from data. Code that reads some also exports
- * frit_entry_measure_epoch, which gives the workspace and scratch for what becomes known in one
- * epoch, at the sizes that have been read by then. */
+ * frit_entry_measure_epoch, which gives the extensions, and the workspace and scratch for what
+ * becomes known in one epoch, at the sizes that have been read by then. */
 typedef void frit_epoch_function(const int64_t *sizes, int64_t epoch, frit_needs *needs);
 
 /* The prelude followed by any of the parts is a translation unit, and so is the prelude followed

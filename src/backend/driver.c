@@ -193,7 +193,7 @@ frit_expr frit_most_scratch(const frit_module *module, const frit_routine *routi
 _Static_assert(sizeof(frit_call){0}.capacities == FRIT_MAX_CAPACITIES * sizeof(int64_t),
                "the ABI has all of a plan's capacities");
 
-static void write_extensions(frit_function *function) {
+void frit_c_extensions(frit_function *function) {
     frit_extension_list list = function->module->extensions;
     frit_c_line(function, "static const frit_extension_entry extensions[] = {");
     for (const frit_extension *each = list.items; each < list.items + list.count; each++)
@@ -224,7 +224,7 @@ static void write_measure(frit_function *function) {
     for (int i = 0; i < FRIT_COUNT(needs); i++)
         frit_c_line(function, "needs->%s = %s;", needs[i].field,
                     frit_c_value(function, needs[i].bytes));
-    write_extensions(function);
+    frit_c_extensions(function);
     frit_text_print(&function->text, "}\n");
 }
 

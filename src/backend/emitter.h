@@ -96,6 +96,7 @@ void frit_c_own_steps(frit_function *function, frit_launches launches);
 void frit_c_routine(frit_function *function, const frit_routine *routine, frit_launches launches);
 
 void frit_c_levels(frit_function *function, const frit_pile *pile);
+void frit_c_extensions(frit_function *function); /* lists them in `needs` */
 
 const char *frit_c_driver(frit_prelude *prelude, const frit_module *module, frit_launches prepare,
                           frit_launches run);

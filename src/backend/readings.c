@@ -75,6 +75,7 @@ void frit_c_measure_epoch(frit_function *function) {
     const frit_module *module = function->module;
     frit_c_open_entry(function, "measure_epoch",
                       "const int64_t *size, int64_t epoch, frit_needs *needs");
+    frit_c_extensions(function);
     for (int epoch = 0; epoch < module->run.epochs.count; epoch++) {
         const frit_pile *pile = &module->run.epochs.items[epoch];
         frit_c_levels(function, pile);

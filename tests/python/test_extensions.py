@@ -237,6 +237,27 @@ def test_a_scatter_is_in_place_unless_its_input_has_another_reader(tmp_path):
             np.testing.assert_array_equal(got, want)
 
 
+def test_a_cache_is_in_place_beside_an_extent_with_no_bound(tmp_path):
+    (tmp_path / "case.frit").write_text("""frit 1
+        %past = input f32[2,p,32]
+        %new = input f32[2,1,32]
+        %count = input i64[]
+        read_extent %count value=copies
+        %present = concat %past, %new axis=1
+        %last = max %present axes=[1]
+        %repeated = broadcast %last shape=[copies,2,32]
+        output %present
+        output %repeated""")
+    cache, new = filled(2, CAPACITY, SIZE), filled(2, 1, SIZE)
+    inputs = {"past": cache[:, :ROWS_IN_PAGE], "new": new, "count": np.array(3)}
+    present = np.concatenate([inputs["past"], new], 1)
+    program = frit.load(tmp_path / "case.frit")
+    with read_only(inputs["past"]):
+        got = program.run(inputs, out={"present": cache[:, : ROWS_IN_PAGE + 1]})
+    np.testing.assert_array_equal(got["present"], present)
+    np.testing.assert_array_equal(got["repeated"], [present.max(1)] * 3)
+
+
 def test_few_rows_read_the_cache_where_it_lies(path):
     kernels = call("show", path, "--stage", "kernels").stdout
     attention = next(kernel for kernel in kernels.split("\n\n") if "length <= 4" in kernel)
