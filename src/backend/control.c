@@ -15,16 +15,10 @@ typedef struct control {
     int first_result, carried;
 } control;
 
-static const char *value_of(frit_function *function, frit_expr a) {
-    frit_c_start_statement(function);
-    frit_listing_count(&function->listing, a);
-    return frit_c_value(function, a);
-}
-
 static const char *bytes_of(const control *c, frit_value value) {
     frit_type type = value->type;
     frit_expr count = frit_expr_product(c->node->graph->pool, type.rank, type.shape);
-    return value_of(c->function, frit_expr_times(count, frit_dtypes[type.dtype].size));
+    return frit_c_lone_value(c->function, frit_expr_times(count, frit_dtypes[type.dtype].size));
 }
 
 static frit_value input_of(const control *c, int index) {
@@ -117,7 +111,7 @@ static void write_slice(const control *c, const char *side, int place, int buffe
 static void write_loop(const control *c) {
     const frit_graph *region = c->node->region;
     frit_c_line(c->function, "const int64_t length = %s;",
-                value_of(c->function, c->node->attributes.length));
+                frit_c_lone_value(c->function, c->node->attributes.length));
     frit_c_line(c->function, "for (int64_t left = length; left > 0 && !call->fault; left--) {");
     c->function->indent++;
     for (int i = c->carried; i < region->inputs.count; i++)

@@ -55,7 +55,11 @@ FRIT_PRINTF(2) void frit_c_line(frit_function *function, const char *format, ...
  */
 void frit_c_start_statement(frit_function *function);
 
-/* May first write lines that name parts of `a`. */
+/* Starts one whose only expression is `a`. The first returns that, and the second its value. */
+frit_expr frit_c_alone(frit_function *function, frit_expr a);
+const char *frit_c_lone_value(frit_function *function, frit_expr a);
+
+/* May first write lines that name parts of `a`. An operator's result has no parentheses. */
 const char *frit_c_value(frit_function *function, frit_expr a);
 const char *frit_c_named_value(frit_function *function, frit_expr a);
 const char *frit_c_element(frit_function *function, frit_expr load); /* "b2[i + 1]" */

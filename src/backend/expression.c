@@ -30,6 +30,16 @@ void frit_c_start_statement(frit_function *function) {
     function->listing = frit_listing_new(&function->text, 0);
 }
 
+frit_expr frit_c_alone(frit_function *function, frit_expr a) {
+    frit_c_start_statement(function);
+    frit_listing_count(&function->listing, a);
+    return a;
+}
+
+const char *frit_c_lone_value(frit_function *function, frit_expr a) {
+    return frit_c_value(function, frit_c_alone(function, a));
+}
+
 static const char *type_of(frit_function *function, frit_expr a) {
     return frit_c_type(function->prelude, a->dtype, a->lanes);
 }

@@ -4,20 +4,10 @@
 
 static void write_block(frit_function *function, const frit_block *block);
 
-static frit_expr alone(frit_function *function, frit_expr a) {
-    frit_c_start_statement(function);
-    frit_listing_count(&function->listing, a);
-    return a;
-}
-
-static const char *lone_value(frit_function *function, frit_expr a) {
-    return frit_c_value(function, alone(function, a));
-}
-
 /* A constant or a name, for what is used many times. */
 static const char *settled_value(frit_function *function, frit_expr a) {
-    return (frit_expr_is_constant(a) ? frit_c_value : frit_c_named_value)(function,
-                                                                          alone(function, a));
+    return (frit_expr_is_constant(a) ? frit_c_value
+                                     : frit_c_named_value)(function, frit_c_alone(function, a));
 }
 
 static void write_body(frit_function *function, const frit_block *block) {
@@ -27,7 +17,7 @@ static void write_body(frit_function *function, const frit_block *block) {
 }
 
 static void write_loop(frit_function *function, const frit_statement *loop) {
-    const char *begin = lone_value(function, loop->begin);
+    const char *begin = frit_c_lone_value(function, loop->begin);
     const char *end = settled_value(function, loop->end);
     int tag = loop->subject->tag;
     if (loop->unroll) frit_c_line(function, "#pragma GCC unroll %d", loop->unroll);
@@ -37,7 +27,7 @@ static void write_loop(frit_function *function, const frit_statement *loop) {
 }
 
 static void write_branch(frit_function *function, const frit_statement *branch) {
-    frit_c_line(function, "if (%s) {", lone_value(function, branch->subject));
+    frit_c_line(function, "if (%s) {", frit_c_lone_value(function, branch->subject));
     write_body(function, &branch->body);
     if (branch->otherwise.count) frit_c_line(function, "} else {");
     write_body(function, &branch->otherwise);
@@ -61,7 +51,7 @@ static void write_assignments(frit_function *function, frit_assignments assignme
 }
 
 static void write_fault(frit_function *function, const frit_statement *fault) {
-    frit_c_line(function, "call->fault_value = %s;", lone_value(function, fault->subject));
+    frit_c_line(function, "call->fault_value = %s;", frit_c_lone_value(function, fault->subject));
     frit_c_line(function, "call->fault = %d;", fault->fault + 1);
     frit_c_line(function, "return;");
 }
@@ -72,12 +62,12 @@ static void write_statement(frit_function *function, const frit_statement *state
     case FRIT_BRANCH: write_branch(function, statement); break;
     case FRIT_LET:
         frit_c_line(function, "const int64_t i%d = %s;", statement->subject->tag,
-                    lone_value(function, statement->begin));
+                    frit_c_lone_value(function, statement->begin));
         break;
     case FRIT_ASSIGN: write_assignments(function, statement->assignments); break;
     case FRIT_PREFETCH:
         frit_c_line(function, "__builtin_prefetch(&%s, 0, 2);",
-                    frit_c_element(function, alone(function, statement->subject)));
+                    frit_c_element(function, frit_c_alone(function, statement->subject)));
         break;
     case FRIT_FAULT: write_fault(function, statement); break;
     }
@@ -121,7 +111,7 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
                         frit_c_element_type(buffer->dtype), i);
         if (buffer->storage == FRIT_IN_SCRATCH) {
             frit_text_print(&arguments, ", (void *)(scratch + %s)",
-                            lone_value(&entry, buffer->offset));
+                            frit_c_lone_value(&entry, buffer->offset));
         } else {
             frit_text_print(&arguments, ", buffers[%d]", source.arguments.count);
             FRIT_PUSH(module->arena, &source.arguments, buffer);

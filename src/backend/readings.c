@@ -19,8 +19,7 @@ static void find_risks(frit_table *seen, frit_expr a, frit_expr_list *risks) {
 const char *frit_c_guarded_value(frit_function *function, frit_expr a) {
     frit_expr_list risks = {0};
     find_risks(&(frit_table){.arena = function->text.arena}, a, &risks);
-    frit_c_start_statement(function);
-    frit_listing_count(&function->listing, a);
+    frit_c_alone(function, a);
     for (int i = 0; i < risks.count; i++) {
         frit_expr risk = risks.items[i];
         const char *left = frit_c_named_value(function, risk->operands[0]);
@@ -66,9 +65,7 @@ static frit_expr scratch_of_epoch(const frit_module *module, int epoch) {
 }
 
 static void write_need(frit_function *function, const char *field, frit_expr bytes) {
-    frit_c_start_statement(function);
-    frit_listing_count(&function->listing, bytes);
-    frit_c_line(function, "needs->%s = %s;", field, frit_c_value(function, bytes));
+    frit_c_line(function, "needs->%s = %s;", field, frit_c_lone_value(function, bytes));
 }
 
 void frit_c_measure_epoch(frit_function *function) {
