@@ -1,10 +1,13 @@
-"""What recording an op costs, and what fusing a chain of them gains, beside NumPy."""
+"""What recording an op costs, and what fusing a chain of them gains, beside NumPy; and what a
+cached call of frit.jit costs, beside jax.jit."""
 
 import statistics
 import timeit
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 
 import frit
@@ -31,6 +34,10 @@ def chain(xp: Any, x: Any) -> Any:
     return xp.sum(xp.tanh(x * 2 + 1) * x - 0.5 * x * x)
 
 
+def tiny(x: Any, y: Any) -> Any:
+    return x * y + 1
+
+
 def steps(x: Any) -> Any:
     for step in range(5000):
         x = x * 0.5 + step
@@ -48,6 +55,11 @@ def main() -> None:
     compare("8 ops and a read, 16 elements", "us", 1e6, calls)
     calls = {"frit": lambda: float(chain(frit, y)), "NumPy": lambda: float(chain(np, large))}
     compare("8 ops and a read, 2^22 elements", "ms", 1e3, calls)
+
+    ours, theirs = frit.jit(tiny), jax.jit(tiny)
+    for title, a, b in [("NumPy's", small, small), ("its own", x, jax.numpy.asarray(small))]:
+        calls = {"frit": partial(ours, a, a), "JAX": partial(theirs, b, b)}
+        compare(f"A cached call on {title} arrays", "us", 1e6, calls)
 
 
 if __name__ == "__main__":

@@ -35,13 +35,21 @@ COMPOSITIONS = """\
 Each is built from primitives, and fuses as they do.
 """
 
+TRACES = """\
+## Prologues and epilogues
+
+These are not for graphs. They work on a host's objects, in [the traces](traces.md) around a
+program. A guard has no result, and its meaning is what must hold.
+"""
+
 COMING_FROM = """\
 # Coming from Thunder, tenferro, Burn or TVM
 
 Each op of these systems is listed with frit's spelling of it, as `frit ops --from SOURCE` prints
 it. On what the source accepts, a spelling has the source's meaning; frit may accept more. The tests
 execute every row, compiled and on the evaluator. Thunder's guards and its unpacking, packing and
-trace ops have no spelling.
+trace ops, from `ASSERT_TENSOR_METADATA` on, are statements of [a trace](traces.md),
+whose operands are a host's objects.
 
 A spelling is statements of the [text form](text-format.md), with `;` between them. The last one
 gives the results, or lists them. [The ops](ops.md) are frit's own.
@@ -107,13 +115,17 @@ def ops_page(command: str) -> list[str]:
         row = [f"`{name} {signature}`", prose(meaning), grouped(dtypes), policy]
         families.setdefault(family, []).append(row)
     compositions = sorted(row[:2] for row in families.pop("composition"))
+    hosted = [
+        row[:2] for name in ("guard", "unpack", "pack", "trace") for row in families.pop(name)
+    ]
     parts = [OPS]
     for family, rows in families.items():
         parts += [
             f"### {family.capitalize()}\n",
             table(["Form", "Meaning", "Takes", "Gives"], rows),
         ]
-    return [*parts, COMPOSITIONS, table(["Form", "Meaning"], compositions)]
+    parts += [COMPOSITIONS, table(["Form", "Meaning"], compositions)]
+    return [*parts, TRACES, table(["Form", "Meaning"], hosted)]
 
 
 def statements(spelling: str) -> str:

@@ -188,6 +188,12 @@ FRIT_API frit_status frit_apply_many(frit_graph *graph, const char *op, int oper
                                      const frit_value *operands, const char *attributes,
                                      int result_count, frit_value *results);
 
+/* The same where that number is not known. Returns it, or -1, and points `*results` at a list that
+ * is valid as long as the graph. */
+FRIT_API int frit_apply_listed(frit_graph *graph, const char *op, int operand_count,
+                               const frit_value *operands, const char *attributes,
+                               const frit_value **results);
+
 /* As frit_apply_many(), for an op that owns regions: two for `branch`, and one for `while`, `loop`
  * and `composite`. Each is another graph, whose inputs and outputs count by their order. It is
  * copied, and is not changed. Its symbols and weights are those of `graph` that have their names.
@@ -260,14 +266,14 @@ FRIT_API const char *frit_op_signature(int index); /* its operands and attribute
 FRIT_API const char *frit_op_meaning(int index);
 FRIT_API int frit_op_fewest_operands(int index);
 FRIT_API int frit_op_most_operands(int index); /* INT_MAX if there is no limit */
-FRIT_API int frit_op_is_host_only(int index);  /* a primitive that runs between kernels */
+FRIT_API int frit_op_is_host_only(int index);  /* it runs between kernels, or in a trace */
 
 /* Whether a primitive computes on elements of this dtype as they are, with no promotion. It is -1
  * for a composition, which takes what its parts do. */
 FRIT_API int frit_op_takes(int index, frit_dtype dtype);
 
 /* The dtype of the result: "same" as that computed on; its "real" or "complex" counterpart; "bool";
- * "i64"; "stated" by an attribute; "none", with no result; or "composed", as its parts have it. */
+ * "i64"; "stated" by an attribute; "none", with no tensor; or "composed", as its parts have it. */
 FRIT_API const char *frit_op_dtype_policy(int index);
 
 /* The entries of other systems' catalogues, each with frit's spelling of it, in the notation of

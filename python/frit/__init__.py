@@ -13,9 +13,11 @@ import math as _math
 from frit import _indexing as _indexing
 from frit import ops as ops
 from frit._creation import *
+from frit._derivatives import *
 from frit._dtypes import *
 from frit._elementwise import *
 from frit._errors import TracingError as TracingError
+from frit._jit import *
 from frit._layers import *
 from frit._manipulation import *
 from frit._native import __version__ as __version__

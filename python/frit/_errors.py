@@ -19,6 +19,10 @@ class OperandError(TypeError):
     """An object that cannot be a tensor. An operator then lets the other side try."""
 
 
+class Unguardable(Exception):
+    """A function reaches or does something that a prologue or an epilogue cannot stand for."""
+
+
 def refusal(message: str) -> Exception:
     """The exception for an op that has refused its operands or attributes."""
     if "not defined for" in message:

@@ -23,7 +23,7 @@ class TensorInfo:
 
 
 class Program:
-    """A compiled model, made by `load`. Any number of threads may run it at once."""
+    """A compiled model, made by `load` or `trace`. Any number of threads may run it at once."""
 
     def __init__(self, compiled: _native.Compiled) -> None:
         self._compiled = compiled
@@ -67,6 +67,10 @@ class Program:
         if names != self._input_names:
             raise ValueError(self._explain_names(list(names)))
         return self._compiled.run(inputs, {} if out is None else self._destinations(out))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a ".safetensors" file for `load`; or a ".frit" file, which has no weights."""
+        self._compiled.save(os.fsencode(path))
 
     def _destinations(self, out: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         if not isinstance(out, Mapping):
@@ -125,7 +129,7 @@ def load(
 
 
 def export(
-    model: str | os.PathLike[str] | bytes,
+    model: str | os.PathLike[str] | bytes | Program,
     folder: str | os.PathLike[str],
     *,
     inputs: Mapping[str, str] | None = None,
@@ -138,7 +142,7 @@ def export(
 ) -> None:
     """Writes a model as C that needs no frit: model.c, model.h, model.weights and main.c.
 
-    `model`, `inputs`, `sizes`, `limits` and `strict` are as for `load`.
+    `model`, `inputs`, `sizes`, `limits` and `strict` are as for `load`; or `model` is a `Program`.
 
     target: one or more of those of `load`; the code picks the best that its processor can run.
     prefix: what the names in model.h start with.
@@ -157,11 +161,15 @@ def _pairs(sizes: Mapping[str, int] | None) -> tuple[tuple[str, int], ...]:
 
 
 def _source(
-    model: str | os.PathLike[str] | bytes, inputs: Mapping[str, str] | None
-) -> tuple[bytes, bool, bytes]:
+    model: str | os.PathLike[str] | bytes | Program, inputs: Mapping[str, str] | None
+) -> tuple[bytes | _native.Compiled, bool, bytes]:
     """The model's path or its bytes, whether that is a path, and its inputs as C strings."""
     strings = "".join(f"{name}\0{kind}\0" for name, kind in (inputs or {}).items())
     packed = strings.encode(errors="surrogateescape")
+    if isinstance(model, Program):
+        if inputs:
+            raise ValueError("`inputs` is for ONNX models, and a Program has its types already")
+        return model._compiled, False, packed
     if isinstance(model, bytes):
         return model, False, packed
     os.stat(os.fspath(model))  # so that a missing file is a FileNotFoundError

@@ -20,7 +20,7 @@ class Tracer(Protocol):
 
     def apply(self, op: str, attributes: str, operands: tuple[object, ...]) -> Any: ...
     def assign(self, tensor: Any, value: Any) -> None: ...
-    def compute(self, op: str, value: float, *operands: object) -> "Real": ...
+    def compute(self, op: str, value: float | None, *operands: object) -> "Real": ...
     def assume(self, left: "Symbol", relation: str, right: object) -> None: ...
     def pin(self, symbol: "Symbol") -> None: ...
 
@@ -149,7 +149,7 @@ class Symbol:
         return bool(self != 0)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(name)
         return getattr(concrete(self), name)
 
@@ -176,7 +176,9 @@ class Real(Symbol):
 
     __class__ = float  # type: ignore[assignment]
 
-    def __init__(self, tracer: Tracer, value: float, node: Any, sources: list[Symbol]) -> None:
+    def __init__(
+        self, tracer: Tracer, value: float | None, node: Any, sources: list[Symbol]
+    ) -> None:
         super().__init__(tracer, value)
         self.node, self.sources = node, sources
 
@@ -206,7 +208,11 @@ def _combine_integers(function: Any, a: Any, b: Any) -> Integer | None:
     infix = _INFIXES.get(function)
     if function in _DIVISIONS and b > 0:
         infix = _DIVISIONS[function]
-    return _extent(f"({{}} {infix} {{}})", function, a, b) if infix else None
+    result = _extent(f"({{}} {infix} {{}})", function, a, b) if infix else None
+    if result is None or infix != "*" or result.value is None or not result.tracer.has_guards:
+        return result
+    # Python's integers do not overflow, and extents do.
+    return result if abs(result.value) < 2**60 and -(2**60) < result < 2**60 else None
 
 
 _REAL_OPS = {
@@ -231,7 +237,7 @@ def _bound(function: Callable[[int, int], int], a: Any, b: Any) -> Any:
     symbols = [x for x in (a, b) if type(x) is Integer and x.is_live()]
     if not symbols:
         return function(concrete(a), concrete(b))
-    # A guarded size is at least 2, so assuming how it compares with less costs no compilation.
+    # Sizes are seldom below 2, so assuming how one compares with less seldom costs a compilation.
     other = b if symbols[0] is a else a
     can_assume = symbols[0].tracer.has_guards and symbols[0].value is not None
     if can_assume and len(symbols) == 1 and abs(other) <= 1:

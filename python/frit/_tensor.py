@@ -20,7 +20,7 @@ Operand: TypeAlias = Union["Tensor", ArrayLike]
 Axes: TypeAlias = int | Sequence[int] | None
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-_PACKED = ("f4e2m1", "i4", "u4", "i2", "u2")
+PACKED = ("f4e2m1", "i4", "u4", "i2", "u2")
 _WORTH_A_COPY = 1 << 16  # bytes of shared memory, up to which an op takes a copy and stays lazy
 DLPACK_UINT, DLPACK_BFLOAT = 1, 4
 
@@ -199,6 +199,8 @@ class Tensor(_native.TensorBase):
         else:
             self._become(value if value._memory is None else value.copy())
 
+    _contents = property(fset=_assign)  # for an epilogue to set
+
     def __len__(self) -> int:
         if not self.ndim:
             raise TypeError("a tensor of rank 0 has no length")
@@ -262,7 +264,7 @@ class Tensor(_native.TensorBase):
             )
         if self._memory is not None:
             return self._memory.view()
-        if self._dtype_name in _PACKED:
+        if self._dtype_name in PACKED:
             return self.astype(np.float32)._numpy(purpose).astype(self.dtype)
         return np.ndarray(self._shape, self.dtype, self._storage(False))
 
@@ -344,7 +346,7 @@ class Tensor(_native.TensorBase):
     def _share(self) -> NDArray[Any]:
         self._numpy("DLPack")
         if self._memory is None:
-            if self._dtype_name in _PACKED:
+            if self._dtype_name in PACKED:
                 raise BufferError(f"DLPack cannot carry {self.dtype}")
             storage = self._storage(True)  # None if other tensors or ops count on its elements
             owned = storage and np.ndarray(self._shape, self.dtype, storage)

@@ -14,7 +14,8 @@ from frit._tensor import spell
 
 _ROWS = {
     name + "_" * keyword.iskeyword(name): (name, signature, meaning)
-    for name, _, signature, meaning in _native.catalogue()
+    for name, family, signature, meaning in _native.catalogue()
+    if family not in ("guard", "unpack", "pack", "trace")
 }
 _MEANINGS = {name: f"{meaning}." for name, _, meaning in _ROWS.values()}
 

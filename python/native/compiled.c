@@ -80,14 +80,17 @@ static frit_options *make_options(const char *device, const char *target, int st
     return NULL;
 }
 
-/* Both are bytes objects, so reading them needs no GIL. */
+/* Reading one needs no GIL. */
 typedef struct model {
-    PyObject *source; /* a path, or else an ONNX model itself */
+    PyObject *source; /* a graph, a compiled program, or bytes: a path, or else an ONNX model */
     int is_path;
     PyObject *inputs; /* a name and then a type for each, all ending in a zero byte */
 } model;
 
 static frit_graph *read_model(model given) {
+    if (Py_IS_TYPE(given.source, &graph_type)) return copy_of_graph(given.source);
+    if (Py_IS_TYPE(given.source, &compiled_type))
+        return frit_graph_copy(frit_program_graph(((compiled *)given.source)->program));
     const char *bytes = PyBytes_AS_STRING(given.source), *name = PyBytes_AS_STRING(given.inputs);
     const char *end = name + PyBytes_GET_SIZE(given.inputs);
     if (given.is_path && name == end) return frit_graph_load(bytes);
@@ -137,7 +140,7 @@ PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *sizes, *limits;
     const char *device, *target;
     int strict, threads;
-    if (!PyArg_ParseTuple(arguments, "SpSsspO!O!i:load", &given.source, &given.is_path,
+    if (!PyArg_ParseTuple(arguments, "OpSsspO!O!i:load", &given.source, &given.is_path,
                           &given.inputs, &device, &target, &strict, &PyTuple_Type, &sizes,
                           &PyTuple_Type, &limits, &threads))
         return NULL;
@@ -156,7 +159,7 @@ PyObject *export(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *sizes, *limits;
     const char *folder, *target, *prefix;
     int strict, shared;
-    if (!PyArg_ParseTuple(arguments, "SpSyspO!O!sp:export", &given.source, &given.is_path,
+    if (!PyArg_ParseTuple(arguments, "OpSyspO!O!sp:export", &given.source, &given.is_path,
                           &given.inputs, &folder, &target, &strict, &PyTuple_Type, &sizes,
                           &PyTuple_Type, &limits, &prefix, &shared))
         return NULL;
@@ -187,7 +190,18 @@ static void deallocate(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
-static PyMethodDef methods[] = {{"run", run, METH_VARARGS, NULL}, {0}};
+static PyObject *save(PyObject *self, PyObject *arguments) {
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "y:save", &path)) return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    frit_graph *graph = read_model((model){.source = self});
+    frit_graph_save(graph, path);
+    PyEval_RestoreThread(thread);
+    return conclude(graph) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyMethodDef methods[] = {
+    {"run", run, METH_VARARGS, NULL}, {"save", save, METH_VARARGS, NULL}, {0}};
 
 static PyMemberDef members[] = {
     {"inputs", T_OBJECT_EX, offsetof(compiled, inputs), READONLY, NULL},

@@ -17,6 +17,10 @@ static frit_graph *graph_of(PyObject *self) {
     return ((graph_object *)self)->graph;
 }
 
+frit_graph *copy_of_graph(PyObject *graph) {
+    return frit_graph_copy(graph_of(graph));
+}
+
 static void *raise_from(const frit_graph *graph) {
     return raise_status(frit_graph_status(graph), frit_graph_error(graph));
 }
@@ -50,12 +54,30 @@ static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
     return describe_shape(((value_object *)self)->value);
 }
 
+/* An axis's extent, given a dict of sizes by the symbols' names. One that it lacks counts as 0. */
+static PyObject *extent_at(PyObject *self, PyObject *arguments) {
+    int axis;
+    PyObject *given;
+    if (!PyArg_ParseTuple(arguments, "iO!:extent_at", &axis, &PyDict_Type, &given)) return NULL;
+    const frit_graph *graph = graph_of(((value_object *)self)->owner);
+    int64_t *sizes = PyMem_New(int64_t, frit_graph_symbol_count(graph));
+    if (!sizes) return PyErr_NoMemory();
+    for (int i = 0; i < frit_graph_symbol_count(graph); i++) {
+        PyObject *size = PyDict_GetItemString(given, frit_graph_symbol_name(graph, i));
+        sizes[i] = size ? PyLong_AsLongLong(size) : 0;
+    }
+    int64_t extent = frit_value_extent(((value_object *)self)->value, axis, sizes);
+    PyMem_Free(sizes);
+    return PyErr_Occurred() ? NULL : PyLong_FromLongLong(extent);
+}
+
 PyTypeObject value_type = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "frit._native.Value",
     .tp_basicsize = sizeof(value_object),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_dealloc = free_value,
+    .tp_methods = (PyMethodDef[]){{"extent_at", extent_at, METH_VARARGS, NULL}, {0}},
     .tp_getset = (PyGetSetDef[]){{.name = "dtype", .get = get_dtype},
                                  {.name = "shape", .get = get_shape},
                                  {0}},
@@ -159,6 +181,22 @@ static PyObject *apply(PyObject *self, PyObject *arguments) {
     }
     release(operands);
     release(results);
+    return wrapped;
+}
+
+static PyObject *apply_listed(PyObject *self, PyObject *arguments) {
+    const char *op, *attributes;
+    PyObject *given, *wrapped = NULL;
+    value_list operands = {0};
+    if (PyArg_ParseTuple(arguments, "sO!s:apply_listed", &op, &PyTuple_Type, &given, &attributes) &&
+        unwrap_values(given, &operands)) {
+        const frit_value *results;
+        int count = frit_apply_listed(graph_of(self), op, operands.count, operands.items,
+                                      attributes, &results);
+        wrapped = wrap_values(self, frit_graph_status(graph_of(self)),
+                              (value_list){count, (frit_value *)results});
+    }
+    release(operands);
     return wrapped;
 }
 
@@ -268,6 +306,7 @@ static PyMethodDef methods[] = {
     {"halves", halves, METH_NOARGS, NULL},
     {"show", show, METH_VARARGS, NULL},
     {"compile", compile_graph, METH_VARARGS, NULL},
+    {"apply_listed", apply_listed, METH_VARARGS, NULL},
     {0},
 };
 

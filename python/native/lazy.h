@@ -3,6 +3,7 @@
 #define FRIT_PYTHON_LAZY_H
 
 #include "frit/lazy.h"
+#include "frit/traces.h"
 #include "native.h"
 
 typedef struct tensor_object {
@@ -59,5 +60,22 @@ typedef struct storage_object {
 
 extern PyTypeObject tape_type;
 extern PyMethodDef record_functions[];
+extern int tracers, tapes; /* at work in any thread */
+
+/* ---- host.c ---- */
+
+/* What frit._traces lends, once. */
+typedef struct python_host_hooks {
+    PyTypeObject *array_type;
+    PyObject *describe, *copy, *make_record;
+} python_host_hooks;
+
+extern python_host_hooks host_hooks;
+extern const frit_object_host python_host;
+
+/* ---- function.c ---- */
+
+extern PyTypeObject function_type;
+extern PyMethodDef function_functions[];
 
 #endif

@@ -58,12 +58,15 @@ PyObject *run(PyObject *object, PyObject *arguments);
 runner *take_runner(runner **idle, const frit_program *program, size_t views);
 void return_runner(runner **idle, runner *used);
 void free_runners(runner **idle);
+frit_dtype dtype_of_view(const Py_buffer *view);
+bool holds_plain_bools(const Py_buffer *view);
 
 /* stream.c */
 bool add_lazy_tensors(PyObject *module);
 
 /* graph.c */
 extern PyTypeObject graph_type, value_type;
+frit_graph *copy_of_graph(PyObject *graph); /* which needs no GIL */
 
 /* executable.c */
 typedef struct memory {

@@ -3,7 +3,7 @@
 
 enum { FEW_OPERANDS = 8 };
 
-static int tracers; /* at work in any thread */
+int tracers, tapes;
 
 /* ---- Operands ---- */
 
@@ -106,15 +106,18 @@ static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *const *arguments, 
     return PyObject_Vectorcall(hooks.apply_slowly, arguments, (size_t)length, NULL);
 }
 
-static PyObject *count_tracer(PyObject *Py_UNUSED(module), PyObject *begins) {
-    tracers += begins == Py_True ? 1 : -1;
+static PyObject *count_workers(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int more_tracers, more_tapes;
+    if (!PyArg_ParseTuple(arguments, "ii:count_workers", &more_tracers, &more_tapes)) return NULL;
+    tracers += more_tracers;
+    tapes += more_tapes;
     Py_RETURN_NONE;
 }
 
 PyMethodDef record_functions[] = {
     {"apply", (PyCFunction)(void (*)(void))apply, METH_FASTCALL, NULL},
     {"record", (PyCFunction)(void (*)(void))record, METH_FASTCALL, NULL},
-    {"count_tracer", count_tracer, METH_O, NULL},
+    {"count_workers", count_workers, METH_VARARGS, NULL},
     {0},
 };
 

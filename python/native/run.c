@@ -43,7 +43,7 @@ static bool succeeded(const runner *taken, frit_status status) {
 /* ---- Inputs ---- */
 
 /* The dtype of a view, by its format in the struct module's terms; or FRIT_NO_DTYPE. */
-static frit_dtype dtype_of_view(const Py_buffer *view) {
+frit_dtype dtype_of_view(const Py_buffer *view) {
     static const frit_dtype signed_by_size[] = {
         [1] = FRIT_I8, [2] = FRIT_I16, [4] = FRIT_I32, [8] = FRIT_I64};
     static const frit_dtype unsigned_by_size[] = {
@@ -77,7 +77,7 @@ static bool bind_view(const runner *taken, binder *bind, int index, frit_dtype d
 }
 
 /* frit needs each bool to be 0 or 1, which an array made from raw bytes may not keep to. */
-static bool holds_plain_bools(const Py_buffer *view) {
+bool holds_plain_bools(const Py_buffer *view) {
     if (!PyBuffer_IsContiguous(view, 'A')) return false;
     unsigned char bits = 0;
     for (Py_ssize_t i = 0; i < view->len; i++) bits |= ((const unsigned char *)view->buf)[i];

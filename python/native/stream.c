@@ -164,6 +164,8 @@ bool add_lazy_tensors(PyObject *module) {
     return PyModule_AddFunctions(module, functions) == 0 &&
            PyModule_AddFunctions(module, tensor_functions) == 0 &&
            PyModule_AddFunctions(module, record_functions) == 0 &&
+           PyModule_AddFunctions(module, function_functions) == 0 &&
+           PyModule_AddType(module, &function_type) == 0 &&
            PyModule_AddType(module, &tensor_base_type) == 0 &&
            PyModule_AddType(module, &storage_type) == 0 &&
            PyModule_AddType(module, &tape_type) == 0;

@@ -156,7 +156,7 @@ typedef struct application {
     frit_value_list results;
 } application;
 
-static void apply(void *data) {
+static void apply_freely(void *data) {
     application *asked = data;
     frit_graph *graph = asked->graph;
     frit_require_given(graph->error, asked->op, "the name of an op");
@@ -166,8 +166,13 @@ static void apply(void *data) {
     if (asked->attributes) attributes = frit_parse_attributes(graph, asked->attributes);
     asked->results =
         frit_build_op(graph, asked->op, asked->operand_count, asked->operands, &attributes);
+}
+
+static void apply(void *data) {
+    const application *asked = data;
+    apply_freely(data);
     if (asked->results.count != asked->result_count)
-        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,
+        frit_graph_fail(asked->graph, FRIT_ERROR_ARGUMENT,
                         "%s: it has %d results, but there is room for %d", asked->op,
                         asked->results.count, asked->result_count);
 }
@@ -180,6 +185,15 @@ frit_status frit_apply_many(frit_graph *graph, const char *op, int operand_count
     bool built = frit_graph_change(graph, apply, &asked);
     for (int i = 0; i < result_count; i++) results[i] = built ? asked.results.items[i] : NULL;
     return frit_graph_status(graph);
+}
+
+int frit_apply_listed(frit_graph *graph, const char *op, int operand_count,
+                      const frit_value *operands, const char *attributes,
+                      const frit_value **results) {
+    application asked = {graph, op, attributes, operand_count, 0, operands, {0}};
+    bool built = frit_graph_change(graph, apply_freely, &asked);
+    if (results) *results = built ? asked.results.items : NULL;
+    return built ? asked.results.count : -1;
 }
 
 frit_value frit_apply(frit_graph *graph, const char *op, int operand_count,

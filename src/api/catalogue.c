@@ -3,6 +3,7 @@
 
 #include "api/handles.h"
 #include "derive/named.h"
+#include "jit/trace.h"
 
 const char *frit_version(void) {
     return FRIT_VERSION;
@@ -28,13 +29,19 @@ frit_dtype frit_dtype_from_name(const char *name) {
     return name ? frit_dtype_named(name, strlen(name)) : FRIT_NO_DTYPE;
 }
 
+/* The ops of prologues and epilogues come last. */
 int frit_op_count(void) {
-    return frit_catalogue_count();
+    return frit_catalogue_count() + frit_trace_op_count;
+}
+
+static bool is_for_traces(int index) {
+    return frit_is_index(index - frit_catalogue_count(), frit_trace_op_count);
 }
 
 static frit_op_description op_at(int index) {
-    return frit_is_index(index, frit_op_count()) ? frit_catalogue_op(index)
-                                                 : (frit_op_description){0};
+    if (!frit_is_index(index, frit_op_count())) return (frit_op_description){0};
+    return is_for_traces(index) ? frit_trace_ops[index - frit_catalogue_count()].is
+                                : frit_catalogue_op(index);
 }
 
 const char *frit_op_name(int index) {
@@ -69,7 +76,7 @@ int frit_op_most_operands(int index) {
 
 int frit_op_is_host_only(int index) {
     const char *family = frit_op_family(index);
-    return family ? strcmp(family, "host") == 0 : -1;
+    return family ? strcmp(family, "host") == 0 || is_for_traces(index) : -1;
 }
 
 /* The primitives come first in the catalogue. */
@@ -86,6 +93,7 @@ const char *frit_op_dtype_policy(int index) {
         [FRIT_OP_ABS] = "real",        [FRIT_OP_IMAG] = "real",  [FRIT_OP_COMPLEX] = "complex",
         [FRIT_OP_EXTERNAL] = "stated",
     };
+    if (index >= 0 && is_for_traces(index)) return "none";
     if (!frit_is_index(index, FRIT_OP_COUNT)) return op_at(index).name ? "composed" : NULL;
     const frit_op_info *info = &frit_ops[index];
     if (frit_op_region_count((frit_primitive)index)) return "composed";

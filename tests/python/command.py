@@ -31,7 +31,18 @@ def refusal(*arguments, status=1, **options):
     return done.stderr
 
 
+def ops_of_traces():
+    rows = [line.split("\t") for line in call("ops").stdout.splitlines()]
+    return {row[0] for row in rows if row[1] in ("guard", "unpack", "pack", "trace")}
+
+
+def ops_of_graphs():
+    return {line.split("\t")[0] for line in call("ops").stdout.splitlines()} - ops_of_traces()
+
+
 @functools.cache
-def spellings(source):
-    """What `frit ops --from SOURCE` prints, by name."""
-    return dict(line.split("\t") for line in call("ops", "--from", source).stdout.splitlines())
+def spellings(source, of_traces=False):
+    """What `frit ops --from SOURCE` prints, by name: for graphs, or else for traces."""
+    rows = [line.split("\t") for line in call("ops", "--from", source).stdout.splitlines()]
+    hosted = ops_of_traces()
+    return {name: text for name, text in rows if (text.split()[0] in hosted) == of_traces}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 from batches import dtype_text
-from command import call
+from command import ops_of_graphs
 from derivative_cases import CASES, WITH_GIVEN_DERIVATIVE, WITHOUT_DERIVATIVE, Varied
 
 import frit
@@ -167,7 +167,7 @@ def check_claims(trial, program, n):
 
 
 def test_every_op_is_accounted_for():
-    catalogue = [line.split()[0] for line in call("ops").stdout.splitlines()]
+    catalogue = ops_of_graphs()
     tried = {case.op for case in CASES}
     assert sorted([*tried, *WITHOUT_DERIVATIVE, *WITH_GIVEN_DERIVATIVE]) == sorted(catalogue)
 

@@ -8,7 +8,7 @@ import meanings
 import ml_dtypes
 import numpy as np
 import pytest
-from command import call
+from command import ops_of_graphs
 from narrow import DTYPES, NAMES
 
 import frit
@@ -201,7 +201,7 @@ def fault_in(row, got, want, dtype, feeds):
 
 
 def test_every_op_has_a_meaning():
-    ops = {line.split("\t")[0] for line in call("ops").stdout.splitlines()}
+    ops = ops_of_graphs()
     assert {row.op for row in meanings.ROWS} ^ set(meanings.ELSEWHERE) == ops, (
         "Give each op a row in ROWS of tests/python/meanings.py, such as "
         'exact("flip %x axis=0", np.flipud) or near("rsqrt %x", lambda x: x**-0.5); '

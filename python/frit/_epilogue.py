@@ -1,0 +1,132 @@
+"""Writing an epilogue: the function's result, and what it changed, from the graph's outputs."""
+
+import types
+from typing import Any
+
+import numpy as np
+
+from frit._errors import Unguardable
+from frit._prologue import MISSING, SINGLETONS, VALUES, Place, Spot, Survey
+from frit._symbols import is_symbol
+from frit._tensor import Tensor, from_numpy
+from frit._tracer import weak_dtype
+from frit._traces import TraceText
+from frit._trees import fields_of
+
+
+class Epilogue:
+    """Its arguments are numbered as it finds that it needs them, and are unpacked at the end."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.text = TraceText(survey.text.constants)
+        self.output_count = 0
+        self.passed: dict[str, str] = {}  # by the prologue's registers
+        self._built: dict[int, tuple[Any, str]] = {}
+        self._written: list[str] = []
+
+    @property
+    def needs_graph(self) -> bool:
+        return self.output_count > 0 or self.survey.has_effects
+
+    def _pass(self, spot: Spot) -> str:
+        if spot.register[0] == "$":
+            return spot.register
+        return self.passed.setdefault(spot.register, f"%object{len(self.passed)}")
+
+    def _output(self, value: Any) -> str:
+        name = f"y{self.output_count}"
+        self.survey.graph.output(name, value)
+        self.output_count += 1
+        return f"%{name}"
+
+    # ---- Values ----
+
+    def build(self, x: Any, keeps_arrays: bool = True) -> str:
+        """Unless it `keeps_arrays`, an argument that is a NumPy array comes back as a tensor."""
+        if id(x) in self.survey.objects:
+            original, _, spot = self.survey.objects[id(x)]
+            if keeps_arrays or original is x:
+                return self._pass(spot)
+        if id(x) not in self._built:
+            self._built[id(x)] = x, self._build_new(x, keeps_arrays)
+        return self._built[id(x)][1]
+
+    def _build_new(self, x: Any, keeps_arrays: bool) -> str:
+        def pack(op: str, *parts: Any) -> str:
+            return self.text.get("", op, *(self.build(part, keeps_arrays) for part in parts))
+
+        if is_symbol(x):
+            return self.text.get(
+                "", "unpack_number", self._output(self.survey.number(x, weak_dtype(x)))
+            )
+        if isinstance(x, Tensor):
+            return self._output(self.survey.value_of(x))
+        if type(x) is np.ndarray and not keeps_arrays:
+            return self._output(self.survey.value_of(from_numpy(x)))
+        if type(x) in (int, float, complex, str) or isinstance(x, _CONSTANTS):
+            return self.text.constant(x)
+        if type(x) in (tuple, list):
+            return pack(f"pack_{type(x).__name__}", *x)
+        if type(x) is dict:
+            return pack("pack_dict", *(part for item in x.items() for part in item))
+        if type(x) is slice and not any(map(is_symbol, (x.start, x.stop, x.step))):
+            return self.text.constant(x)
+        if (fields := fields_of(x)) is not None:
+            return pack("pack_record", type(x), *(part for item in fields.items() for part in item))
+        raise Unguardable(f"it returns or stores a new {type(x).__name__}")
+
+    # ---- Changes ----
+
+    def _write(self, spot: Spot, op: str, key: Any, value: str) -> None:
+        self._written.append(spot.register)
+        self.text.add(spot.path, op, self._pass(spot), self.build(key), value)
+
+    def _write_place(self, place: Place) -> None:
+        changes = list(self.survey.changes(place, place.given))
+        if changes and isinstance(place.target, list):
+            items = self.text.get("", "pack_list", *map(self.build, place.target))
+            self._write(place.spot, "pack_item", slice(None), items)
+            return
+        for key, value in changes:
+            if value is MISSING:
+                raise Unguardable(f"it deletes {key!r} from {place.spot.path}")
+            self._write(place.spot, place.op, key, self.build(value))
+
+    def _write_tensor(self, original: Any, tensor: Tensor, spot: Spot) -> None:
+        self.survey.text.add(
+            spot.path, "check_type", spot.register, self.text.constant(type(original))
+        )
+        contents = self._output(self.survey.value_of(tensor))
+        if original is tensor:
+            self._write(spot, "pack_attribute", "_contents", contents)
+        elif isinstance(original, np.ndarray):
+            self._write(spot, "pack_item", ..., contents)
+
+    def write_changes(self) -> None:
+        survey = self.survey
+        for x, copy, spot in survey.copies:
+            if survey.has_changed(x, copy):
+                raise Unguardable(f"it changes {spot.path}")
+        for original, tensor, given, spot in survey.tensors:
+            if survey.value_of(tensor) is not given:
+                self._write_tensor(original, tensor, spot)
+        for place in survey.places:
+            self._write_place(place)
+
+    def finish(self, result: str) -> None:
+        """Ends both traces. What is written must not also be read under another name."""
+        survey, written = self.survey, list(dict.fromkeys(self._written))
+        if written:
+            spots = [place.spot for place in survey.places]
+            spots += [entry[3] for entry in survey.tensors] + [entry[2] for entry in survey.copies]
+            everything = dict.fromkeys([*written, *(spot.register for spot in spots)])
+            survey.text.add("what is written", "check_apart", *everything, length=len(written))
+        survey.text.add("", "return", *(survey.inputs if self.needs_graph else ()), *self.passed)
+        self.text.add("", "return", result)
+        names = [*(f"%y{i}" for i in range(self.output_count)), *self.passed.values()]
+        self.text.lines[:0] = [f"{name} = unpack_trivial" for name in names]
+        self.text.subjects[:0] = [""] * len(names)
+
+
+_CONSTANTS = (*VALUES, *SINGLETONS, np.generic, type, types.BuiltinFunctionType)

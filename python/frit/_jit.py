@@ -1,0 +1,255 @@
+"""frit.jit and frit.trace."""
+
+import functools
+import inspect
+import types
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from frit import _native, _tracer
+from frit._arrays import dtype_name
+from frit._creation import asarray
+from frit._epilogue import Epilogue
+from frit._errors import Unguardable
+from frit._program import Program
+from frit._prologue import Spot, Survey
+from frit._symbols import local
+from frit._tensor import Tensor
+from frit._traces import TraceText
+from frit._trees import Path, leaves_of, map_leaves
+
+__all__ = ["Jitted", "Traces", "jit", "trace"]
+
+MOST_VERSIONS = 32
+
+
+@dataclass(frozen=True)
+class Traces:
+    """One compiled version of a function, as text. `reason` says why it was compiled."""
+
+    reason: str
+    prologue: str
+    computation: str
+    epilogue: str
+
+    def __str__(self) -> str:
+        titles = ("prologue", "computation", "epilogue")
+        parts = (f"# The {title}\n{getattr(self, title)}" for title in titles)
+        return "\n".join([f"# Compiled because {self.reason}\n", *parts])
+
+
+@dataclass(frozen=True)
+class _Version:
+    reason: str
+    prologue: TraceText
+    computation: str
+    epilogue: TraceText
+
+
+def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [*names[:count], *(f"arg{i}" for i in range(len(names), count))]
+
+
+class Jitted(_native.Function):
+    """What `jit` returns."""
+
+    __module__ = "frit"
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._versions: list[_Version] = []
+        self._constants: list[tuple[Any, ...]] = []  # which the C code only borrows
+        self._history: dict[str, tuple[Any, ...]] = {}
+        self._refusal: str | None = None  # why it is traced no more
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"frit.jit({self.__wrapped__!r})"
+
+    @property
+    def traces(self) -> tuple[Traces, ...]:
+        """The versions that have been compiled, oldest first."""
+        return tuple(
+            Traces(v.reason, str(v.prologue), v.computation, str(v.epilogue))
+            for v in self._versions
+        )
+
+    def explain(self) -> str:
+        """Why each version was compiled, and why some calls are not, if that is so."""
+        lines = [
+            f"version {i} was compiled because {v.reason}" for i, v in enumerate(self._versions)
+        ]
+        if self._refusal:
+            lines.append(f"other calls run on lazy tensors, because {self._refusal}")
+        return "\n".join(lines) or "nothing has been compiled"
+
+    # ---- When no version has run ----
+
+    def _call_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
+        if local.tracer or local.tapes:
+            return self._call_plainly(args, kwargs)
+        found = self._try(*args, **kwargs)
+        if not found and not self._refusal:
+            with _tracer.lock:  # for which another thread may have been holding stand-ins out
+                found = self._try(*args, **kwargs) or self._compile_and_try(args, kwargs)
+        return found[0] if found else self._call_plainly(args, kwargs)
+
+    def _call_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = self.__wrapped__(*args, **kwargs)
+        if not any(type(x) is np.ndarray for x in leaves_of(result).values()):
+            return result
+        return map_leaves(lambda _, x: asarray(x) if type(x) is np.ndarray else x, result)
+
+    def _compile_and_try(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        reason = self._last_miss()
+        try:
+            if len(self._versions) == MOST_VERSIONS:
+                raise Unguardable(f"it has {MOST_VERSIONS} versions, and then {reason}")
+            self._compile(reason, args, kwargs)
+        except Unguardable as error:
+            self._refusal = str(error)
+            message = f"{self!r} runs on lazy tensors instead, because {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            return ()
+        return self._try(*args, **kwargs)
+
+    def _last_miss(self) -> str:
+        if not self._versions:
+            return "it was the first call"
+        line = self._missed_line(len(self._versions) - 1) - 1
+        if line < 0:
+            return "the number of arguments changed"
+        prologue = self._versions[-1].prologue
+        subject = next(filter(None, prologue.subjects[line::-1]))
+        return f"{subject} changed, and failed `{prologue.readable(line)}`"
+
+    def _compile(self, reason: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        survey = Survey(self._history, generalizes=True)
+        try:
+            self._add_version(survey, reason, self._trace(survey, args, kwargs))
+            return
+        except (TypeError, ValueError, NotImplementedError):
+            if not survey.has_symbols:  # which some op or library may have refused
+                raise
+        survey = Survey(self._history, generalizes=False)
+        self._add_version(survey, reason, self._trace(survey, args, kwargs))
+
+    def _add_version(self, survey: Survey, reason: str, epilogue: Epilogue) -> None:
+        compiled = survey.compile() if epilogue.needs_graph else None
+        computation = survey.graph.show("graph") if compiled else ""
+        self._constants.append(tuple(survey.text.constants))
+        self._add(survey.text.text(), compiled, epilogue.text.text(), self._constants[-1])
+        self._versions.append(_Version(reason, survey.text, computation, epilogue.text))
+        self._history |= survey.numbers
+
+    def _trace(self, survey: Survey, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Epilogue:
+        text = survey.text
+        with survey.active():
+            try:
+                keywords = text.get("the keywords", "unpack_cache_info")
+                text.compare("the keywords", keywords, "==", text.constant(tuple(kwargs) or None))
+                names = [*_argument_names(self.__wrapped__, len(args)), *kwargs]
+                given = [
+                    survey.visit(x, Spot(text.get(name, "unpack_trivial"), name, True))
+                    for name, x in zip(names, [*args, *kwargs.values()], strict=True)
+                ]
+                name = getattr(self, "__name__", "the function")
+                function = Spot(text.constant(self.__wrapped__), name, True)
+                survey.visit(self.__wrapped__, function)
+                survey.finish_walk()
+                named = dict(zip(kwargs, given[len(args) :], strict=True))
+                result = self.__wrapped__(*given[: len(args)], **named)
+                epilogue = Epilogue(survey)
+                built = epilogue.build(result, keeps_arrays=False)
+                epilogue.write_changes()
+                epilogue.finish(built)
+                return epilogue
+            except RecursionError:
+                raise Unguardable("what it reaches or returns is nested too deeply") from None
+            finally:
+                survey.undo()
+
+
+def jit(function: Callable[..., Any]) -> Jitted:
+    """Compiles a function of tensors, NumPy arrays, numbers, strings and nests of these.
+
+    The function is traced when it is called in a new way, and otherwise its compiled version runs.
+    Sizes and numbers that change become symbolic. Arrays come back as tensors.
+    """
+    if not callable(function):
+        raise TypeError(f"jit takes a function, not {type(function).__name__}")
+    return Jitted(function)
+
+
+# ---- Tracing to a program ----
+
+
+def _dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def _shape_of(name: str, x: Tensor, named: Any, sizes: dict[str, int]) -> list[int | str]:
+    shape: list[int | str] = list(x.shape)
+    for axis, symbol in named.items() if isinstance(named, Mapping) else enumerate(named):
+        if symbol is None:
+            continue
+        if not -x.ndim <= axis < x.ndim:
+            raise ValueError(f"input {name!r} has rank {x.ndim}, and no axis {axis}")
+        if not (isinstance(symbol, str) and symbol.isidentifier() and symbol.isascii()):
+            raise ValueError(f"an axis is named by a word, unlike {symbol!r}")
+        if sizes.setdefault(symbol, x.shape[axis]) != x.shape[axis]:
+            raise ValueError(f"{symbol} is {sizes[symbol]}, but in {name!r} it is {x.shape[axis]}")
+        shape[axis] = symbol
+    return shape
+
+
+def trace(
+    function: Callable[..., Any],
+    /,
+    *examples: Any,
+    axes: Mapping[str, Mapping[int, str] | Sequence[str | None]] | None = None,
+) -> Program:
+    """Compiles one call of a function to a `Program`, which runs, saves and exports without it.
+
+    The arrays among the examples become inputs, named as the function's parameters are: "x", or
+    "batch.tokens" inside a nest. All else is fixed as it is now. `axes` names the extents that may
+    vary, as in {"x": {0: "batch"}}. The outputs are named likewise, or "output", "output.0"...
+    """
+    tracer, unused = _tracer.GraphTracer(), dict(axes or {})
+    inputs: dict[str, tuple[Tensor, Any]] = {}
+
+    def stand_in(path: Path, leaf: Any) -> Any:
+        if not isinstance(leaf, Tensor | np.ndarray | np.generic):
+            return leaf
+        name, model = _dotted(path), _native.record("zeros", f"shape={list(leaf.shape)}")
+        x = _native.record("convert", f"dtype={dtype_name(leaf.dtype)}", model)
+        tracer.add_input(name, x, _shape_of(name, x, unused.pop(name, ()), tracer.sizes))
+        inputs[name] = x, tracer.value_of(x)
+        return x
+
+    with tracer.active():
+        names = _argument_names(function, len(examples))
+        given = [map_leaves(stand_in, x, (name,)) for name, x in zip(names, examples, strict=True)]
+        if unused:
+            raise ValueError(f"`axes` names {list(unused)}, but the inputs are {list(inputs)}")
+        result = function(*given)
+        is_named = not isinstance(result, list) and type(result) is not tuple
+        for path, leaf in leaves_of(result).items():
+            name = _dotted(path if path and is_named else ("output", *path))
+            tracer.graph.output(name, tracer.value_of(asarray(leaf)))
+        for x, original in inputs.values():
+            if tracer.value_of(x) is not original:
+                tracer.graph.apply("copy", (tracer.value_of(x), original), "", 1)
+    return Program(tracer.compile())

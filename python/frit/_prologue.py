@@ -1,0 +1,536 @@
+"""Writing a prologue: a walk from a call's arguments and its function to all that they can reach.
+
+Tensors become inputs, as do sizes and numbers that have changed; all else is guarded. While the
+function is traced, stand-ins take the place of inputs in the user's own lists, dicts and objects.
+What it changes there is noted for the epilogue, and undone.
+"""
+
+import collections
+import decimal
+import enum
+import fractions
+import functools
+import logging
+import math
+import re
+import sys
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from frit import _native
+from frit._arrays import dtype_name
+from frit._errors import Unguardable
+from frit._reach import is_library, names_in
+from frit._symbols import Integer, Real, is_symbol
+from frit._tensor import Tensor, check_not_escaped, from_numpy, shared
+from frit._tracer import GraphTracer
+from frit._traces import TraceText
+
+MOST_STEPS = 50_000
+MISSING: Any = object()
+
+_Record = collections.namedtuple("_Record", "first")
+
+# Objects that never change, and are told apart by equality or by identity.
+VALUES = (bytes, range, frozenset, np.dtype, decimal.Decimal, fractions.Fraction, re.Pattern)
+SINGLETONS = (
+    *(type(None), bool, type(...), type(NotImplemented), enum.Enum, logging.Logger, np.ufunc),
+    *(type(np.sum), types.MemberDescriptorType, types.GetSetDescriptorType),
+    *(type(_Record.first), types.WrapperDescriptorType, types.MethodDescriptorType),
+)
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Where the walk is."""
+
+    register: str
+    path: str  # as the user would write it
+    is_argument: bool  # whose NumPy arrays are inputs; those reached otherwise are constants
+
+    def then(self, register: str, suffix: str) -> "Spot":
+        return Spot(register, self.path + suffix, self.is_argument)
+
+
+@dataclass
+class Place:
+    """Something that the function could write to, seen as a dict."""
+
+    target: Any
+    spot: Spot
+    op: str  # by which an epilogue writes it
+    read: Callable[[], dict[Any, Any]]
+    is_namespace: bool = False  # of which code reaches only the names that it mentions
+    seen: set[str] = field(default_factory=set)  # of those
+    original: dict[Any, Any] = field(init=False)
+    given: dict[Any, Any] = field(init=False)  # with the stand-ins
+
+    def __post_init__(self) -> None:
+        self.original = self.read()
+        self.given = dict(self.original)
+
+    def write(self, key: Any, value: Any) -> None:
+        if self.op == "pack_item":
+            self.target.__delitem__(key) if value is MISSING else self.target.__setitem__(
+                key, value
+            )
+            return
+        owner = type if isinstance(self.target, type) else object
+        if value is MISSING:
+            owner.__delattr__(self.target, key)
+        else:
+            owner.__setattr__(self.target, key, value)
+
+
+class Survey(GraphTracer):
+    """A trace with a prologue. `history` has, by path, the sizes and numbers of earlier traces."""
+
+    has_guards = True
+
+    def __init__(self, history: dict[str, tuple[Any, ...]], generalizes: bool) -> None:
+        super().__init__()
+        self.text = TraceText([])
+        self.history, self.generalizes = history, generalizes
+        self.numbers: dict[str, tuple[Any, ...]] = {}  # the history, with this call's
+        self.inputs: list[str] = []  # registers
+        self.objects: dict[int, tuple[Any, Any, Spot]] = {}  # by id: itself, its stand-in, its spot
+        self.tensors: list[tuple[Any, Tensor, _native.Value, Spot]] = []
+        self.copies: list[tuple[Any, Any, Spot]] = []  # what is guarded by its contents
+        self.places: list[Place] = []
+        self.names: set[str] = set()
+        self.has_symbols = False
+        self._symbols: dict[tuple[Any, ...], str] = {}  # by their histories
+        self._reals: dict[int, tuple[Real, Spot]] = {}
+        self._required: set[str] = set()
+        self._namespaces: dict[int, Place] = {}
+        self._open: list[Place] = []
+        self._libraries: list[types.ModuleType] = []
+
+    # ---- Guards ----
+
+    def _guard(self, spot: Spot, op: str, value: Any, **attributes: Any) -> None:
+        self.text.add(spot.path, op, spot.register, self.text.constant(value), **attributes)
+
+    def _is(self, spot: Spot, value: Any) -> None:
+        if spot.register[0] != "$":
+            self.text.compare(spot.path, spot.register, "is", self.text.constant(value))
+
+    def _equals(self, spot: Spot, value: Any) -> None:
+        self._guard(spot, "check_type", type(value))
+        self.text.compare(spot.path, spot.register, "==", self.text.constant(value))
+
+    def require(self, condition: str) -> None:
+        if condition not in self._required:
+            self._required.add(condition)
+            self.text.add("a size or an integer", "require", condition=condition)
+
+    def assume(self, left: Any, relation: str, right: Any) -> None:
+        if id(left) not in self._reals or is_symbol(right) or math.isnan(left.value + right):
+            super().assume(left, relation, right)
+            return
+        spot = self._reals[id(left)][1]
+        self.text.compare(spot.path, spot.register, relation, self.text.constant(right))
+
+    def pin(self, symbol: Any) -> None:
+        if type(symbol) is Integer:
+            self.require(f"{symbol.text} == {symbol.hint()}")
+        elif id(symbol) in self._reals:
+            self._guard(
+                self._reals[id(symbol)][1], "check_number", symbol.value, signed_zero="true"
+            )
+        else:
+            for source in symbol.sources:
+                self.pin(source)
+
+    # ---- Numbers and tensors ----
+
+    def _changes(self, path: str, number: Any) -> tuple[Any, ...] | None:
+        """Its history, if it is to be symbolic."""
+        past = self.numbers[path] = (*self.history.get(path, ()), number)
+        changes = self.generalizes and len(set(map(repr, past))) > 1
+        self.has_symbols |= changes
+        return past if changes else None
+
+    def _symbol(self, past: tuple[Any, ...]) -> str:
+        """Sizes that have always been equal share one."""
+        name = self._symbols.setdefault(past, f"n{len(self._symbols)}")
+        self.sizes[name] = abs(past[-1])
+        return name
+
+    def _visit_number(self, number: Any, spot: Spot) -> Any:
+        past = self._changes(spot.path, number)
+        if not past or type(number) is complex or (type(number) is int and abs(number) > 2**48):
+            self._guard(spot, "check_number", number, signed_zero="true")
+            return number
+        name = f"x{len(self.inputs)}"
+        self.inputs.append(spot.register)
+        if type(number) is int:
+            symbol = self._symbol(past)
+            text = f"(-{symbol})" if number < 0 else symbol
+            self.text.add(spot.path, "check_size", spot.register, size=text)
+            self.graph.input(name, f"bool[{symbol},0]")
+            return Integer(self, number, text)
+        self._guard(spot, "check_type", float)
+        real = Real(self, number, self.graph.input(name, "f64[]"), [])
+        real.sources.append(real)
+        self._reals[id(real)] = real, spot
+        return real
+
+    def _visit_tensor(self, x: Any, spot: Spot) -> Tensor:
+        if isinstance(x, Tensor):
+            check_not_escaped(x)
+        is_plain = isinstance(x, np.ndarray) and x.dtype.isnative
+        tensor = (
+            x if isinstance(x, Tensor) else shared(x) if is_plain else from_numpy(np.asarray(x))
+        )
+        shape: list[int | str] = []
+        for axis, extent in enumerate(tensor.shape):
+            past = self._changes(f"{spot.path}.shape[{axis}]", extent)
+            shape.append(self._symbol(past) if past and extent > 1 else extent)
+        kind = self.add_input(f"x{len(self.inputs)}", tensor, shape)
+        self.inputs.append(spot.register)
+        self.text.add(spot.path, "check_tensor", spot.register, type=kind, plain="true")
+        self.tensors.append((x, tensor, self.value_of(tensor), spot))
+        return tensor
+
+    def _visit_array(self, x: Any, spot: Spot) -> Any:
+        try:
+            dtype_name(x.dtype)
+        except TypeError:
+            raise Unguardable(f"{spot.path} is an array of {x.dtype}") from None
+        if spot.is_argument:
+            return self._visit_tensor(x, spot)
+        self.copies.append((x, x.copy(), spot))
+        self._guard(spot, "check_type", type(x))
+        self._guard(spot, "check_elements", self.copies[-1][1])
+        return x
+
+    # ---- Containers and objects ----
+
+    def _attribute(self, owner: Any, name: str, spot: Spot) -> Any:
+        register = self.text.get("", "unpack_attribute", spot.register, self.text.constant(name))
+        return self.visit(getattr(owner, name), spot.then(register, f".{name}"))
+
+    def _elements(self, sequence: Any, spot: Spot) -> list[Any]:
+        self._guard(spot, "check_type", type(sequence))
+        if len(sequence) > MOST_STEPS:
+            raise Unguardable(f"{spot.path} is too long to check for each call")
+        registers = self.text.add(
+            spot.path, "unpack_sequence", spot.register, results=len(sequence)
+        )
+        pairs = enumerate(zip(sequence, registers, strict=True))
+        return [self.visit(x, spot.then(register, f"[{i}]")) for i, (x, register) in pairs]
+
+    def _place(self, *fields: Any) -> Place:
+        self.places.append(Place(*fields))
+        return self.places[-1]
+
+    def _visit_entry(self, place: Place, key: Any, spot: Spot) -> None:
+        stand_in = place.given[key] = self.visit(place.original[key], spot)
+        if stand_in is not place.original[key]:
+            place.write(key, stand_in)
+
+    def _visit_item(self, place: Place, key: Any, container: str, path: str) -> None:
+        register = self.text.get(path, "unpack_item", container, self.text.constant(key))
+        self._visit_entry(place, key, Spot(register, path, place.spot.is_argument))
+
+    def _visit_list(self, items: list[Any], spot: Spot) -> None:
+        place = self._place(items, spot, "pack_item", lambda: dict(enumerate(items)))
+        items[:] = self._elements(items, spot)
+        place.given = place.read()
+
+    def _visit_dict(self, items: dict[Any, Any], spot: Spot, form: str = "[{!r}]") -> None:
+        place = self._place(items, spot, "pack_item", lambda: dict(items))
+        keys = self.text.get("", "unpack_keys", spot.register)
+        self.text.compare(f"the keys of {spot.path}", keys, "==", self.text.constant(tuple(items)))
+        for key in place.original:
+            if type(key) is str:
+                self.names.add(key)
+            elif type(key) is not int:
+                self.visit(key, Spot(self.text.constant(key), f"the key {key!r}", False))
+            self._visit_item(place, key, spot.register, spot.path + form.format(key))
+
+    def _visit_attributes(self, target: Any, names: list[str], spot: Spot) -> None:
+        def read() -> dict[str, Any]:
+            try:
+                return {name: getattr(target, name) for name in names}
+            except (AttributeError, ValueError):
+                raise Unguardable(f"{spot.path} is not wholly set") from None
+
+        place = self._place(target, spot, "pack_attribute", read)
+        for name in names:
+            register = self.text.get(
+                "", "unpack_attribute", spot.register, self.text.constant(name)
+            )
+            suffix = "" if isinstance(target, types.CellType) else f".{name}"
+            self._visit_entry(place, name, spot.then(register, suffix))
+
+    def _visit_instance(self, x: Any, spot: Spot) -> None:
+        kind = type(x)
+        members = (item for base in kind.__mro__ for item in vars(base).items())
+        slots = [name for name, y in members if type(y) is types.MemberDescriptorType]
+        slots = [name for name in slots if not name.startswith("__")]
+        base = next((y for y in (dict, list, tuple) if isinstance(x, y)), object)
+        if _has_hidden_state(kind, base, len(slots)):
+            raise Unguardable(f"{spot.path} is a {kind.__name__}, whose state cannot be seen")
+        self._guard(spot, "check_type", kind)
+        self.visit(kind, Spot(self.text.constant(kind), kind.__name__, False))
+        if hasattr(x, "__dict__"):
+            variables = spot.then(self.text.get("", "unpack_variables", spot.register), "")
+            self._visit_dict(vars(x), variables, ".{}")
+        if slots:
+            self._visit_attributes(x, slots, spot)
+
+    # ---- Code ----
+
+    def _namespace(self, target: Any, variables: Any, name: str) -> Place:
+        """A module's or a class's variables, which the prologue knows by their identity."""
+        if id(target) not in self._namespaces:
+            op = "pack_item" if target is variables else "pack_attribute"
+            spot = Spot(self.text.constant(target), name, False)
+            self._namespaces[id(target)] = self._place(target, spot, op, variables.copy, True)
+        return self._namespaces[id(target)]
+
+    def _visit_name(self, place: Place, name: str) -> None:
+        if name in place.seen:
+            return
+        place.seen.add(name)
+        is_class = isinstance(place.target, type)
+        variables = self.text.constant(vars(place.target)) if is_class else place.spot.register
+        path = f"{place.spot.path}.{name}"
+        if name in place.original:
+            self._visit_item(place, name, variables, path)
+        else:
+            self.text.compare(path, variables, "lacks", self.text.constant(name))
+            is_library("builtins", name)
+
+    def _open_namespace(self, target: Any, variables: Any, name: str) -> None:
+        """For one of which any attribute may be asked for."""
+        self._open.append(self._namespace(target, variables, name))
+        self.text.add(name, "check_length", self.text.constant(variables), length=len(variables))
+
+    def _visit_class(self, kind: type, spot: Spot) -> None:
+        self._is(spot, kind)
+        if is_library(kind.__module__, kind.__name__) or issubclass(kind, enum.Enum):
+            return
+        self._open_namespace(kind, vars(kind), kind.__name__)
+        for name, member in vars(kind).items():
+            if name.startswith("__") and _is_users_method(name, member):
+                self.names.add(name)  # which Python looks up by itself
+        for base in kind.__bases__:
+            self.visit(base, Spot(self.text.constant(base), base.__name__, False))
+
+    def _visit_module(self, module: types.ModuleType, spot: Spot) -> None:
+        self._is(spot, module)
+        if is_library(module.__name__):
+            self._libraries.append(module)
+        else:
+            self._open_namespace(vars(module), vars(module), module.__name__)
+
+    def _visit_function(self, function: Any, spot: Spot) -> None:
+        """One that is made anew for each call, as a lambda is, passes if it is made alike."""
+        code, variables = function.__code__, function.__globals__
+        spot = Spot(spot.register, spot.path, False)
+        for name in ("__code__", "__globals__"):
+            part = self.text.get(
+                spot.path, "unpack_attribute", spot.register, self.text.constant(name)
+            )
+            self._is(spot.then(part, ""), getattr(function, name))
+        if function.__closure__:
+            cells = self.text.get(
+                "", "unpack_attribute", spot.register, self.text.constant("__closure__")
+            )
+            registers = self.text.add("", "unpack_sequence", cells, results=len(code.co_freevars))
+            for name, cell, register in zip(
+                code.co_freevars, function.__closure__, registers, strict=True
+            ):
+                self.visit(cell, Spot(register, f"{name} in {code.co_name}", False))
+        if is_library(variables.get("__name__", "__main__"), code.co_name):
+            return
+        self._visit_attributes(function, ["__defaults__", "__kwdefaults__", "__dict__"], spot)
+        names = names_in(code)
+        self.names |= names.all
+        for name in names.globals:
+            self._visit_name(
+                self._namespace(variables, variables, variables.get("__name__", "")), name
+            )
+        for name in names.imports:
+            for imported in {name, name.partition(".")[0]}:
+                if imported not in sys.modules:
+                    raise Unguardable(f"{code.co_name} imports {name}")
+                module = sys.modules[imported]
+                self.visit(module, Spot(self.text.constant(module), imported, False))
+
+    def finish_walk(self) -> None:
+        """Visits the attributes of modules and classes that any of the code has a name for."""
+        steps = -1
+        while steps < len(self.text.lines):
+            steps = len(self.text.lines)
+            for place in self._open:
+                for name in [name for name in place.original if name in self.names]:
+                    self._visit_name(place, name)
+        for module in self._libraries:
+            if module.__name__ == "numpy" and "random" in self.names:
+                is_library("numpy.random")
+            for name in self.names:
+                is_library(module.__name__, name)
+
+    # ---- The walk ----
+
+    def visit(self, x: Any, spot: Spot) -> Any:
+        """Guards an object, and returns what is to stand in its place."""
+        if len(self.text.lines) > MOST_STEPS:
+            raise Unguardable(f"it reaches too many objects to check, such as {spot.path}")
+        if is_symbol(x):
+            raise Unguardable(f"{spot.path} was left by an earlier trace")
+        if type(x) in (int, float, complex):
+            return self._visit_number(x, spot)
+        if type(x) is str:
+            self.names.update(x.split("."))
+            self._guard(spot, "check_string", x)
+        elif x is None:
+            self.text.add(spot.path, "check_none", spot.register)
+        elif isinstance(x, SINGLETONS):
+            self._is(spot, x)
+        elif isinstance(x, VALUES):
+            self._equals(spot, x)
+        elif type(x) is slice:
+            self._guard(spot, "check_type", slice)
+            parts = [self._attribute(x, name, spot) for name in ("start", "stop", "step")]
+            return slice(*parts) if any(map(is_symbol, parts)) else x
+        elif isinstance(x, tuple):
+            if type(x) is not tuple:
+                self._visit_instance(x, spot)
+            parts = self._elements(x, spot)
+            is_same = all(a is b for a, b in zip(parts, x, strict=True))
+            return x if is_same else tuple.__new__(type(x), parts)
+        elif isinstance(x, np.generic):
+            return self._visit_array(x, spot)
+        else:
+            return self._visit_once(x, spot)
+        return x
+
+    def _visit_once(self, x: Any, spot: Spot) -> Any:
+        if id(x) in self.objects:
+            _, stand_in, first = self.objects[id(x)]
+            if spot.register != first.register:
+                self.text.compare(
+                    f"{spot.path}, as {first.path}", spot.register, "is", first.register
+                )
+            return stand_in
+        self.objects[id(x)] = x, x, spot
+        if isinstance(x, Tensor) or type(x) is np.ndarray:
+            stand_in = (self._visit_tensor if isinstance(x, Tensor) else self._visit_array)(x, spot)
+            self.objects[id(x)] = self.objects[id(stand_in)] = x, stand_in, spot
+            return stand_in
+        self._visit_object(x, spot)
+        return x
+
+    def _visit_object(self, x: Any, spot: Spot) -> None:
+        kind = type(x)
+        parts = next((parts for wrapper, parts in _WRAPPERS if isinstance(x, wrapper)), None)
+        if kind is types.FunctionType:
+            self._visit_function(x, spot)
+        elif kind is types.CellType:
+            self._visit_attributes(x, ["cell_contents"], spot)
+        elif isinstance(x, type):
+            self._visit_class(x, spot)
+        elif isinstance(x, types.ModuleType):
+            self._visit_module(x, spot)
+        elif kind is types.BuiltinFunctionType:
+            self._equals(spot, x)
+            if x.__self__ is None or isinstance(x.__self__, types.ModuleType):
+                is_library(x.__module__, x.__name__)
+            else:
+                self._attribute(x, "__self__", spot)
+        elif parts:
+            self._guard(spot, "check_type", kind)
+            for name in parts:  # which cannot be replaced, so their numbers are pinned
+                self._visit_fixed(x, name, spot)
+        elif kind is set:
+            self.copies.append((x, set(x), spot))
+            self._equals(spot, self.copies[-1][1])
+        else:
+            self._visit_container(x, spot)
+
+    def _visit_fixed(self, wrapper: Any, name: str, spot: Spot) -> None:
+        part = getattr(wrapper, name)
+        is_argument = spot.is_argument and not isinstance(part, tuple | np.ndarray | np.generic)
+        generalizes = self.generalizes
+        self.generalizes &= not isinstance(part, tuple | int | float | slice)
+        if self._attribute(wrapper, name, Spot(spot.register, spot.path, is_argument)) is not part:
+            raise Unguardable(f"{spot.path}.{name} holds an array that is also an argument")
+        self.generalizes = generalizes
+
+    def _visit_container(self, x: Any, spot: Spot) -> None:
+        if type(x) not in (list, dict):
+            self._visit_instance(x, spot)
+        if isinstance(x, list):
+            self._visit_list(x, spot)
+        elif isinstance(x, dict):
+            self._guard(spot, "check_type", type(x))
+            self._visit_dict(x, spot)
+
+    # ---- Afterwards ----
+
+    def changes(self, place: Place, since: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
+        """Each key whose value is not what it was, with the value that it has now."""
+        now = place.read()
+        for key in {**since, **now}:
+            if now.get(key, MISSING) is not since.get(key, MISSING) and (
+                not place.is_namespace or key in self.names
+            ):
+                yield key, now.get(key, MISSING)
+
+    def has_changed(self, x: Any, copy: Any) -> bool:
+        return bool(x != copy if type(x) is set else x.tobytes() != copy.tobytes())
+
+    def undo(self) -> None:
+        """Takes out the stand-ins, and undoes what the function has written."""
+        for place in self.places:
+            changed = [key for key, _ in self.changes(place, place.original)]
+            if changed and isinstance(place.target, list):
+                place.target[:] = place.original.values()
+                continue
+            if not place.is_namespace and list(place.read())[: len(place.original)] != list(
+                place.original
+            ):
+                place.target.clear()  # so that its keys come back in order
+                changed = list(place.original)
+            for key in changed:
+                place.write(key, place.original.get(key, MISSING))
+        for x, copy, _ in self.copies:
+            if self.has_changed(x, copy) and type(x) is set:
+                x.clear()
+                x.update(copy)
+            elif self.has_changed(x, copy):
+                x[...] = copy
+
+
+_WRAPPERS: list[tuple[Any, tuple[str, ...]]] = [
+    (types.MethodType, ("__func__", "__self__")),
+    (staticmethod | classmethod, ("__func__",)),
+    (property, ("fget", "fset")),
+    (functools.partial, ("func", "args", "keywords")),
+    (_native.Function, ("__wrapped__",)),
+]
+
+
+def _is_users_method(name: str, member: Any) -> bool:
+    """Of those that a dataclass is given, only `__init__` can reach the user's code."""
+    code = getattr(getattr(member, "__func__", member), "__code__", None)
+    is_generated = "__create_fn__" in getattr(code, "co_qualname", "")
+    return code is not None and (name == "__init__" or not is_generated)
+
+
+def _has_hidden_state(kind: type, base: type, slot_count: int) -> bool:
+    """Whether instances hold more than their base, their slots and their dict."""
+    if (kind.__module__ == "collections" and base is dict) or kind is types.SimpleNamespace:
+        return False
+    is_written_in_python = kind.__flags__ & (1 << 9) and not kind.__flags__ & (1 << 8)
+    room = base.__basicsize__ + tuple.__itemsize__ * (slot_count + 2)
+    return not is_written_in_python or kind.__basicsize__ > room

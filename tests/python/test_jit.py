@@ -1,0 +1,357 @@
+"""frit.jit and frit.trace. What a function does when it is called plainly is what is expected."""
+
+import copy
+import functools
+import gc
+import random
+import types
+import weakref
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from tensor_cases import ARRAYS, GROUPS, assert_same, evaluate
+
+import frit
+
+pytestmark = [pytest.mark.usefixtures("evaluator"), pytest.mark.filterwarnings("error")]
+
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+Pair = namedtuple("Pair", "left right")
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    weight: np.ndarray
+    name: str = "layer"
+
+
+# ---- Meanings ----
+
+# The shape of its result needs the values of the counts.
+UNTRACEABLE = ("xp.repeat(a, j",)
+
+
+@pytest.mark.parametrize("case", [case for group in GROUPS.values() for case in group])
+def test_as_in_numpy(case):
+    names = ", ".join(ARRAYS)
+    function = frit.jit(eval(f"lambda {names}: {case}", {"xp": frit, "np": np}))
+    if case.startswith(UNTRACEABLE):
+        with pytest.raises(frit.TracingError):
+            function(**ARRAYS)
+        return
+    assert_same(function(**ARRAYS), evaluate(case, np, ARRAYS))
+    assert len(function.traces) == 1
+
+
+@pytest.mark.parametrize("case", [case for group in GROUPS.values() for case in group][::3])
+def test_with_symbolic_sizes(case):
+    """The extents of 2, 3 and 4 grow by different amounts."""
+    function = frit.jit(eval(f"lambda {', '.join(ARRAYS)}: {case}", {"xp": frit, "np": np}))
+    for more in (1, 0, 2):
+        sizes = {2: 2 + more, 3: 3 + 2 * more, 4: 4 + 3 * more}
+        arrays = {k: np.resize(x, [sizes.get(n, n) for n in x.shape]) for k, x in ARRAYS.items()}
+        try:
+            expected = evaluate(case, np, arrays)
+        except (ValueError, IndexError):
+            with pytest.raises((ValueError, IndexError)):
+                function(**arrays)
+            continue
+        if not case.startswith(UNTRACEABLE):
+            assert_same(function(**arrays), expected, case)
+
+
+def test_nests_strings_and_slices():
+    frit.configure()
+
+    def f(layers, batch, *, how="sum", rows=slice(None)):
+        y = batch["x"][rows] @ layers[0].weight + batch["pair"].right
+        return {"y": Layer(getattr(y, how)(), "out"), "rest": [Pair(None, how), batch["x"]]}
+
+    arguments = [Layer(X.T)], {"x": frit.asarray(X), "pair": Pair("a", 2.0)}
+    jitted = frit.jit(f)
+    for keywords in [{}, {"how": "max"}, {"rows": slice(1, None)}, {}, {"how": "max"}]:
+        got, expected = jitted(*arguments, **keywords), f(*arguments, **keywords)
+        assert_same(got["y"].weight, expected["y"].weight)
+        assert got["y"].name == "out" and got["rest"][0] == expected["rest"][0]
+        assert got["rest"][1] is arguments[1]["x"]
+    assert len(jitted.traces) == 3 and type(arguments[0][0].weight) is np.ndarray
+
+
+def test_sizes_and_numbers_that_change_become_symbolic():
+    frit.configure()
+
+    def f(x, rate, step):
+        scale = rate / (1 - 0.9**step) if rate > 0 else 0
+        return (x[1:] - x[:-1]).reshape(-1)[step % 2 :] * scale / x.shape[0], step + 1
+
+    jitted = frit.jit(f)
+    for n in range(3, 20):
+        arguments = np.arange(2.0 * n).reshape(n, 2) ** 2, 1 / n, n + 4
+        got, expected = jitted(*arguments), f(*arguments)
+        assert_same(got[0], expected[0])
+        assert type(got[1]) is int and got[1] == expected[1]
+    assert len(jitted.traces) == 2
+    assert_same(jitted(arguments[0], -1.0, 5)[0], f(arguments[0], -1.0, 5)[0])
+    assert jitted.explain().splitlines() == [
+        "version 0 was compiled because it was the first call",
+        "version 1 was compiled because x changed, and failed "
+        "`check_tensor %1 type=f64[3,2] plain=true`",
+        "version 2 was compiled because rate changed, and failed "
+        '`check_compare %2, 0 relation=">"`',
+    ]
+    printed = str(jitted.traces[1])
+    assert "check_tensor %1 type=f64[n0,2]" in printed and "input x0 f64[n0,2]" in printed
+    assert "unpack_number" in printed
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, n: x * n,
+        lambda x, n: x / n if n else -x,
+        lambda x, n: x + (isinstance(n, float) + 2 * isinstance(n, bool)),
+        lambda x, n: x * float(n) + abs(n) + n // 2 + (n % 3) + (-n) ** 2,
+        lambda x, n: sum(x for _ in range(int(n))) + x,
+        lambda x, n: frit.copysign(x, n) + len(str(n)) + np.float32(2) * n,
+    ],
+)
+def test_numbers_of_every_kind(f):
+    jitted = frit.jit(f)
+    for n in [1, 2, 3, 0, -2, -3, True, 1.0, 2.5, 0.0, -0.0, 3, 2.5]:
+        assert_same(jitted(X, n), f(frit.asarray(X), n), str(n))
+
+
+def test_integers_do_not_overflow():
+    jitted = frit.jit(lambda n: n * n * n % 1000)
+    for n in (2, 3, 2**40 + 1, -(2**30) - 7, 2**70, 5):
+        assert jitted(n) == n**3 % 1000
+
+
+def test_shapes_that_depend_on_data():
+    frit.configure()
+    jitted = frit.jit(lambda x: (x[x > 2] * 2, x[x > 2].shape[0]))
+    for x in (X, X - 2, X - 9):
+        assert_same(jitted(x), (x[x > 2] * 2, int(np.sum(x > 2))))
+    assert len(jitted.traces) == 1
+
+
+# ---- Nothing is stale ----
+
+STATEFUL = """
+import numpy as np, frit
+scale, table, bias, settings = 2, np.ones(3), frit.zeros(3), {"shift": [1]}
+class Base:
+    gain = 1
+    def act(self, x): return x * self.gain
+class Model(Base):
+    def __init__(self): self.w = np.ones(3)
+    @property
+    def doubled(self): return self.w * 2
+    def __call__(self, x): return self.act(x) + self.doubled
+model = Model()
+def helper(x, power=1): return abs(x) ** power
+def make():
+    offset = 0.0
+    def move(value):
+        nonlocal offset
+        offset = value
+    def f(x):
+        y = helper(x) * scale + np.sum(table) + bias + settings["shift"][0] + config.level
+        return model(y) + offset + getattr(config, "extra", 0)
+    return f, move
+f, move = make()
+"""
+CHANGES = [
+    *("scale = 3", "scale = 4.5", "table[1] = 7", "table = np.zeros(5)", "bias += 1", "move(1.5)"),
+    *("bias = frit.ones(1) * 3", "settings['shift'][0] = 9", "settings['shift'] = (2,)", "move(2)"),
+    *("config.level = 6", "config.extra = 1", "Base.gain = 5", "model.gain = 6", "model.w[0] = 4"),
+    *("Model.act = lambda self, x: -x", "helper.__defaults__ = (2,)", "abs = lambda x: x - 1"),
+    *("helper = lambda x: x", "model = lambda x: x * 3", "f.__code__ = f.__code__.replace()"),
+]
+
+
+def test_whatever_the_function_can_reach_is_guarded():
+    config = types.ModuleType("config")
+    config.level = 0
+    scope = {"__name__": "stateful", "config": config}
+    exec(STATEFUL, scope)
+    jitted, x = frit.jit(scope["f"]), X - 3
+    for change in ["pass", *CHANGES]:
+        exec(change, scope)
+        for _ in range(2):
+            assert_same(jitted(x), scope["f"](frit.asarray(x)), change)
+    assert len(jitted.traces) <= len(CHANGES)
+
+
+def test_functions_as_arguments_need_not_be_the_same_objects():
+    jitted = frit.jit(lambda f, x: f(x))
+    for n in range(10):
+        assert_same(jitted(lambda x, n=n: x + n, X), X + n)
+        assert_same(jitted(functools.partial(frit.sum, axis=n % 2), X), X.sum(n % 2))
+    assert len(jitted.traces) <= 5
+
+
+def test_the_same_array_twice():
+    jitted, y = frit.jit(lambda a, b: a - 2 * b), X + 1
+    assert_same([jitted(X, X), jitted(X, y), jitted(y, y)], [-X, X - 2 * y, -y])
+
+
+class Counter:
+    def __init__(self):
+        self.steps, self.total, self.recent = 0, frit.zeros(3, dtype=np.float32), [X, X]
+        self.cache = {"rows": np.zeros((8, 3), np.float32)}
+
+    def step(self, x):
+        self.cache["rows"][self.steps] = x[0]
+        self.total += x[1]
+        self.recent[1] = x * self.steps
+        self.cache["last"] = self.total / (self.steps + 1)
+        self.steps += 1
+        x *= 2
+        return self.total.sum()
+
+    jitted_step = frit.jit(step)
+
+
+def test_changes_are_written_back():
+    frit.configure()
+    plain, compiled = Counter(), Counter()
+    x, y, rows = X.copy(), X.copy(), compiled.cache["rows"]
+    for _ in range(8):
+        assert_same(compiled.jitted_step(y), plain.step(x))
+    assert_same([y, rows, compiled.total], [x, plain.cache["rows"], plain.total])
+    assert_same([compiled.recent, compiled.cache["last"]], [plain.recent, plain.cache["last"]])
+    assert compiled.steps == 8 and compiled.recent[0] is X and len(Counter.jitted_step.traces) <= 3
+
+
+def test_writes_to_arrays_that_overlap():
+    def f(a, b):
+        a += 1
+        return b * 1
+
+    jitted, memory = frit.jit(f), np.zeros(4)
+    assert jitted(memory[:2], memory[2:]).tolist() == [0, 0]
+    assert jitted(memory[:2], memory[1:3]).tolist() == [2, 0] and memory.tolist() == [2, 2, 0, 0]
+
+
+GENERATOR, LOG = np.random.default_rng(0), np.zeros(1)
+
+
+@pytest.mark.parametrize(
+    ("f", "reason"),
+    [
+        (lambda x: x + random.random(), "uses random"),
+        (lambda x: x + np.random.rand(), "uses numpy.random"),
+        (lambda x: x + GENERATOR.random(), "GENERATOR is a Generator"),
+        (lambda x: x + LOG.__iadd__(1)[0], r"changes .*LOG"),
+    ],
+)
+def test_what_cannot_be_guarded_is_not_cached(f, reason):
+    jitted = frit.jit(f)
+    with pytest.warns(RuntimeWarning, match=reason):
+        first = jitted(X)
+    assert isinstance(first, frit.Tensor) and first[0, 0] != jitted(X)[0, 0]
+    assert not jitted.traces and "lazy tensors" in jitted.explain()
+
+
+def test_versions_are_bounded():
+    jitted = frit.jit(lambda x, word: x + len(word))
+    with pytest.warns(RuntimeWarning, match="32 versions, and then word changed"):
+        for n in range(40):
+            assert_same(jitted(X, "a" * n), X + n)
+    assert len(jitted.traces) == 32
+
+
+# ---- Errors and lifetimes ----
+
+
+def test_branching_on_a_traced_value_says_what_to_do():
+    state = {"x": X, "count": 0}
+
+    def f(state):
+        state["count"] += 1
+        return 1 if state["x"].sum() > 0 else 0
+
+    with pytest.raises(frit.TracingError, match=r"a branch needs.*frit\.where") as caught:
+        frit.jit(f)(state)
+    assert any(entry.name == "f" for entry in caught.traceback)
+    assert state["x"] is X and state["count"] == 0
+
+
+def test_a_fault_names_its_line():
+    jitted = frit.jit(lambda x, i: x[i])
+    assert_same(jitted(X, np.array(1)), X[1])
+    with pytest.raises(IndexError, match=r"test_jit\.py:\d+: "):
+        jitted(X, np.array(2))
+
+
+def test_a_traced_tensor_cannot_escape():
+    kept = []
+    frit.trace(lambda x: kept.append(x + 1) or x, X)
+    with pytest.raises(frit.TracingError, match="made while tracing"):
+        kept[0] * 2
+
+
+def test_a_function_is_freed():
+    def make():
+        jitted = frit.jit(lambda x: x + len(box))
+        box = [jitted]
+        jitted(X)
+        return weakref.ref(jitted)
+
+    reference = make()
+    gc.collect()
+    assert reference() is None
+
+
+def test_threads_share_a_function():
+    weights = {"w": X.copy()}
+    jitted = frit.jit(lambda weights, x: x @ weights["w"])
+
+    def work(n):
+        for _ in range(20):
+            assert_same(jitted(weights, np.ones((n, 2), "f4")), np.ones((n, 2), "f4") @ X)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(1, 9)))
+    assert type(weights["w"]) is np.ndarray
+
+
+# ---- frit.trace ----
+
+
+def test_a_traced_program_runs_saves_and_exports(tmp_path):
+    frit.configure()
+    weight = np.linspace(0, 1, 900, dtype=np.float32).reshape(3, 300)
+
+    def f(batch, gain):
+        y = batch["x"][:, -3:] @ weight * gain
+        return {"y": y / y.shape[0], "rest": (batch["x"].sum(1),)}
+
+    program = frit.trace(f, {"x": X}, 2.0, axes={"batch.x": {0: "rows"}})
+    assert [(info.name, info.shape) for info in program.inputs] == [("batch.x", ("rows", 3))]
+    program.save(tmp_path / "f.safetensors")
+    frit.export(program, tmp_path / "c")
+    assert (tmp_path / "c" / "model.c").exists()
+    x = np.ones((5, 3), np.float32)
+    for loaded in (program, frit.load(tmp_path / "f.safetensors")):
+        got, expected = loaded.run({"batch.x": x}), f({"x": x}, 2.0)
+        assert_same([got["y"], got["rest.0"]], [expected["y"], expected["rest"][0]])
+
+
+def test_a_traced_program_keeps_its_assumptions_and_its_writes():
+    def f(x):
+        x += 1
+        return x if x.shape[0] < 4 else -x
+
+    program, x = frit.trace(f, X, axes={"x": ["n"]}), copy.copy(X)
+    assert_same([program.run({"x": x})["output"], x], [X + 1, X + 1])
+    with pytest.raises(IndexError, match=r"assumption that \(n\) < 4"):
+        program.run({"x": np.ones((4, 3), "f4")})
+    with pytest.raises(frit.TracingError, match=r"x\.shape\[0\] instead of len"):
+        frit.trace(lambda x: x / len(x), X, axes={"x": ["n"]})
+    with pytest.raises(ValueError, match="the inputs are"):
+        frit.trace(f, X, axes={"y": ["n"]})
