@@ -84,7 +84,8 @@ static void fill(frit_body *body, const frit_node *node, const frit_graph *regio
 
 void frit_control_emit_again(frit_graph *into, const frit_node *node, const frit_value *operands,
                              frit_value *results, frit_control_rewrite how) {
-    frit_body bodies[2] = {frit_body_new(into)};
+    frit_body bodies[2];
+    bodies[0] = frit_body_new(into);
     fill(&bodies[0], node, node->region, operands, &how);
     if (node->region->otherwise) {
         bodies[1] = frit_body_otherwise(&bodies[0]);

@@ -82,8 +82,14 @@ def test_loops_and_scans(tmp_path, device):
         row = g.node("Slice", x, first, g.node("Add", first, ints(1)))
         return [go, g.node("Add", total, row), row]
 
+    def filling(g, i, go, table):
+        place = g.node("Reshape", i, ints(1, 1))
+        total = g.node("ReduceSum", table, ints(0))
+        return [go, g.node("ScatterND", table, place, total)]
+
     length = m.node("Squeeze", m.extent(x, 0))
     loop(length, yes, rows, start)
+    loop(length, yes, filling, x, shapes=[(None, 4)], results=1)
     loop(count, yes, doubling, start)
     loop(np.int64(INT64_MAX), yes, doubling, start)
     loop("", flag, lambda *given: doubling(*given)[:2], start, results=1)

@@ -113,7 +113,7 @@ void frit_onnx_call(frit_importer *importer, const Frit__Onnx__Node *call,
 const char *frit_onnx_quote(const frit_importer *importer, const char *name);
 
 /* For messages: `node "/fc/Gemm" (Gemm)`. It lives as long as the graph. */
-const char *frit_onnx_origin(const frit_importer *importer, const Frit__Onnx__Graph *source,
+const char *frit_onnx_origin(const frit_importer *importer, const Frit__Onnx__Graph *graph,
                              int node, const char *within);
 
 /* Makes a scope the current one, and binds all its names to nothing yet. */

@@ -26,7 +26,7 @@ const char *frit_onnx_origin(const frit_importer *importer, const Frit__Onnx__Gr
                        within ? " within " : "", within ? within : "");
 }
 
-static frit_onnx_binding *bind(frit_importer *importer, const char *name) {
+static frit_onnx_binding *add_name(frit_importer *importer, const char *name) {
     frit_onnx_binding *binding = FRIT_NEW(importer->scratch, frit_onnx_binding, 1);
     frit_table_put_name(&importer->scope->bindings, name, binding);
     return binding;
@@ -36,17 +36,17 @@ void frit_onnx_enter(frit_importer *importer, frit_onnx_scope *scope) {
     const Frit__Onnx__Graph *source = scope->source;
     importer->scope = scope;
     scope->bindings = (frit_table){.arena = importer->scratch};
-    for (size_t i = 0; i < source->n_inputs; i++) bind(importer, source->inputs[i]->name);
+    for (size_t i = 0; i < source->n_inputs; i++) add_name(importer, source->inputs[i]->name);
     for (size_t i = 0; i < source->n_initializers; i++)
-        bind(importer, source->initializers[i]->name)->initializer = source->initializers[i];
+        add_name(importer, source->initializers[i]->name)->initializer = source->initializers[i];
     for (size_t i = 0; i < source->n_sparse_initializers; i++) {
         const Frit__Onnx__SparseTensor *sparse = source->sparse_initializers[i];
-        *bind(importer, sparse->values->name) =
+        *add_name(importer, sparse->values->name) =
             (frit_onnx_binding){.initializer = sparse->values, .sparse = sparse};
     }
     for (size_t node = 0; node < source->n_nodes; node++)
         for (size_t i = 0; i < source->nodes[node]->n_outputs; i++)
-            bind(importer, source->nodes[node]->outputs[i]);
+            add_name(importer, source->nodes[node]->outputs[i]);
 }
 
 frit_onnx_binding *frit_onnx_binding_of(const frit_importer *importer, const char *name) {
