@@ -98,6 +98,16 @@ def test_a_sequence_is_by_default_one_stack():
     assert got[f"{name}[:]"].tolist() == [[3, 4], [5, 6]]
 
 
+@on_each_device
+def test_a_map_over_a_stack(device):
+    program = frit.load(scaled_items().SerializeToString(), device=device)
+    for shape in [(3, 2), (0, 4), (1, 5)]:
+        xs = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+        got = program.run({"xs[:]": xs})
+        assert list(got) == ["ys[:]", "has"]
+        assert np.array_equal(got["ys[:]"], 2 * xs)
+
+
 def test_other_types_for_plain_inputs():
     m = Model()
     name = m.case("Add", m.input(1, 2), np.float32([10, 20]))

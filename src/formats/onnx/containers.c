@@ -1,4 +1,5 @@
 /* The operators of sequences and optionals. */
+#include "formats/onnx/bodies.h"
 #include "formats/onnx/extents.h"
 #include "formats/onnx/sequence.h"
 #include "ops/axes.h"
@@ -207,34 +208,57 @@ static frit_dtype declared_dtype(frit_onnx_node *node, const Frit__Onnx__Port *p
     return frit_onnx_dtype(node->importer, port->type->tensor->element_type);
 }
 
-static frit_value map(frit_onnx_node *node) {
+static frit_value mapped_tensor(frit_onnx_node *node, frit_onnx_binding output) {
+    if (!output.value) FRIT_ONNX_INVALID(node, "its body must give tensors");
+    return output.value;
+}
+
+static void map_list(frit_onnx_node *node, const Frit__Onnx__Graph *body) {
     frit_importer *importer = node->importer;
-    const Frit__Onnx__Graph *body = frit_onnx_subgraph(node, "body");
-    frit_onnx_check_length(node, "the list of the body's outputs", (int)body->n_outputs,
-                           node->output_count);
-    for (int i = 0; i < node->input_count; i++) {
-        const frit_onnx_sequence *each = frit_onnx_any_input(node, i).sequence;
-        if (each)
-            frit_graph_require(
-                node->graph,
-                frit_expr_eq(frit_onnx_sequence_length(importer, each), length_of_input(node)),
-                "the sequences must be equally long");
-    }
-    if (sequence_input(node)->whole)
-        FRIT_ONNX_UNSUPPORTED(node, "a sequence whose length is not fixed is not supported");
     frit_value_list *results = FRIT_NEW(importer->scratch, frit_value_list, node->output_count);
     for (int position = 0; position < sequence_input(node)->items.count; position++) {
         const frit_onnx_binding *outputs = map_item(node, body, position);
-        for (int i = 0; i < node->output_count; i++) {
-            if (!outputs[i].value) FRIT_ONNX_INVALID(node, "its body must give tensors");
-            FRIT_PUSH(importer->scratch, &results[i], outputs[i].value);
-        }
+        for (int i = 0; i < node->output_count; i++)
+            FRIT_PUSH(importer->scratch, &results[i], mapped_tensor(node, outputs[i]));
     }
     for (int i = 0; i < node->output_count; i++) {
         frit_dtype dtype = results[i].count ? results[i].items[0]->type.dtype
                                             : declared_dtype(node, body->outputs[i]);
         frit_onnx_give_any(node, i, frit_onnx_list_of(importer, dtype, results[i]));
     }
+}
+
+static void map_stack(frit_onnx_node *node, const Frit__Onnx__Graph *source) {
+    frit_importer *importer = node->importer;
+    frit_body body = frit_body_new(node->graph);
+    frit_onnx_binding *inputs = FRIT_NEW(importer->scratch, frit_onnx_binding, node->input_count);
+    for (int i = 0; i < node->input_count; i++) {
+        const frit_onnx_sequence *each = frit_onnx_any_input(node, i).sequence;
+        inputs[i].value = each ? frit_body_slice(&body, frit_onnx_sequence_stack(importer, each))
+                               : frit_body_capture(&body, frit_onnx_input(node, i));
+    }
+    const frit_onnx_binding *outputs =
+        frit_onnx_import_body(importer, &body, source, node->input_count, inputs);
+    for (int i = 0; i < node->output_count; i++)
+        frit_body_yield(&body, mapped_tensor(node, outputs[i]));
+    const frit_node *loop = frit_emit_loop(&body, length_of_input(node), false);
+    for (int i = 0; i < node->output_count; i++)
+        frit_onnx_give_any(node, i, frit_onnx_parts_of(importer, &loop->results[i], 0, NULL));
+}
+
+static frit_value map(frit_onnx_node *node) {
+    const Frit__Onnx__Graph *body = frit_onnx_subgraph(node, "body");
+    frit_onnx_check_length(node, "the list of the body's outputs", (int)body->n_outputs,
+                           node->output_count);
+    for (int i = 0; i < node->input_count; i++) {
+        const frit_onnx_sequence *each = frit_onnx_any_input(node, i).sequence;
+        if (each)
+            frit_graph_require(node->graph,
+                               frit_expr_eq(frit_onnx_sequence_length(node->importer, each),
+                                            length_of_input(node)),
+                               "the sequences must be equally long");
+    }
+    (sequence_input(node)->whole ? map_stack : map_list)(node, body);
     return NULL;
 }
 
