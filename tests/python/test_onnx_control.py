@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pytest
+from command import call
+from exports import build_example, run_example
 from onnx_models import INT64_MAX, Model, assert_same, ints, on_each_device
 
 F32, NUMBER, FLAG = np.float32, (np.int64,), (np.bool_,)
@@ -153,3 +155,19 @@ def test_recurrent_layers(tmp_path, device):
             layer("LSTM", 4, "reverse", False, **chosen)
         layer("RNN", 1, "bidirectional", True, activations=["Relu", "Tanh"])
     m.compare(tmp_path, device, [{"n": 4, "b": 3}, {"n": 1, "b": 1}], atol=2e-5)
+
+
+def test_an_export_has_the_same_bits(tmp_path):
+    m = Model(opset=14)
+    states = m.node(
+        "GRU", m.input("n", 1, 3), m.normal(1, 12, 3), m.normal(1, 12, 4), hidden_size=4
+    )
+    is_long = m.node("Greater", m.extent(states, 0), ints(2))
+    choose(m, is_long, lambda g: [g.node("Neg", states)], lambda g: [states])
+    m.nodes[-1].output[0] = m.outputs[0] = "y"
+    program = m.load(tmp_path, "cpu")
+    call("export", tmp_path / "model.onnx", "-o", tmp_path / "export")
+    folder = build_example(tmp_path / "export", tmp_path / "empty", "clang", "-O1")
+    for n in 2, 5:
+        feeds = m.feeds(n=n)
+        assert run_example(folder, feeds, ["y"], f"n={n}")["y"] == program.run(feeds)["y"].tobytes()
