@@ -29,7 +29,15 @@ def padded(rows):
     return {"input_ids": tokens, "attention_mask": mask.long(), "labels": tokens.where(mask, -100)}
 
 
-def train(model, rows, folder):
+class Counting(transformers.TrainerCallback):
+    def __init__(self):
+        self.graphs = []
+
+    def on_step_end(self, *_, **__):
+        self.graphs.append(graph_count())
+
+
+def train(model, rows, folder, *callbacks):
     arguments = transformers.TrainingArguments(
         folder,
         per_device_train_batch_size=2,
@@ -42,7 +50,7 @@ def train(model, rows, folder):
         use_cpu=True,
         disable_tqdm=True,
     )
-    trainer = transformers.Trainer(model, arguments, padded, rows)
+    trainer = transformers.Trainer(model, arguments, padded, rows, callbacks=list(callbacks))
     trainer.train()
     return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
 
@@ -52,8 +60,9 @@ def test_a_llama_trains_under_the_trainer_at_varying_lengths(tmp_path):
     eager = small_llama()
     model, before = copy.deepcopy(eager), graph_count()
     model.compile(backend="frit", options={"fallback": False})
-    assert train(model, rows, tmp_path) == pytest.approx(train(eager, rows, tmp_path), abs=1e-3)
-    assert 0 < graph_count() - before <= 2
+    losses = train(model, rows, tmp_path, counting := Counting())
+    assert losses == pytest.approx(train(eager, rows, tmp_path), abs=1e-3)
+    assert before < counting.graphs[2] == counting.graphs[-1]
     assert list(model.state_dict()) == list(eager.state_dict())
 
 
