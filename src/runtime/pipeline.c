@@ -5,6 +5,7 @@
 
 #include "derive/derive.h"
 #include "graph/print.h"
+#include "graph/readings.h"
 #include "graph/verify.h"
 #include "runtime/message.h"
 #include "schedule/schedule.h"
@@ -30,6 +31,10 @@ static void require_limit(frit_graph *copy, const frit_graph *graph, const frit_
         if (strcmp(choices->bindings.items[i].symbol, limit.symbol) == 0)
             size = frit_expr_index(copy->pool, choices->bindings.items[i].size);
     if (!size) size = frit_expr_symbol(copy->pool, limit.symbol);
+    if (frit_symbol_is_read(copy, size) && frit_extent_awaits(copy, size) < 0)
+        frit_raise(copy->error, FRIT_ERROR_ARGUMENT,
+                   "only a branch or a loop knows %s, so it can have no limit but its own bound",
+                   frit_quoted(copy->arena, limit.symbol));
     frit_graph_require(copy, frit_expr_le(size, frit_expr_index(copy->pool, limit.size)),
                        "%s is past its stated limit of %" PRId64,
                        frit_quoted(copy->arena, limit.symbol), limit.size);

@@ -242,6 +242,12 @@ def test_extents_and_dtypes_in_regions(tmp_path, device):
         program.run(feeds | {"sizes": np.int64([1, 0])})
 
 
+def test_an_extent_that_a_region_reads_takes_no_limit(tmp_path):
+    load(tmp_path, SHAPES)
+    with pytest.raises(ValueError, match='only a branch or a loop knows "kept"'):
+        frit.load(tmp_path / "control.frit", device="reference", limits={"kept": 2})
+
+
 SLICES = """
 %top = input f32[3,m,5]
 %bottom = input f32[3,n,5]
