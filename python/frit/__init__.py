@@ -11,6 +11,7 @@ total = frit.sum(frit.tanh(frit.asarray(array) * 2))  # one kernel, when `total`
 import math as _math
 
 from frit import _indexing as _indexing
+from frit import _numpy as _numpy
 from frit import ops as ops
 from frit._creation import *
 from frit._derivatives import *

@@ -108,13 +108,3 @@ def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) 
 
 for _name in __all__:
     globals()[_name].__name__ = globals()[_name].__qualname__ = _name
-
-# By the names of NumPy's ufuncs. Its reciprocal of an integer is an integer, unlike frit's.
-UFUNCS: dict[str, Callable[..., Tensor]] = {
-    **{name: globals()[name] for name in __all__ if name not in ("reciprocal", "clip")},
-    **{f"arc{name}": globals()[f"a{name}"] for name in ("sin", "cos", "tan", "tan2")},
-    **{f"arc{name}": globals()[f"a{name}"] for name in ("sinh", "cosh", "tanh")},
-    **{"absolute": abs, "conjugate": conj, "invert": bitwise_invert, "power": pow, "rint": round},
-    **{"left_shift": bitwise_left_shift, "right_shift": bitwise_right_shift},
-    "matmul": _binary("matmul"),
-}

@@ -319,14 +319,10 @@ class Tensor(_native.TensorBase):
     # ---- NumPy's own functions ----
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-        """A plain call that frit has stays lazy. NumPy does the rest."""
-        function = frit._elementwise.UFUNCS.get(ufunc.__name__)
-        if function and method == "__call__" and not keywords:
-            return function(*inputs)
-        return _in_numpy(getattr(ufunc, method), f"numpy.{ufunc.__name__}", inputs, keywords)
+        return frit._numpy.call_ufunc(ufunc, method, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, keywords: Any) -> Any:
-        return _in_numpy(function, f"numpy.{function.__name__}", inputs, keywords)
+        return frit._numpy.call_function(function, inputs, keywords)
 
     # ---- DLPack ----
 
@@ -354,15 +350,6 @@ class Tensor(_native.TensorBase):
             self._become(shared(memory))._memory = memory
             return memory
         return self._memory
-
-
-def _in_numpy(function: Any, name: str, inputs: Any, keywords: dict[str, Any]) -> Any:
-    def read(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(read, x))
-        return x._numpy(name) if isinstance(x, Tensor) else x
-
-    return function(*read(inputs), **{key: read(value) for key, value in keywords.items()})
 
 
 def check_device(device: object) -> None:

@@ -11,7 +11,8 @@ typedef struct assembly {
     frit_graph *graph;
     frit_pattern pattern;
     int next; /* among the numbers */
-    frit_value_list values;
+    frit_value *values;
+    int value_count;
 } assembly;
 
 static frit_expr symbol_for(const frit_graph *graph, int place) {
@@ -36,8 +37,7 @@ static frit_value add_input(frit_graph *graph, frit_dtype dtype, int rank, const
 static void add_array(assembly *job, const frit_array *array) {
     frit_expr shape[FRIT_MAX_RANK];
     for (int axis = 0; axis < array->rank; axis++) shape[axis] = next_number(job);
-    FRIT_PUSH(job->graph->arena, &job->values,
-              add_input(job->graph, array->dtype, array->rank, shape));
+    job->values[job->value_count++] = add_input(job->graph, array->dtype, array->rank, shape);
 }
 
 static void add_step(assembly *job, const frit_recorded *step) {
@@ -50,21 +50,24 @@ static void add_step(assembly *job, const frit_recorded *step) {
     }
     frit_value *operands = FRIT_NEW(graph->arena, frit_value, signature->operand_count);
     for (int i = 0; i < signature->operand_count; i++)
-        operands[i] = job->values.items[step->arrays[i]->number];
+        operands[i] = job->values[step->arrays[i]->number];
     frit_value_list results =
         frit_build_op(graph, signature->op, signature->operand_count, operands, &attributes);
     for (int i = 0; i < signature->result_count; i++) {
         if (results.items[i]->type.rank != signature->results[i].rank)
             frit_graph_fail(graph, FRIT_ERROR_UNSUPPORTED, "%s: its rank depends on sizes",
                             signature->op);
-        FRIT_PUSH(graph->arena, &job->values, results.items[i]);
+        job->values[job->value_count++] = results.items[i];
     }
 }
 
 frit_graph *frit_batch_graph(frit_arena *arena, const frit_batch *batch, frit_pattern pattern,
                              frit_word_list *extra_inputs) {
     frit_graph *graph = frit_graph_create(arena, frit_pool_new(arena));
-    assembly job = {.graph = graph, .pattern = pattern};
+    int count = batch->inputs.count;
+    for (int i = 0; i < batch->steps.count; i++)
+        count += batch->steps.items[i]->signature->result_count;
+    assembly job = {graph, pattern, .values = FRIT_NEW(arena, frit_value, count)};
     for (int i = 0; i < batch->inputs.count; i++) add_array(&job, batch->inputs.items[i]);
     for (int place = job.next; place < pattern.count; place++) {
         if (pattern.symbols[place] != place) continue;
@@ -79,7 +82,7 @@ frit_graph *frit_batch_graph(frit_arena *arena, const frit_batch *batch, frit_pa
     graph->origin = NULL;
     for (int i = 0; i < batch->outputs.count; i++)
         frit_graph_add_output(graph, frit_format(arena, "y%d", i),
-                              job.values.items[batch->outputs.items[i]->number]);
+                              job.values[batch->outputs.items[i]->number]);
     return graph;
 }
 

@@ -41,7 +41,7 @@ static void check_version(frit_error *error, const frit_jit_version *version) {
                    version->epilogue.argument_count, passed);
     if (result_count(&version->epilogue) != 1)
         frit_raise(error, FRIT_ERROR_ARGUMENT, "the epilogue must return one object");
-    for (int i = 0; i < version->input_count; i++)
+    for (int i = 0; version->computation && i < version->input_count; i++)
         if (frit_last_write(version->computation->graph->inputs.items[i].value))
             frit_raise(error, FRIT_ERROR_ARGUMENT,
                        "the computation writes an input, which is for the epilogue to do");

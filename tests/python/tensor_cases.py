@@ -137,6 +137,18 @@ KEYS = [
     *(":, [1], ..., [2]", "None, [1], None, 1:", ":, m", "0, m", "cube > 0", "m[0, :2]"),
     *("..., b > 0", "j[1]", "1:, [True, False, True], ::-2", "m[2, :2], 1, [0, 3]", ":, :, u[:2]"),
 ]
+NUMPYS_OWN = [
+    *("np.sum(a, 0)", "np.std(cube, axis=(0, 1), keepdims=True)", "np.argmax(i)", "np.any(m, 1)"),
+    *("np.where(m, a, 2)", "np.concatenate([a, i], 1)", "np.stack([b, j])", "np.clip(a, 0, 1)"),
+    *(
+        "np.transpose(cube)",
+        "np.transpose(cube, (1, 0, 2))",
+        "np.reshape(a, -1)",
+        "np.arctan2(a, b)",
+    ),
+    *("np.zeros_like(i) + np.ndim(a)", "np.ones_like(a, dtype=bool)", "np.squeeze(a[:1])"),
+    *("np.broadcast_to(b, np.shape(a))", "np.expand_dims(a, 1)", "np.abs(a) ** np.invert(m)"),
+]
 INDEXING = [f"cube[{key}]" for key in KEYS]
 GROUPS = {
     "elementwise": ELEMENTWISE,
@@ -145,6 +157,7 @@ GROUPS = {
     "order": ORDER,
     "manipulation": MANIPULATION,
     "creation": CREATION,
+    "numpy": NUMPYS_OWN,
     "indexing": INDEXING,
 }
 

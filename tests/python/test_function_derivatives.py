@@ -110,7 +110,7 @@ def test_a_training_loop_compiles_a_few_times(reads):
         (lambda: frit.grad(lambda x: x)(X), TypeError, r"returned float64\[3\]"),
         (lambda: frit.grad(frit.sum)(np.arange(3)), TypeError, "given int64"),
         (lambda: frit.grad(frit.sum, 1)(X), TypeError, "argnums is 1"),
-        (lambda: frit.grad(np.sum)(X), frit.TracingError, "numpy.sum would cut off"),
+        (lambda: frit.grad(np.median)(X), frit.TracingError, "numpy.median would cut off"),
         (lambda: frit.grad(lambda x: x * float(x))(1.0), frit.TracingError, "stop_gradient"),
         (lambda: frit.jvp(frit.sin, (X,), ([X],)), TypeError, "nested as"),
         (lambda: frit.vjp(frit.sin, X)[1](X[:2]), ValueError, "shape"),

@@ -148,7 +148,7 @@ def test_python_protocols():
     assert f"{x.mean():.2f}" == "1.00" and [int(n) for n in x] == [0, 1, 2] and 2 in x
     assert "abc"[x[1]] == "b" and complex(x[2]) == 2 and (x == None) is False  # noqa: E711
     assert pickle.loads(pickle.dumps(x)).tolist() == memoryview(x).tolist() == [0, 1, 2]
-    assert np.median(x) == 1 and np.sum(x) == 3 and np.add.reduce(x) == 3
+    assert np.median(x) == 1 and np.var(x, ddof=1) == 1 and np.add.reduce(x) == 3
 
 
 # ---- Errors ----

@@ -1,0 +1,80 @@
+"""NumPy's own functions, when they are given tensors.
+
+Those that frit has stay lazy, and can be traced and differentiated, if they are called in a way
+that frit's take. For the rest, the tensors are read.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from frit import _creation, _elementwise, _layers, _manipulation, _statistics
+from frit._tensor import Tensor
+
+
+def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda a, axis=None, *, keepdims=False: function(a, axis=axis, keepdims=keepdims)
+
+
+_ELEMENTWISE = {name: getattr(_elementwise, name) for name in _elementwise.__all__}
+del _ELEMENTWISE["reciprocal"], _ELEMENTWISE["clip"]  # NumPy's reciprocal of an integer is one too
+
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    **_ELEMENTWISE,
+    **{f"arc{name[1:]}": _ELEMENTWISE[name] for name in ("asin", "acos", "atan", "atan2")},
+    **{f"arc{name[1:]}": _ELEMENTWISE[name] for name in ("asinh", "acosh", "atanh")},
+    "absolute": _elementwise.abs,
+    "conjugate": _elementwise.conj,
+    "invert": _elementwise.bitwise_invert,
+    "left_shift": _elementwise.bitwise_left_shift,
+    "matmul": _layers.matmul,
+    "power": _elementwise.pow,
+    "right_shift": _elementwise.bitwise_right_shift,
+}
+
+_REDUCTIONS = ("all", "any", "argmax", "argmin", "max", "mean", "min", "prod", "std", "sum", "var")
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: _reduction(getattr(_statistics, name)) for name in _REDUCTIONS},
+    "broadcast_to": _manipulation.broadcast_to,
+    "clip": _elementwise.clip,
+    "concatenate": lambda arrays, /, axis=0: _manipulation.concat(arrays, axis=axis),
+    "expand_dims": _manipulation.expand_dims,
+    "ndim": lambda a: a.ndim,
+    "ones_like": _creation.ones_like,
+    "reshape": _manipulation.reshape,
+    "shape": lambda a: a.shape,
+    "squeeze": _manipulation.squeeze,
+    "stack": lambda arrays, axis=0: _manipulation.stack(arrays, axis=axis),
+    "transpose": lambda a, axes=None: a.transpose() if axes is None else a.transpose(axes),
+    "where": _elementwise.where,
+    "zeros_like": _creation.zeros_like,
+}
+_SIGNATURES = {name: inspect.signature(function) for name, function in _FUNCTIONS.items()}
+
+
+def _in_numpy(function: Any, name: str, inputs: Any, keywords: dict[str, Any]) -> Any:
+    def read(x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            parts = [read(part) for part in x]
+            return parts if isinstance(x, list) else tuple(parts)
+        return x._numpy(f"numpy.{name}") if isinstance(x, Tensor) else x
+
+    return function(*read(inputs), **{key: read(value) for key, value in keywords.items()})
+
+
+def call_ufunc(ufunc: Any, method: str, inputs: Any, keywords: dict[str, Any]) -> Any:
+    if ufunc.__name__ in _UFUNCS and method == "__call__" and not keywords:
+        return _UFUNCS[ufunc.__name__](*inputs)
+    return _in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, keywords)
+
+
+def call_function(function: Any, inputs: Any, keywords: dict[str, Any]) -> Any:
+    name = function.__name__
+    if name in _FUNCTIONS and function.__module__ == "numpy":
+        try:
+            _SIGNATURES[name].bind(*inputs, **keywords)
+        except TypeError:
+            pass
+        else:
+            return _FUNCTIONS[name](*inputs, **keywords)
+    return _in_numpy(function, name, inputs, keywords)
