@@ -96,7 +96,8 @@ static void test_changing_numbers_and_sizes_share_a_plan(void **state) {
         (void)snprintf(attributes, sizeof attributes, "shape=[%d] starts=[%d]", n - n / 3, n / 4);
         frit_array *part = then(stream, "slice", attributes, ones(stream, n));
         int expected = n * (n - n / 3);
-        assert_true(first_of(then(stream, "sum", NULL, with(stream, "mul", part, n))) == expected);
+        assert_true(first_of(then(stream, "sum", NULL, with(stream, "mul", part, n))) ==
+                    (float)expected);
     }
     /* For the first sizes, then when the extents change, and then when the start does. */
     assert_count(stream, "compilations", 3);
@@ -120,7 +121,7 @@ static void test_the_cache_is_bounded(void **state) {
     for (int i = 0; i < 300; i++) {
         char attributes[100];
         (void)snprintf(attributes, sizeof attributes, "dtype=f32 shape=[] values=%d", i);
-        assert_true(first_of(frit_record(stream, "literal", 0, NULL, attributes)) == i);
+        assert_true(first_of(frit_record(stream, "literal", 0, NULL, attributes)) == (float)i);
     }
     assert_count(stream, "plans", 256);
 }

@@ -63,7 +63,7 @@ frit_value frit_onnx_multiply_heads(frit_value left, frit_value right, int64_t s
 
 frit_value frit_onnx_scale_scores(frit_value x, double scale, frit_expr size) {
     frit_graph *graph = x->node->graph;
-    if (scale) return WITH(MUL, x, scale);
+    if (scale != 0) return WITH(MUL, x, scale);
     return BOTH(MUL, x, frit_op_rsqrt(graph, as_dtype(frit_op_extent(graph, size), x->type.dtype)));
 }
 

@@ -157,7 +157,7 @@ static frit_value cosine_window(frit_onnx_node *node, double level, double first
     frit_value angle = BOTH(DIV, WITH(MUL, real_count(graph, size, 0, 1), 2 * M_PI),
                             frit_op_extent(graph, period));
     frit_value y = WITH(ADD, WITH(MUL, OF(COS, angle), -first), level);
-    if (second) y = BOTH(ADD, y, WITH(MUL, OF(COS, WITH(MUL, angle, 2)), second));
+    if (second != 0) y = BOTH(ADD, y, WITH(MUL, OF(COS, WITH(MUL, angle, 2)), second));
     return as_output(node, y);
 }
 
