@@ -10,6 +10,8 @@ PYTHON ?= python3
 BENCH ?= compare
 JOBS := $(shell nproc)
 VENV := .venv/bin
+# The tests of one file share what they compile.
+PYTEST := $(VENV)/pytest --numprocesses $(JOBS) --dist loadfile
 TORCH_VERSION := 2.13
 C_FILES = $(shell find cli examples include python src tests -name '*.[ch]')
 
@@ -37,8 +39,8 @@ run: build
 
 # The command's tests run twice: on the one that pip installs, and on the sanitized one.
 test: test-c test-torch wheel .venv/test.installed
-	$(VENV)/pytest
-	FRIT_COMMAND=build/sanitize/frit $(VENV)/pytest tests/python/test_cli*.py
+	$(PYTEST)
+	FRIT_COMMAND=build/sanitize/frit $(PYTEST) tests/python/test_cli*.py
 
 test-full: export FRIT_TEST_FULL = 1
 test-full: test

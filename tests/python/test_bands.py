@@ -85,12 +85,12 @@ def test_padded_windows_that_part_and_meet_again(build):
 
 
 def test_a_chain_of_stencils_over_its_own_input(build):
-    program, plan = build("""%x = input f32[1,1,1201,200]
+    program, plan = build("""%x = input f32[1,1,1201,300]
         %a = max_pool %x window=[3,3] low=[1,1] high=[1,1]
         %b = max_pool %a window=[3,3] low=[1,1] high=[1,1]
         %now = copy %b, %x""")
     assert "from -1 to +1" in plan
-    x = np.random.default_rng(1).standard_normal((1, 1, 1201, 200), np.float32)
+    x = np.random.default_rng(1).standard_normal((1, 1, 1201, 300), np.float32)
     wanted = ndimage.maximum_filter(x, (1, 1, 5, 5), mode="nearest")
     program.run({"x": x})
     np.testing.assert_array_equal(x, wanted)

@@ -288,6 +288,7 @@ def test_arrays_are_never_reinterpreted(tmp_path, monkeypatch):
         with pytest.raises(TypeError, match="but the model takes float8_e4m3fn"):
             load_text(tmp_path, text).run({"x": np.ones(1, other)})
     monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    frit._arrays.numpy_dtype.cache_clear()
     with pytest.raises(ImportError, match="f8e4m3, which NumPy lacks: pip install"):
         load_text(tmp_path, text)
 
