@@ -8,7 +8,7 @@ import numpy as np
 
 import frit
 from frit._symbols import is_symbol, least, local, most, whole
-from frit._tensor import Operand, Tensor, op
+from frit._tensor import Operand, Tensor, as_part, op
 
 
 @dataclass
@@ -181,9 +181,7 @@ def read(x: Tensor, key: Any) -> Tensor:
     selection = _select(x, key)
     view = selection.view(x)
     if not selection.arrays:
-        part = x.copy() if view is x else view
-        part._is_part = True
-        return part
+        return as_part(x.copy() if view is x else view)
     first, mask = selection.arrays[0]
     if len(selection.arrays) == 1 and mask.dtype.kind == "b" and first == selection.place:
         return op("compress", view, mask, axis=first)

@@ -9,7 +9,7 @@ import frit
 from frit._creation import Shape, arange, asarray, zeros
 from frit._errors import AxisError
 from frit._symbols import whole
-from frit._tensor import Axes, Operand, Tensor, as_tuple, op, op_many
+from frit._tensor import Axes, Operand, Tensor, as_part, as_tuple, op, op_many
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip",
@@ -40,7 +40,8 @@ def along(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
 
 
 def reshape(x: Operand, /, shape: Shape, *, copy: bool | None = None) -> Tensor:
-    return op("reshape", x, shape=[whole(extent) for extent in as_tuple(shape)])
+    reshaped = op("reshape", x, shape=[whole(extent) for extent in as_tuple(shape)])
+    return as_part(reshaped) if copy is False else reshaped
 
 
 def broadcast_to(x: Operand, /, shape: Shape) -> Tensor:
@@ -159,4 +160,4 @@ def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Tensor:
 
 
 def take_along_axis(x: Operand, indices: Operand, /, *, axis: int = -1) -> Tensor:
-    return op("take_along_axis", x, _indices(indices), axis=axis)
+    return op("take_along_axis", x, _indices(indices), axis=operator.index(axis))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from frit import _creation, _elementwise, _layers, _manipulation, _statistics
-from frit._tensor import Tensor
+from frit._tensor import Tensor, as_tuple
 
 
 def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -52,20 +52,30 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 _SIGNATURES = {name: inspect.signature(function) for name, function in _FUNCTIONS.items()}
 
 
-def _in_numpy(function: Any, name: str, inputs: Any, keywords: dict[str, Any]) -> Any:
+def _in_numpy(
+    function: Any, name: str, inputs: Any, keywords: dict[str, Any], changed: Any = ()
+) -> Any:
+    """NumPy writes to copies of the `changed` and `out` tensors, which are then assigned."""
+    written = [x for x in (*changed, *as_tuple(keywords.get("out"))) if isinstance(x, Tensor)]
+    copies = {id(x): x._numpy(f"numpy.{name}").copy() for x in written}
+
     def read(x: Any) -> Any:
         if isinstance(x, list | tuple):
             parts = [read(part) for part in x]
             return parts if isinstance(x, list) else tuple(parts)
-        return x._numpy(f"numpy.{name}") if isinstance(x, Tensor) else x
+        return copies.get(id(x), x._numpy(f"numpy.{name}")) if isinstance(x, Tensor) else x
 
-    return function(*read(inputs), **{key: read(value) for key, value in keywords.items()})
+    result = function(*read(inputs), **{key: read(value) for key, value in keywords.items()})
+    for x in written:
+        x[...] = copies[id(x)]
+    return next((x for x in written if copies[id(x)] is result), result)
 
 
 def call_ufunc(ufunc: Any, method: str, inputs: Any, keywords: dict[str, Any]) -> Any:
     if ufunc.__name__ in _UFUNCS and method == "__call__" and not keywords:
         return _UFUNCS[ufunc.__name__](*inputs)
-    return _in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, keywords)
+    changed = inputs[:1] if method == "at" else ()
+    return _in_numpy(getattr(ufunc, method), ufunc.__name__, inputs, keywords, changed)
 
 
 def call_function(function: Any, inputs: Any, keywords: dict[str, Any]) -> Any:

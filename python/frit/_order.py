@@ -1,5 +1,6 @@
 """Sorting, searching and sets."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ def argsort(
     x: Operand, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Tensor:
     """Always stable. NaN is the largest, and complex numbers go by their real parts first."""
-    x = asarray(x)
+    x, axis = asarray(x), operator.index(axis)
     if x.dtype.kind != "c":
         return op("argsort", x, axis=axis, descending=bool(descending))
     order = argsort(x.imag, axis=axis, descending=descending)

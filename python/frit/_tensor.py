@@ -1,7 +1,7 @@
 """frit.Tensor, and how ops are applied to it."""
 
 import math
-import operator
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias, Union
 
@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import frit
 from frit import _native
 from frit._arrays import conform, dtype_name, numpy_dtype
+from frit._attributes import spell
 from frit._errors import OperandError, TracingError, refusal, user_line
 from frit._native import apply
-from frit._symbols import Integer, is_symbol, local, spelled
+from frit._symbols import is_symbol, local
 
 DType: TypeAlias = np.dtype[Any]
 Operand: TypeAlias = Union["Tensor", ArrayLike]
@@ -121,19 +122,19 @@ class Tensor(_native.TensorBase):
 
     @property
     def T(self) -> "Tensor":
-        return op("transpose", self)
+        return as_part(op("transpose", self))
 
     @property
     def mT(self) -> "Tensor":
-        return frit.matrix_transpose(self)
+        return as_part(frit.matrix_transpose(self))
 
     @property
     def real(self) -> "Tensor":
-        return frit.real(self)
+        return as_part(frit.real(self))
 
     @property
     def imag(self) -> "Tensor":
-        return frit.imag(self)
+        return as_part(frit.imag(self))
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         if api_version not in (None, *API_VERSIONS):
@@ -178,6 +179,12 @@ class Tensor(_native.TensorBase):
     def __pos__(self) -> "Tensor":
         return self.copy()
 
+    def __divmod__(self, other: Operand) -> tuple["Tensor", "Tensor"]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Operand) -> tuple["Tensor", "Tensor"]:
+        return op("div_floor", other, self), op("rem_floor", other, self)
+
     # ---- Indexing and assigning ----
 
     def __getitem__(self, key: Any) -> "Tensor":
@@ -186,8 +193,8 @@ class Tensor(_native.TensorBase):
     def __setitem__(self, key: Any, value: Operand) -> None:
         if self._is_part:
             raise ValueError(
-                "this tensor was cut from another, which would not change with it. Assign with "
-                "one index, as in x[i, j] = 0, or take a .copy() to change it alone"
+                "this tensor was cut from another, which would not change with it. Assign to that "
+                "one, as in x[i, j] = 0, or take a .copy() to change this alone"
             )
         self._assign(frit._indexing.written(self, key, value))
 
@@ -352,6 +359,12 @@ class Tensor(_native.TensorBase):
         return self._memory
 
 
+def as_part(x: Tensor) -> Tensor:
+    """Marks what in NumPy is a view, so that an assignment to it is refused rather than lost."""
+    x._is_part = True
+    return x
+
+
 def check_device(device: object) -> None:
     if device not in (None, "cpu"):
         raise ValueError(f'tensors are on the device "cpu", not {device!r}')
@@ -439,48 +452,6 @@ def _apply_slowly(name: str, attributes: str, *given: object) -> Any:
     return results
 
 
-def _spell(value: Any) -> str:
-    kind = type(value)
-    if kind is int or kind is float:
-        return repr(value)
-    if kind is tuple or kind is list or kind is range:
-        return f"[{','.join(map(_spell, value))}]"
-    if kind is bool or kind is np.bool_:
-        return "true" if value else "false"
-    if isinstance(value, str):
-        return '"' + "".join(c if c >= " " and c not in '"\\' else _escaped(c) for c in value) + '"'
-    if isinstance(value, np.dtype | type):
-        return dtype_name(np.dtype(value))
-    if isinstance(value, float | np.floating):
-        return repr(float(value))
-    return _spell(value.tolist()) if getattr(value, "ndim", 0) else spelled(value)
-
-
-def _escaped(character: str) -> str:
-    return f"\\x{ord(character):02x}"
-
-
-def _pinned(value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return [_pinned(x) for x in value]
-    return operator.index(value) if type(value) is Integer else value
-
-
-def spell(attributes: dict[str, Any]) -> str:
-    """Attributes in the text form, without those that are None."""
-    if local.tracer:
-        fixed = {key: _pinned(x) for key, x in attributes.items() if key not in _EXTENTS}
-        attributes = attributes | fixed
-    return " ".join([f"{key}={_spell(x)}" for key, x in attributes.items() if x is not None])
-
-
-# The attributes that can be symbolic.
-_EXTENTS = {
-    *("shape", "value", "starts", "window", "low", "high", "bound", "sizes", "start", "stop"),
-    *("repeats", "interior", "offset", "k", "output_padding", "block", "length"),
-}
-
-
 def op(name: str, /, *operands: object, **attributes: Any) -> Tensor:
     """Applies an op of the catalogue that has one result."""
     result: Tensor = apply(name, spell(attributes) if attributes else "", *operands)
@@ -499,3 +470,8 @@ def as_tuple(x: Any) -> tuple[Any, ...]:
 
 
 _native.lend_hooks(Tensor, _apply_slowly, refusal, user_line)
+os.register_at_fork(
+    before=_native.before_fork,
+    after_in_parent=_native.after_fork,
+    after_in_child=_native.after_fork,
+)

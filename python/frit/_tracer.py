@@ -11,9 +11,10 @@ import numpy as np
 
 from frit import _native, _settings
 from frit._arrays import dtype_name, numpy_dtype
+from frit._attributes import spell
 from frit._errors import TracingError, refusal, user_line
 from frit._symbols import Integer, Real, Symbol, is_symbol, local, spelled
-from frit._tensor import PACKED, Tensor, check_not_escaped, spell
+from frit._tensor import PACKED, Tensor, check_not_escaped
 
 _LARGEST_LITERAL = 256
 _WEAK_DTYPES = {bool: "bool", int: "i64", float: "f64", complex: "c128"}

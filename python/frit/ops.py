@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from frit import _native
-from frit._tensor import spell
+from frit._attributes import spell
 
 _ROWS = {
     name + "_" * keyword.iskeyword(name): (name, signature, meaning)

@@ -11,7 +11,7 @@ typedef struct tensor_object {
     frit_array *array; /* NULL if it exists only in a trace */
     PyObject *memory;  /* the NumPy array whose memory it shares, which others may change */
     PyObject *traced;  /* what stands for it in a trace */
-    char is_part;      /* it was cut from another by indexing */
+    char is_part;      /* NumPy would have made it as a view */
 } tensor_object;
 
 /* What frit._tensor lends, once. */

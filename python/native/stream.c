@@ -84,6 +84,24 @@ void *fail_in_stream(void) {
     return NULL;
 }
 
+/* ---- Forking. A child has only one thread, so no other may be in the stream. ---- */
+
+static PyThreadState *forker;
+
+static PyObject *before_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    if (!enter_stream()) return NULL;
+    forker = occupant;
+    Py_RETURN_NONE;
+}
+
+static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    if (forker == PyThreadState_Get()) {
+        forker = NULL;
+        leave_stream();
+    }
+    Py_RETURN_NONE;
+}
+
 /* ---- Settings ---- */
 
 static const char *locate(void *Py_UNUSED(data)) {
@@ -147,6 +165,8 @@ static PyObject *catalogue(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argu
 }
 
 static PyMethodDef functions[] = {
+    {"before_fork", before_fork, METH_NOARGS, NULL},
+    {"after_fork", after_fork, METH_NOARGS, NULL},
     {"lend_hooks", lend_hooks, METH_VARARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
     {"flush", flush, METH_NOARGS, NULL},

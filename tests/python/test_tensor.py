@@ -77,6 +77,17 @@ def test_operators_in_place():
     assert type(expected) is np.ndarray
 
 
+def test_numpy_writes_to_a_tensor_as_an_assignment_does():
+    x = frit.arange(4.0) * 2
+    expected, kept = np.array(x), x.copy()
+    for y in (x, expected):
+        np.add.at(y, [0, 0, 3], 1)
+        assert np.multiply(y, y, out=y) is y and np.cumsum(y, out=y) is y
+    assert x.tolist() == expected.tolist() and kept.tolist() == [0, 2, 4, 6]
+    with pytest.raises(ValueError, match="cut from another"):
+        np.negative(x[1:], out=x[1:])
+
+
 def test_promotion_of_every_pair():
     dtypes = [*frit.__array_namespace_info__().dtypes().values(), frit.float16]
     for first in dtypes:
@@ -149,6 +160,9 @@ def test_python_protocols():
     assert "abc"[x[1]] == "b" and complex(x[2]) == 2 and (x == None) is False  # noqa: E711
     assert pickle.loads(pickle.dumps(x)).tolist() == memoryview(x).tolist() == [0, 1, 2]
     assert np.median(x) == 1 and np.var(x, ddof=1) == 1 and np.add.reduce(x) == 3
+    assert_same(
+        divmod(x, 2) + divmod(7, x + 1), divmod(np.arange(3), 2) + divmod(7, np.arange(1, 4))
+    )
 
 
 # ---- Errors ----
@@ -173,6 +187,10 @@ def test_python_protocols():
         ("a[[0, 1], [0, 1, 2]]", IndexError, "do not broadcast"),
         ("a[0] = [1, 2]", ValueError, "broadcast"),
         ("a[0][1] = 5", ValueError, "cut from another"),
+        ("a.T[0] = 5", ValueError, "cut from another"),
+        ("a.real[0] = 5", ValueError, "cut from another"),
+        ("xp.reshape(a, -1, copy=False)[0] = 5", ValueError, "cut from another"),
+        ("xp.sort(a, axis=None)", TypeError, "integer"),
         ("a[j] = 0", IndexError, "3"),
         ("i += 0.5", TypeError, "int32 cannot hold"),
         ("b += a", ValueError, "has shape"),
@@ -300,3 +318,19 @@ def test_threads_share_tensors():
         assert list(pool.map(work, range(8))) == [
             list(range(300 + s, 316 + s, 2)) for s in range(8)
         ]
+
+
+def test_a_child_uses_tensors_though_another_thread_was_running_them(watch_compiler, tmp_path):
+    watch_compiler("touch started && sleep 0.2")
+    program = f"""if True:
+        import os, signal, threading, time, frit
+        x = frit.ones(3).sum()
+        threading.Thread(target=float, args=[x]).start()
+        while not os.path.exists({str(tmp_path / "started")!r}):
+            time.sleep(0.01)
+        if not os.fork():
+            signal.alarm(120)
+            os._exit(int(x))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=300) == b"3\n"
