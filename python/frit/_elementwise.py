@@ -10,7 +10,7 @@ from frit._native import apply
 from frit._tensor import Operand, Tensor, op
 from frit.ops import _MEANINGS
 
-__all__ = [
+__all__: list[str] = [
     "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
     "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
     "ceil", "clip", "conj", "copysign", "cos", "cosh", "divide", "equal", "erf", "exp", "expm1",

@@ -16,20 +16,18 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda a, axis=None, *, keepdims=False: function(a, axis=axis, keepdims=keepdims)
 
 
-_ELEMENTWISE = {name: getattr(_elementwise, name) for name in _elementwise.__all__}
+# From NumPy's names to the standard's.
+_ELEMENTWISE = {
+    **{name: name for name in _elementwise.__all__},
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **{name: f"bitwise_{name}" for name in ("invert", "left_shift", "right_shift")},
+    **{"absolute": "abs", "conjugate": "conj", "power": "pow"},
+}
 del _ELEMENTWISE["reciprocal"], _ELEMENTWISE["clip"]  # NumPy's reciprocal of an integer is one too
 
 _UFUNCS: dict[str, Callable[..., Any]] = {
-    **_ELEMENTWISE,
-    **{f"arc{name[1:]}": _ELEMENTWISE[name] for name in ("asin", "acos", "atan", "atan2")},
-    **{f"arc{name[1:]}": _ELEMENTWISE[name] for name in ("asinh", "acosh", "atanh")},
-    "absolute": _elementwise.abs,
-    "conjugate": _elementwise.conj,
-    "invert": _elementwise.bitwise_invert,
-    "left_shift": _elementwise.bitwise_left_shift,
+    **{theirs: getattr(_elementwise, ours) for theirs, ours in _ELEMENTWISE.items()},
     "matmul": _layers.matmul,
-    "power": _elementwise.pow,
-    "right_shift": _elementwise.bitwise_right_shift,
 }
 
 _REDUCTIONS = ("all", "any", "argmax", "argmin", "max", "mean", "min", "prod", "std", "sum", "var")
