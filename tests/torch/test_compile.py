@@ -43,6 +43,16 @@ def test_a_convolutional_network_trains_on_channels_last_images():
     assert_as_eager(model, *((x.clone(),) for x in images))
 
 
+def test_channels_last_images_of_any_size_are_pooled_to_a_point():
+    """PyTorch gives that result its strides by `as_strided`."""
+
+    def pool(x):
+        return functional.adaptive_avg_pool2d(x.sin(), 1).cos()
+
+    calls = [(torch.randn(n, n + 2, 7, 3).permute(0, 3, 1, 2).requires_grad_(),) for n in (2, 4)]
+    assert_as_eager(pool, *calls, dynamic=True, device="reference")
+
+
 class Attention(nn.Module):
     def __init__(self):
         super().__init__()
@@ -67,6 +77,38 @@ def test_attention_gives_zeros_for_a_row_that_is_all_masked():
     mask[1, 0, 2] = False
     arguments = varying(2, 4, 5, 8), varying(2, 2, 7, 8), varying(2, 2, 7, 8), mask
     assert_as_eager(attend, arguments, device="reference")
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+@torch.no_grad()
+def test_pytorchs_own_transformer_layers_are_native_in_inference(norm_first):
+    activation = "gelu" if norm_first else "relu"
+    layer = nn.TransformerEncoderLayer(8, 2, 12, 0, activation, 1e-3, True, norm_first).eval()
+    for parameter in layer.parameters():
+        parameter.normal_(0, 0.5)
+
+    def function(x, ahead, padding):
+        each = {"key_padding_mask": padding, "average_attn_weights": False}
+        attended = layer.self_attn(x, x, x, attn_mask=ahead), layer.self_attn(x, x, x, **each)
+        return layer(x), layer(x, None, padding), layer(x, ahead, padding), attended
+
+    def arguments(batch, length):
+        padding = torch.arange(length) > torch.arange(1, batch + 1)[:, None]
+        return torch.randn(batch, length, 8), torch.ones(length, length).triu(1).bool(), padding
+
+    calls = [arguments(3, 5), arguments(4, 4)][: 1 + norm_first]
+    assert_as_eager(function, *calls, device="reference")
+
+
+def test_an_optimizers_step_is_native():
+    model, x = nn.Linear(3, 2), torch.randn(4, 3)
+    twin = copy.deepcopy(model)
+    eager, ours = (torch.optim.AdamW(m.parameters(), 0.1) for m in (model, twin))
+    steps = eager.step, compiled(ours.step, fullgraph=False, device="reference")
+    for module, step in [*zip((model, twin), steps, strict=True)] * 2:
+        module(x).sin().sum().backward()
+        step()
+    torch.testing.assert_close(twin.state_dict(), model.state_dict())
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
@@ -159,6 +201,12 @@ def test_writes_reach_inputs_that_share_memory():
     for arguments in overlapping, interleaved:
         torch.compiler.reset()
         assert_as_eager(function, arguments, device="reference")
+
+
+def test_a_write_reaches_a_lazy_conjugate():
+    z = torch.tensor([1 + 2j, 3 - 1j])
+    compiled(lambda z: z.mul_(2j), device="reference")(z.conj())
+    assert z.tolist() == [4 - 2j, -2 - 6j]
 
 
 def test_results_share_memory_as_they_do_eagerly():

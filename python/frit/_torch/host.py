@@ -10,7 +10,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._sympy.printers import PythonPrinter
 
-from frit._torch.lowering import SYMBOLIC, Feed, Lowering, example_of, memory_order
+from frit._torch.lowering import SYMBOLIC, Feed, Lowering, example_of, is_sign_pending, memory_order
 from frit._torch.plan import Group, Plan, is_size_query
 from frit._torch.region import Options, Region
 
@@ -85,9 +85,9 @@ class _Writer:
     # ---- Regions ----
 
     def _tensor(self, node: Node) -> Any:
-        """One whose memory holds its values, which that of a lazy conjugate does not."""
-        tensor, example = self.copy(node), example_of(node)
-        return self._call(torch.clone, tensor) if example.is_conj() or example.is_neg() else tensor
+        """One whose memory holds its values."""
+        tensor = self.copy(node)
+        return self._call(torch.clone, tensor) if is_sign_pending(example_of(node)) else tensor
 
     def _feed(self, feed: Feed) -> Any:
         match feed.kind:

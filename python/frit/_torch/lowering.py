@@ -94,6 +94,11 @@ def spacing(tensor: torch.Tensor) -> Literal["dense", "gapped", "overlapping"]:
     return "gapped" if has_gaps else "dense"
 
 
+def is_sign_pending(tensor: torch.Tensor) -> bool:
+    """Whether it is a lazy conjugate or negation, whose memory does not hold its values."""
+    return bool(tensor.is_conj() or tensor.is_neg())
+
+
 def _dtype_of(tensor: object) -> str:
     if not isinstance(tensor, torch.Tensor):
         refuse(f"it takes or gives a {type(tensor).__name__}")

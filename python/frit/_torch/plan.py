@@ -11,7 +11,15 @@ import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx import Graph, Node, map_arg
 
-from frit._torch.lowering import REPEATED_DRAWS, SYMBOLIC, Lowering, example_of, origin_of, spacing
+from frit._torch.lowering import (
+    REPEATED_DRAWS,
+    SYMBOLIC,
+    Lowering,
+    example_of,
+    is_sign_pending,
+    origin_of,
+    spacing,
+)
 
 aten = torch.ops.aten
 
@@ -154,6 +162,8 @@ class Plan:
             target = node.args[0]
             if node.users or target.op != "placeholder" or spacing(example_of(target)) != "dense":
                 return "the memory may interleave with another input's"
+            if is_sign_pending(example_of(target)):
+                return "the memory does not hold the values"
         try:
             self._trial.lower(node)
         except (NotImplementedError, ValueError) as refusal:

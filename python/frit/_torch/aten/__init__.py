@@ -10,6 +10,7 @@ from frit._torch.aten import (  # noqa: F401 (each adds its rules to the table)
     layers,
     pointwise,
     reductions,
+    transformer,
     views,
     windows,
 )

@@ -92,6 +92,7 @@ rules(
         "add": lambda b, x, y, alpha: b.promoted(x) + scaled(b, y, alpha),
         "sub": lambda b, x, y, alpha: b.promoted(x) - scaled(b, y, alpha),
         "rsub": lambda b, x, y, alpha: b.promoted(y) - scaled(b, x, alpha),
+        "prims.fma": lambda b, x, y, z: b.promoted(x) * b.promoted(y) + b.promoted(z),
         "abs": lambda b, x: x.abs(),
         "sign": lambda b, x: x.widened().sign(nan_to_zero=True),
         "signbit": lambda b, x: x.widened().signbit(),

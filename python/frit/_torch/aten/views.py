@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from torch.fx.experimental.symbolic_shapes import optimization_hint, statically_known_true
 
 from frit._torch.aten.table import Rule, rule, rules
 from frit._torch.aten.terms import Builder, Operand, Size, Sizes, Term, position, product, refuse
@@ -111,13 +112,20 @@ def put_diagonal(b: Builder, x: Term, update: Term, offset: int, *axes: int) -> 
 # ---- Views of memory ----
 
 
-def memory_order(x: Term) -> list[int]:
+def storage_order(x: Term) -> list[int]:
     """The axes of a tensor that is all of its storage, outermost first."""
-    if x.example is None or not all(isinstance(n, int) for n in x.shape):
-        refuse("its operand has a symbolic shape")
-    order: list[int] = sorted(range(x.rank), key=x.example.stride, reverse=True)
-    fills = x.example.untyped_storage().nbytes() == x.example.nbytes
-    if not (fills and x.example.permute(order).is_contiguous()):
+    example = x.example
+    if example is None:
+        refuse("its operand has no layout")
+    order = sorted(range(x.rank), key=lambda i: -optimization_hint(example.stride(i), fallback=2))
+    reach, claims = 1, []
+    for axis in reversed(order):
+        claims.append(
+            (example.size(axis) == 1) | (example.numel() == 0) | (example.stride(axis) == reach)
+        )
+        reach *= example.size(axis)
+    claims.append(example.untyped_storage().nbytes() == reach * example.itemsize)
+    if not all(map(statically_known_true, claims)):
         refuse("it may reach memory outside its operand")
     return order
 
@@ -129,7 +137,7 @@ def addresses(b: Builder, shape: Sizes, strides: Sizes, offset: Size | None) -> 
 
 @rule("as_strided")
 def read_memory(b: Builder, x: Term, shape: Sizes, strides: Sizes, offset: Size | None) -> Term:
-    memory = x.transpose(axes=memory_order(x)).flattened()
+    memory = x.transpose(axes=storage_order(x)).flattened()
     return memory.take(addresses(b, shape, strides, offset))
 
 
@@ -137,7 +145,7 @@ def read_memory(b: Builder, x: Term, shape: Sizes, strides: Sizes, offset: Size 
 def resize(b: Builder, x: Term, shape: Sizes, memory_format: object) -> Term:
     if memory_format not in (None, torch.contiguous_format):
         refuse("it has a memory format")
-    memory = x.transpose(axes=memory_order(x)).flattened()
+    memory = x.transpose(axes=storage_order(x)).flattened()
     return memory.pad(high=[product(shape) - memory.shape[0]]).reshape(shape=shape)
 
 
@@ -145,7 +153,7 @@ def resize(b: Builder, x: Term, shape: Sizes, memory_format: object) -> Term:
 def write_memory(
     b: Builder, x: Term, update: Term, shape: Sizes, strides: Sizes, offset: Size | None
 ) -> Term:
-    order = memory_order(x)
+    order = storage_order(x)
     laid_out = x.transpose(axes=order)
     memory = laid_out.flattened().scatter(addresses(b, shape, strides, offset), b.cast(update))
     return memory.reshape(shape=laid_out.shape).transpose(axes=[*map(order.index, range(x.rank))])
