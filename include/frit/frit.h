@@ -95,8 +95,8 @@ FRIT_API frit_value frit_graph_output(const frit_graph *graph, int index);
 FRIT_API int frit_graph_symbol_count(const frit_graph *graph);
 FRIT_API const char *frit_graph_symbol_name(const frit_graph *graph, int index);
 
-/* 1 for a symbol that a run reads from a tensor, as for `dynamic_truncate`, and for an output whose
- * shape uses one; 0 for others. */
+/* 1 for a symbol that a run reads from a tensor, as for `dynamic_truncate`, or that is an
+ * allowance, and for an output whose shape uses one that is read; 0 for others. */
 FRIT_API int frit_graph_symbol_depends_on_data(const frit_graph *graph, int index);
 FRIT_API int frit_graph_output_depends_on_data(const frit_graph *graph, int index);
 

@@ -207,7 +207,9 @@ int frit_graph_input_is_written(const frit_graph *graph, int index) {
 
 int frit_graph_symbol_depends_on_data(const frit_graph *graph, int index) {
     bool exists = graph && frit_is_index(index, graph->pool->symbols.count);
-    return exists ? frit_symbol_is_read(graph, graph->pool->symbols.items[index]) : -1;
+    if (!exists) return -1;
+    frit_expr symbol = graph->pool->symbols.items[index];
+    return frit_symbol_is_read(graph, symbol) || frit_symbol_is_allowance(graph, symbol);
 }
 
 int frit_graph_output_depends_on_data(const frit_graph *graph, int index) {

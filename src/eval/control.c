@@ -46,8 +46,11 @@ static void check_after_reading(const frit_node *node, const frit_tensor *result
         check_guards(job, frit_extent_awaits(job->region, node->attributes.value));
 }
 
-static void learn(void *sizes, frit_expr symbol, int64_t size) {
-    ((int64_t *)sizes)[symbol->tag] = size;
+static void learn(void *data, frit_expr symbol, int64_t size) {
+    const visit *job = data;
+    const frit_host *host = job->application->host;
+    job->sizes[symbol->tag] = size;
+    if (host && host->inner_sizes) host->inner_sizes[symbol->tag] = size;
 }
 
 /* The outputs share no memory with the inputs. */
@@ -57,7 +60,7 @@ static const frit_tensor *run(const frit_application *application, frit_arena *a
                  FRIT_COPY(arena, int64_t, application->sizes, region->pool->symbols.count)};
     frit_host host = application->host ? *application->host : (frit_host){0};
     host.learn = learn;
-    host.learner = job.sizes;
+    host.learner = &job;
     check_guards(&job, -1);
     frit_evaluation inner = {.arena = arena,
                              .sizes = job.sizes,

@@ -10,6 +10,7 @@ typedef struct frit_host {
     void *printer_data;
     /* Takes the size of a symbol, and raises if the run cannot go on with it. */
     void (*learn)(void *learner, frit_expr symbol, int64_t size);
+    int64_t *inner_sizes; /* takes the sizes that regions read, by tag; it may be NULL */
     /* For compiled code, which learns sizes by itself: makes room for an epoch. It may be NULL. */
     void (*grow)(void *learner, int epoch);
     void *learner;

@@ -25,6 +25,18 @@ static bool has_bound(const frit_graph *graph, const frit_choices *choices,
            frit_extent_ceiling(graph, reading->value)->range.min < 1 << 24;
 }
 
+static void check_allowances(const frit_graph *graph) {
+    frit_expr_list allowances = frit_allowances_of(graph).symbols;
+    if (!allowances.count) return;
+    frit_text flags = {.arena = graph->arena};
+    for (int i = 0; i < allowances.count; i++)
+        frit_text_print(&flags, " --shape %s=SIZE", allowances.items[i]->name);
+    frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED,
+               "an extent in a branch or a loop has no bound, but exported code allocates nothing; "
+               "fix each allowance, as with%s",
+               frit_text_string(&flags));
+}
+
 static void check_graph(const frit_graph *graph, const frit_choices *choices) {
     frit_arena *arena = graph->arena;
     if (!graph->outputs.count && !graph->effects.count)
@@ -41,6 +53,7 @@ static void check_graph(const frit_graph *graph, const frit_choices *choices) {
                                "before and after it as two programs",
                                frit_quoted(arena, node->attributes.name)));
     }
+    check_allowances(graph);
     for (int i = 0; i < graph->readings.count; i++) {
         frit_expr symbol = graph->readings.items[i]->attributes.value;
         if (!has_bound(graph, choices, &graph->readings.items[i]->attributes))

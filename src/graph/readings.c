@@ -1,9 +1,13 @@
 #include "graph/readings.h"
 
+#include <string.h>
+
 #include "scalar/interval.h"
 
-static frit_expr new_symbol(frit_graph *graph, const char *stem) {
-    for (int number = graph->readings.count;; number++) {
+static const char allowance_stem[] = "allowance";
+
+static frit_expr new_symbol(frit_graph *graph, const char *stem, int number) {
+    for (;; number++) {
         int known = graph->pool->symbols.count;
         frit_expr symbol =
             frit_expr_symbol(graph->pool, frit_format(graph->arena, "%s%d", stem, number));
@@ -19,7 +23,8 @@ frit_expr frit_graph_read_extent(frit_graph *graph, frit_value size, frit_expr b
         if (earlier->operands[0] == size && earlier->attributes.bound == bound)
             return earlier->attributes.value;
     }
-    frit_attributes reading = {.value = new_symbol(graph, stem), .bound = bound};
+    frit_attributes reading = {.value = new_symbol(graph, stem, graph->readings.count),
+                               .bound = bound};
     frit_emit_node(graph, FRIT_OP_READ_EXTENT, 1, &size, &reading, NULL);
     return reading.value;
 }
@@ -39,6 +44,20 @@ bool frit_symbol_is_read(const frit_graph *graph, frit_expr symbol) {
     for (int i = 0; i < graph->inner_readings.count; i++)
         if (graph->inner_readings.items[i]->attributes.value == symbol) return true;
     return frit_extent_awaits(graph, symbol) >= 0;
+}
+
+frit_expr frit_graph_new_allowance(frit_graph *graph) {
+    return new_symbol(graph, allowance_stem, 0);
+}
+
+bool frit_symbol_is_allowance(const frit_graph *graph, frit_expr symbol) {
+    if (strncmp(symbol->name, allowance_stem, strlen(allowance_stem)) != 0) return false;
+    for (int i = 0; i < graph->inputs.count; i++) {
+        frit_type type = graph->inputs.items[i].value->type;
+        for (int axis = 0; axis < type.rank; axis++)
+            if (type.shape[axis] == symbol) return false;
+    }
+    return !frit_symbol_is_read(graph, symbol);
 }
 
 bool frit_value_awaits(frit_value value) {

@@ -21,6 +21,11 @@ bool frit_value_awaits(frit_value value);
 /* Whether a symbol is read by the graph, or by a region that keeps it to itself. */
 bool frit_symbol_is_read(const frit_graph *graph, frit_expr symbol);
 
+/* An allowance is a symbol that stands in for a bound where a region has none. No input gives its
+ * size: a context tries larger ones until the requirements on it hold. It is known by its name. */
+frit_expr frit_graph_new_allowance(frit_graph *graph);
+bool frit_symbol_is_allowance(const frit_graph *graph, frit_expr symbol);
+
 /* The first epoch in which it is known. */
 int frit_extent_epoch(const frit_graph *graph, frit_expr extent);
 int frit_type_epoch(const frit_graph *graph, frit_type type);

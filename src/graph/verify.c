@@ -88,7 +88,8 @@ static void verify_symbols(const frit_graph *graph, const frit_graph *scratch) {
     frit_expr_list symbols = frit_graph_symbols(graph, scratch->arena);
     for (int i = 0; i < symbols.count; i++)
         if (!frit_table_find_pointer(&extents, symbols.items[i]) &&
-            !frit_symbol_is_read(graph, symbols.items[i]))
+            !frit_symbol_is_read(graph, symbols.items[i]) &&
+            !frit_symbol_is_allowance(graph, symbols.items[i]))
             frit_graph_fail(scratch, FRIT_ERROR_ARGUMENT,
                             "no input has the symbol \"%s\" as an extent, so its size is unknown",
                             symbols.items[i]->name);

@@ -45,6 +45,8 @@ static void set_up(void *data) {
     context->inputs.open = graph->inputs.count;
     context->outputs = new_side(arena, "output", graph->outputs);
     context->sizes = FRIT_NEW(arena, int64_t, graph->pool->symbols.count);
+    context->host.inner_sizes = context->sizes;
+    frit_allowances_start(&context->program->allowances, context->sizes);
     for (int i = 0; i < context->inputs.count; i++) {
         if (frit_last_write(context->inputs.ports[i].value))
             context->writes = context->inputs.sockets[i].written = true;
@@ -290,6 +292,32 @@ static void evaluate(frit_context *context) {
     frit_arena_renew(&context->evaluation, context->arena);
 }
 
+static void compute(void *data) {
+    frit_context *context = data;
+    frit_side *outputs = &context->outputs;
+    for (int i = 0; i < outputs->count; i++) outputs->data[i] = place_output(context, i);
+    if (context->program->native) {
+        frit_team_equip(&context->team, context->arena, context->threads, context->needs.workspace,
+                        context->needs.scratch);
+        frit_native_run(context->program->native, &context->team, &context->host, &context->error);
+    } else {
+        evaluate(context);
+    }
+}
+
+static void compute_until_allowed(void *data) {
+    frit_context *context = data;
+    const frit_allowances *allowances = &context->program->allowances;
+    while (!frit_try(&context->error, compute, context)) {
+        if (context->error.status != FRIT_ERROR_FAULT || !allowances->can_repeat ||
+            !frit_allowances_enlarge(allowances, context->sizes))
+            frit_raise_within(&context->error, "%s", "");
+        frit_error_clear(&context->error);
+        context->sized = false;
+        frit_context_size(context);
+    }
+}
+
 void frit_context_run(frit_context *context) {
     frit_side *inputs = &context->inputs, *outputs = &context->outputs;
     context->ran = context->read = false;
@@ -300,14 +328,7 @@ void frit_context_run(frit_context *context) {
 
     /* Inputs first: one may lie in the store of an output, which is about to grow. */
     for (int i = 0; i < inputs->count; i++) inputs->data[i] = place_input(context, i);
-    for (int i = 0; i < outputs->count; i++) outputs->data[i] = place_output(context, i);
-    if (context->program->native) {
-        frit_team_equip(&context->team, context->arena, context->threads, context->needs.workspace,
-                        context->needs.scratch);
-        frit_native_run(context->program->native, &context->team, &context->host, &context->error);
-    } else {
-        evaluate(context);
-    }
+    (context->program->allowances.symbols.count ? compute_until_allowed : compute)(context);
     for (int i = 0; i < outputs->count; i++) deliver_output(context, i);
     for (int i = 0; i < inputs->count; i++) deliver_input(context, i);
     context->ran = context->read = true;

@@ -37,6 +37,7 @@ static bool is_in_place(const frit_context *context, const frit_extension_entry 
 }
 
 void frit_context_find_capacities(frit_context *context) {
+    if (context->program->allowances.symbols.count) return; /* a run may need its inputs twice */
     const frit_extension_entry *first = context->needs.extensions,
                                *end = first ? first + context->needs.extension_count : NULL;
     int64_t *capacities = context->team.call.capacities;

@@ -65,6 +65,7 @@ static void build(void *data) {
     frit_node_list nodes = frit_graph_all_nodes(program->graph, work);
     program->symbolic_shapes = frit_symbolic_shapes(graph);
     program->shapes_by_epoch = frit_shapes_by_epoch(graph);
+    program->allowances = frit_allowances_of(graph);
     program->largest_outputs = largest_outputs(graph);
     for (int i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == FRIT_OP_EXTERNAL)

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "runtime/allowances.h"
 #include "runtime/native.h"
 
 struct frit_program {
@@ -17,6 +18,7 @@ struct frit_program {
     frit_port_list inputs;   /* the graph's, and then the weights that it writes */
     frit_value_list symbolic_shapes;
     const frit_value_list *shapes_by_epoch;
+    frit_allowances allowances;
     const frit_type *largest_outputs; /* what room each needs, whatever extents are read */
     const frit_native *native;        /* NULL on the reference device */
 };

@@ -261,3 +261,9 @@ def test_windows_and_mel_bands(tmp_path):
     for bands, length in [(80, 400), (12, 2048)]:
         m.case("MelWeightMatrix", *ints(bands, length, 16000), *np.float32([20, 7600]))
     m.compare(tmp_path, "reference")
+
+
+def test_a_short_time_transform_as_pytorch_exports_it(tmp_path):
+    m = Model(17)
+    m.case("STFT", m.input(2, "t"), np.int64(3), m.normal(8), np.int64(8))
+    m.compare(tmp_path, "reference", [{"t": 8}, {"t": 21}], atol=1e-5)

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from command import call
 from exports import build_example, run_example
+from onnx import TensorProto, helper, numpy_helper
 from onnx_models import INT64_MAX, Model, assert_same, ints, on_each_device
+
+import frit
 
 F32, NUMBER, FLAG = np.float32, (np.int64,), (np.bool_,)
 
@@ -116,12 +119,100 @@ def test_what_a_loop_cannot_do_is_named(tmp_path):
     body = m.subgraph(
         lambda g, i, go, h: [go, g.node("Concat", h, h, axis=0)], NUMBER, FLAG, (F32, None)
     )
-    m.case("Loop", "", sized(m, np.bool_, "f"), m.input(2), body=body, name="n")
-    with pytest.raises(NotImplementedError, match=r'"n".*changes its shape, so the loop needs a'):
+    m.case("Loop", np.int64(3), np.bool_(True), m.input(2), body=body, name="n")
+    with pytest.raises(IndexError, match=r'"n".*a carried value outgrows its room of 8'):
+        m.load(tmp_path).run(m.feeds())
+
+
+def unbounded():
+    """A loop that doubles its state until that is `count` long, and a branch with such a range."""
+    m = Model()
+    count, zero, one = sized(m, np.int64, "count"), np.int64(0), np.int64(1)
+
+    def doubling(g, i, go, h):
+        longer = g.node("Concat", h, g.node("Add", h, F32(1)), axis=0)
+        return [g.node("Less", g.extent(longer, 0), count), longer]
+
+    def counting(g):
+        narrow = g.node("Cast", count, to=TensorProto.INT32)
+        return [g.node("Range", zero, g.node("Cast", narrow, to=TensorProto.INT64), one)]
+
+    body = m.subgraph(doubling, NUMBER, FLAG, (F32, None))
+    m.case("Loop", np.int64(INT64_MAX), np.bool_(True), m.input("n"), body=body)
+    choose(m, m.node("Less", one, count), counting, lambda g: [g.constant(ints(7))])
+    return m
+
+
+@on_each_device
+def test_extents_with_no_bound(tmp_path, device):
+    rounds = [{"n": 1, "count": 3}, {"n": 3, "count": 5000}, {"n": 40, "count": 0}]
+    unbounded().compare(tmp_path, device, rounds)
+
+
+def test_allowances_can_be_fixed_and_an_export_needs_that(tmp_path):
+    m = unbounded()
+    m.load(tmp_path)
+    path, sizes = tmp_path / "model.onnx", {"allowance0": 40, "allowance1": 20}
+    with pytest.raises(NotImplementedError, match="--shape allowance0=SIZE"):
+        frit.export(path, tmp_path / "export")
+    frit.export(path, tmp_path / "export", sizes=sizes)
+    program = frit.load(path, device="reference", sizes=sizes)
+    assert program.run(m.feeds(n=1, count=20))[m.outputs[1]].tolist() == list(range(20))
+    with pytest.raises(IndexError, match="a size is more than allowance1"):
+        program.run(m.feeds(n=2, count=21))
+
+
+def list_body(m, build):
+    """The body of a loop that carries one sequence."""
+    body = m.subgraph(build, NUMBER, FLAG, (F32,))
+    body.input[2].CopyFrom(helper.make_tensor_sequence_value_info(body.input[2].name, 1, None))
+    return body
+
+
+@on_each_device
+def test_loops_that_build_lists(tmp_path, device):
+    m = Model()
+    x, empty = m.input("n", 5), m.node("SequenceEmpty")
+    length = m.node("Squeeze", m.extent(x, 0))
+
+    def built(most, start, build):
+        return m.node("Loop", most, np.bool_(True), start, body=list_body(m, build))
+
+    def pairs(g, i, go, items):
+        row = g.node("Gather", x, i)
+        items = g.node("SequenceInsert", g.node("SequenceInsert", items, row), g.node("Neg", row))
+        return [go, items]
+
+    def positives(g, i, go, items):
+        row = g.node("Gather", x, i)
+        kept = g.node("Compress", row, g.node("Greater", row, F32(0)))
+        return [go, g.node("SequenceInsert", items, g.node("Unsqueeze", kept, ints(0)))]
+
+    def until_last(g, i, go, items):
+        is_early = g.node("Less", g.node("Add", i, np.int64(1)), length)
+        return [is_early, g.node("SequenceInsert", items, g.node("Gather", x, i))]
+
+    rows = built(length, m.node("SequenceConstruct", m.input(5)), pairs)
+    m.case("ConcatFromSequence", rows, axis=1, new_axis=1)
+    ragged = built(length, empty, positives)
+    m.case("ConcatFromSequence", ragged, axis=-1)
+    m.case("SequenceAt", ragged, np.int64(-1))
+    m.case("ConcatFromSequence", built(np.int64(3), empty, until_last), axis=0)
+    ones = m.node("ConstantOfShape", m.extent(x, 0), value=numpy_helper.from_array(ints(1)))
+    m.case("SequenceAt", m.node("SplitToSequence", x, ones), np.int64(-1))
+    m.compare(tmp_path, device, [{"n": 6}, {"n": 1}])
+
+
+def test_a_loop_that_reads_its_list_is_refused(tmp_path):
+    m = Model()
+
+    def again(g, i, go, items):
+        return [go, g.node("SequenceInsert", items, g.node("SequenceAt", items, i))]
+
+    start = m.node("SequenceConstruct", m.input(2))
+    m.case("Loop", sized(m, np.int64, "count"), "", start, body=list_body(m, again))
+    with pytest.raises(NotImplementedError, match="must only append to it"):
         m.load(tmp_path)
-    m.nodes[0].input[0] = m.constant(np.int64(3))
-    with pytest.raises(IndexError, match="grows by more than it does in the first iteration"):
-        m.load(tmp_path).run(m.feeds(f=1))
 
 
 @on_each_device

@@ -94,6 +94,15 @@ def test_a_scale_is_the_fraction_that_was_meant(tmp_path):
     m.compare(tmp_path, "reference", [dict(n=10)])
 
 
+@on_each_device
+def test_integers_are_rounded_and_clamped(tmp_path, device):
+    m = Model(19)
+    pixels = [[0, 255, 3, 250, 0, 17, 101]]
+    for dtype, mode in [(np.uint8, "linear"), (np.uint8, "cubic"), (np.int32, "cubic")]:
+        m.case("Resize", m.given(pixels, dtype), "", "", ints(1, 11), mode=mode)
+    m.compare_with_reference(tmp_path, device)
+
+
 def test_repeats_are_views(tmp_path):
     m = Model()
     m.case("Resize", m.input(1, 2, "h", "w"), "", scales(1, 1, 2, 3))

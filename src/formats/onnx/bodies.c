@@ -25,6 +25,8 @@ frit_onnx_binding frit_onnx_bring(frit_importer *importer, frit_onnx_binding bin
     frit_onnx_sequence *copy =
         FRIT_COPY(importer->scratch, frit_onnx_sequence, binding.sequence, 1);
     copy->whole = bring_into(importer, nesting, copy->whole);
+    for (int axis = 0; axis < FRIT_MAX_RANK; axis++)
+        copy->sizes[axis] = bring_into(importer, nesting, copy->sizes[axis]);
     copy->items = (frit_value_list){0};
     for (int i = 0; i < binding.sequence->items.count; i++)
         FRIT_PUSH(importer->scratch, &copy->items,
@@ -39,7 +41,24 @@ void frit_onnx_enter_body(frit_importer *importer, frit_body *body) {
     importer->graph = body->graph;
 }
 
+/* A bound this large only says what a dtype can hold. */
+enum { USELESS_BOUND = 1 << 24 };
+
+static void allow_for_readings(frit_graph *region) {
+    const char *origin = region->origin;
+    for (int i = 0; i < region->readings.count; i++) {
+        frit_expr size = region->readings.items[i]->attributes.value;
+        if (frit_extent_ceiling(region, size)->range.min < USELESS_BOUND) continue;
+        frit_expr allowance = frit_graph_new_allowance(region);
+        region->origin = region->readings.items[i]->origin;
+        frit_graph_require(region, frit_expr_le(size, allowance), "a size is more than %s",
+                           allowance->name);
+    }
+    region->origin = origin;
+}
+
 void frit_onnx_leave_body(frit_importer *importer) {
+    allow_for_readings(importer->graph);
     importer->graph = importer->nesting->body->owner;
     importer->nesting = importer->nesting->outer;
 }
@@ -64,7 +83,8 @@ void frit_onnx_pack(frit_value value, const frit_onnx_box *box, frit_value_list 
         frit_expr extent = type.shape[axis], capacity = box->capacity[axis];
         if (!capacity) continue;
         frit_graph_require(graph, frit_expr_le(extent, capacity),
-                           "a carried value grows by more than it does in the first iteration");
+                           "a carried value outgrows its room of %s",
+                           frit_expr_text(graph->arena, capacity));
         list->items[place] = frit_op_pad_axis(
             graph, list->items[place], frit_op_zeros(graph, type.dtype, (frit_extents){0}), axis,
             frit_expr_index(graph->pool, 0), frit_expr_sub(capacity, extent));

@@ -11,7 +11,8 @@ struct frit_onnx_nesting {
     frit_onnx_nesting *outer;
 };
 
-/* Makes the body's graph the importer's, and then its owner again. */
+/* Makes the body's graph the importer's, and then its owner again. Leaving gives an
+ * allowance to each extent that the body reads with no bound. */
 void frit_onnx_enter_body(frit_importer *importer, frit_body *body);
 void frit_onnx_leave_body(frit_importer *importer);
 

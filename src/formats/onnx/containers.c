@@ -2,6 +2,7 @@
 #include "formats/onnx/bodies.h"
 #include "formats/onnx/extents.h"
 #include "formats/onnx/sequence.h"
+#include "graph/bounds.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
@@ -48,6 +49,15 @@ static frit_value construct(frit_onnx_node *node) {
     return give_list(node, frit_onnx_input(node, 0)->type.dtype, items);
 }
 
+/* The one size that a list of any length repeats, as PyTorch's `repeat_interleave` has it; or NULL.
+ */
+static frit_expr repeated_size(frit_onnx_node *node, frit_value sizes) {
+    if (sizes->type.rank != 1 || frit_type_is_static(sizes->type) || sizes->type.dtype != FRIT_I64)
+        return NULL;
+    frit_interval all = frit_value_interval(&(frit_table){.arena = node->importer->scratch}, sizes);
+    return all.low == all.high && all.low->range.min > 0 ? all.low : NULL;
+}
+
 static frit_value split(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
@@ -55,14 +65,20 @@ static frit_value split(frit_onnx_node *node) {
         frit_axis_resolve(graph, node->op->name, frit_onnx_integer(node, "axis", 0), x->type.rank);
     frit_expr one = frit_expr_index(graph->pool, 1);
     frit_expr part = frit_onnx_integer(node, "keepdims", 1) ? one : NULL;
-    if (frit_onnx_has_input(node, 1) && frit_onnx_input(node, 1)->type.rank) {
+    frit_value given = frit_onnx_has_input(node, 1) ? frit_onnx_input(node, 1) : NULL;
+    frit_expr repeated = given ? repeated_size(node, given) : NULL;
+    if (repeated) {
+        part = repeated;
+        frit_graph_require(
+            graph, frit_expr_eq(frit_expr_mul(part, given->type.shape[0]), x->type.shape[axis]),
+            "the sizes must add up to the extent");
+    } else if (given && given->type.rank) {
         frit_extents sizes = frit_onnx_extents_input(node, 1);
         frit_value parts = frit_op_split(graph, x, axis, sizes);
         frit_value_list items = {0};
         for (int i = 0; i < sizes.count; i++) FRIT_PUSH(node->importer->scratch, &items, parts + i);
         return give_list(node, x->type.dtype, items);
-    }
-    if (frit_onnx_has_input(node, 1)) {
+    } else if (given) {
         part = frit_onnx_size_input(node, 1);
         frit_graph_require(graph, frit_expr_le(one, part), "split must be positive");
         part = frit_expr_max(part, one);
@@ -116,16 +132,10 @@ static frit_value concat(frit_onnx_node *node) {
     bool is_new = frit_onnx_integer(node, "new_axis", 0);
     if (!sequence->whole && !sequence->items.count)
         FRIT_ONNX_INVALID(node, "the sequence is empty");
-    if (!sequence->whole && !is_new)
-        return frit_op_concat(graph, sequence->items.count, sequence->items.items, given);
-    if (sequence->part && !is_new &&
-        frit_axis_resolve(graph, node->op->name, given, sequence->whole->type.rank) ==
-            sequence->axis)
-        return sequence->whole;
+    if (!is_new) return frit_onnx_sequence_join(node->importer, sequence, given);
     frit_value stack = frit_onnx_sequence_stack(node->importer, sequence);
-    int axis = frit_axis_resolve(graph, node->op->name, given, stack->type.rank - !is_new);
-    stack = frit_op_move_axis(graph, stack, 0, axis);
-    return is_new ? stack : frit_op_merge_axes(graph, stack, axis, axis + 2);
+    return frit_op_move_axis(graph, stack, 0,
+                             frit_axis_resolve(graph, node->op->name, given, stack->type.rank));
 }
 
 /* ---- Changing them ---- */

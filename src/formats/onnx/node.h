@@ -20,7 +20,8 @@ extern const frit_onnx_operator frit_onnx_arithmetic[], frit_onnx_activations[],
     frit_onnx_reductions[], frit_onnx_sources[], frit_onnx_movements[], frit_onnx_gathers[],
     frit_onnx_layers[], frit_onnx_resizes[];
 extern const frit_onnx_operator frit_onnx_parts[], frit_onnx_selections[], frit_onnx_suppression[];
-extern const frit_onnx_operator frit_onnx_branches[], frit_onnx_loops[], frit_onnx_cells[];
+extern const frit_onnx_operator frit_onnx_branches[], frit_onnx_loops[], frit_onnx_scans[],
+    frit_onnx_cells[];
 extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_products[],
     frit_onnx_gguf[], frit_onnx_attention[], frit_onnx_states[], frit_onnx_fusions[],
     frit_preview_attention[], frit_microsoft_quantization[], frit_microsoft_integer_products[],

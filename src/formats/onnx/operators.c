@@ -34,6 +34,7 @@ static const struct {
     {"ai.onnx", frit_onnx_gathers},
     {"ai.onnx", frit_onnx_branches},
     {"ai.onnx", frit_onnx_loops},
+    {"ai.onnx", frit_onnx_scans},
     {"ai.onnx", frit_onnx_cells},
     {"ai.onnx", frit_onnx_layers},
     {"ai.onnx", frit_onnx_resizes},

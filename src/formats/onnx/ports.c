@@ -170,6 +170,9 @@ static void add_sequence(frit_importer *importer, const char *name,
     for (int i = 0; i < sequence->items.count; i++)
         frit_graph_add_output(graph, item_name(importer, name, i), sequence->items.items[i]);
     if (sequence->items.count) return;
+    if (frit_onnx_sequence_is_ragged(sequence))
+        frit_graph_fail(graph, FRIT_ERROR_UNSUPPORTED,
+                        "its length is not fixed, and its items may differ in shape");
     frit_graph_add_output(
         graph, stack_name(importer, name),
         sequence->whole ? frit_onnx_sequence_stack(importer, sequence)

@@ -139,18 +139,26 @@ static const change *read_changes(const method *how, frit_value x, frit_integers
     return changes;
 }
 
+static frit_value as_floats(frit_onnx_node *node, frit_value x) {
+    frit_dtype dtype = x->type.dtype;
+    if (!frit_dtype_is(dtype, FRIT_FLOATS | FRIT_INTEGERS))
+        FRIT_ONNX_UNSUPPORTED(node, "only floats and integers can be interpolated");
+    bool fits_f32 = dtype == FRIT_F32 || frit_dtypes[dtype].size <= 2;
+    return frit_op_convert(node->graph, x, fits_f32 ? FRIT_F32 : FRIT_F64);
+}
+
 static frit_value resize(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     method how = read_method(node);
     frit_value x = frit_onnx_input(node, X);
     frit_dtype dtype = x->type.dtype;
-    if (how.filter != NEAREST && !frit_dtype_is(dtype, FRIT_FLOATS))
-        FRIT_ONNX_UNSUPPORTED(node, "only floats can be interpolated");
-    if (how.filter != NEAREST) x = *frit_op_promote(graph, FRIT_F32, 1, &x);
+    if (how.filter != NEAREST) x = as_floats(node, x);
     frit_integers axes = frit_onnx_integers(node, "axes");
     axes = axes.count ? frit_axes_resolve(graph, node->op->name, axes, x->type.rank)
                       : frit_axes_range(graph, 0, x->type.rank);
     x = frit_onnx_resample(&how, x, axes.count, read_changes(&how, x, axes));
+    if (x->type.dtype != dtype && frit_dtype_is(dtype, FRIT_INTEGERS))
+        x = frit_op_unary(graph, FRIT_OP_ROUND_EVEN, x);
     return frit_op_convert(graph, x, dtype);
 }
 

@@ -1,8 +1,12 @@
 #include "formats/onnx/sequence.h"
 
+#include "graph/readings.h"
 #include "ops/axes.h"
 #include "ops/blocks.h"
-#include "ops/constants.h"
+#include "ops/creation.h"
+#include "ops/formula.h"
+#include "ops/places.h"
+#include "ops/selections.h"
 #include "ops/shapes.h"
 
 enum { LONGEST_UNSTACKED = 1024 };
@@ -43,11 +47,47 @@ frit_expr frit_onnx_sequence_length(const frit_importer *importer,
     return sequence->part ? frit_block_count(extent, sequence->part) : extent;
 }
 
+bool frit_onnx_sequence_is_ragged(const frit_onnx_sequence *sequence) {
+    for (int axis = 0; axis < FRIT_MAX_RANK; axis++)
+        if (sequence->sizes[axis]) return true;
+    return false;
+}
+
+/* The start of an axis, up to a size that is data. */
+static frit_value trimmed(frit_value x, int axis, frit_value size) {
+    frit_graph *graph = x->node->graph;
+    frit_expr extent = frit_graph_read_extent(graph, size, x->type.shape[axis], "size");
+    return frit_op_slice_axis(graph, x, axis, frit_expr_index(graph->pool, 0), extent, 1);
+}
+
+/* `whole` less its padding, along all the items' axes but one. They must agree along those. */
+static frit_value evened(frit_graph *graph, const frit_onnx_sequence *sequence, int except) {
+    frit_value x = sequence->whole;
+    for (int axis = 0; axis < FRIT_MAX_RANK; axis++) {
+        frit_value sizes = sequence->sizes[axis];
+        if (!sizes || axis == except) continue;
+        frit_value most = frit_emit(graph, FRIT_OP_REDUCE_MAX, 1, &sizes,
+                                    &(frit_attributes){.axes = frit_axes_range(graph, 0, 1)});
+        frit_value agree = BOTH(EQUAL, sizes, most);
+        frit_attributes fault = {.message =
+                                     "what a loop stacks changes its shape between iterations"};
+        frit_emit_node(graph, FRIT_OP_CHECK, 1, &agree, &fault, NULL);
+        x = trimmed(x, axis + 1, most);
+    }
+    return x;
+}
+
 static frit_value part_at(frit_graph *graph, const frit_onnx_sequence *cut, frit_expr position) {
     frit_value x = cut->whole;
     if (!cut->part) {
         x = frit_op_slice_axis(graph, x, cut->axis, position, frit_expr_index(graph->pool, 1), 1);
-        return frit_op_squeeze(graph, x, frit_axes_range(graph, cut->axis, cut->axis + 1));
+        x = frit_op_squeeze(graph, x, frit_axes_range(graph, cut->axis, cut->axis + 1));
+        for (int axis = 0; axis < x->type.rank; axis++)
+            if (cut->sizes[axis])
+                x = trimmed(
+                    x, axis,
+                    frit_op_take(graph, cut->sizes[axis], frit_op_extent(graph, position), 0));
+        return x;
     }
     frit_expr start = frit_expr_mul(position, cut->part);
     frit_expr rest = frit_expr_sub(x->type.shape[cut->axis], start);
@@ -98,7 +138,7 @@ frit_value frit_onnx_sequence_item(frit_importer *importer, const frit_onnx_sequ
 
 frit_value frit_onnx_sequence_stack(frit_importer *importer, const frit_onnx_sequence *sequence) {
     frit_graph *graph = importer->graph;
-    frit_value x = sequence->whole;
+    frit_value x = evened(graph, sequence, -1);
     if (!x) {
         int count = sequence->items.count;
         frit_value *rows = FRIT_NEW(importer->scratch, frit_value, count);
@@ -116,4 +156,35 @@ frit_value frit_onnx_sequence_stack(frit_importer *importer, const frit_onnx_seq
         x = frit_op_cut_blocks(graph, x, sequence->axis, sequence->part);
     }
     return frit_op_move_axis(graph, x, sequence->axis, 0);
+}
+
+frit_value frit_onnx_sequence_join(frit_importer *importer, const frit_onnx_sequence *sequence,
+                                   int64_t axis) {
+    frit_graph *graph = importer->graph;
+    if (!sequence->whole)
+        return frit_op_concat(graph, sequence->items.count, sequence->items.items, axis);
+    int rank = sequence->whole->type.rank - !sequence->part;
+    int along = frit_axis_resolve(graph, "ConcatFromSequence", axis, rank);
+    if (sequence->part && along == sequence->axis) return sequence->whole;
+    frit_value sizes = sequence->sizes[along];
+    frit_value stack =
+        sizes ? evened(graph, sequence, along) : frit_onnx_sequence_stack(importer, sequence);
+    frit_value joined =
+        frit_op_merge_axes(graph, frit_op_move_axis(graph, stack, 0, along), along, along + 2);
+    if (!sizes) return joined;
+    frit_value is_filled =
+        BOTH(LESS, frit_op_count_along(graph, stack->type.shape[along + 1], 1, 2),
+             frit_op_unsqueeze(graph, sizes, frit_axes_range(graph, 1, 2)));
+    return frit_op_take_bounded(graph, joined, frit_op_nonzero_positions(graph, is_filled, NULL),
+                                along, FRIT_BOUNDS_CLAMP);
+}
+
+frit_onnx_binding frit_onnx_sequence_extend(frit_importer *importer,
+                                            const frit_onnx_sequence *first,
+                                            frit_onnx_sequence rest) {
+    if (!first->whole && !first->items.count) return binding_for(importer, rest);
+    frit_value stacks[2];
+    stacks[0] = frit_onnx_sequence_stack(importer, first);
+    stacks[1] = frit_onnx_sequence_stack(importer, &rest);
+    return frit_onnx_parts_of(importer, frit_op_concat(importer->graph, 2, stacks, 0), 0, NULL);
 }

@@ -10,8 +10,10 @@ struct frit_onnx_sequence {
     frit_value_list items; /* unless there is a `whole` */
     frit_value whole;
     int axis;
-    frit_expr
-        part; /* each item's extent along the axis, the last's at most; NULL if they lack it */
+    frit_expr part; /* the items' extent along the axis, the last's at most; or they lack it */
+    /* Where the items of a stack differ along one of their axes, it is padded, and this has their
+     * extents. Then `axis` is 0, and there is no `part`. */
+    frit_value sizes[FRIT_MAX_RANK];
 };
 
 /* Raises unless all the items have the dtype. */
@@ -31,5 +33,17 @@ frit_value frit_onnx_sequence_item(frit_importer *importer, const frit_onnx_sequ
 
 /* The items along a new first axis. There must be a shape that they all have. */
 frit_value frit_onnx_sequence_stack(frit_importer *importer, const frit_onnx_sequence *sequence);
+
+bool frit_onnx_sequence_is_ragged(const frit_onnx_sequence *sequence);
+
+/* The items joined along one of their own axes. */
+frit_value frit_onnx_sequence_join(frit_importer *importer, const frit_onnx_sequence *sequence,
+                                   int64_t axis);
+
+/* The items of a sequence and then those of a stack, which need one shape unless there are none of
+ * the first. */
+frit_onnx_binding frit_onnx_sequence_extend(frit_importer *importer,
+                                            const frit_onnx_sequence *first,
+                                            frit_onnx_sequence rest);
 
 #endif
