@@ -118,9 +118,7 @@ class Epilogue:
         """Ends both traces. What is written must not also be read under another name."""
         survey, written = self.survey, list(dict.fromkeys(self._written))
         if written:
-            spots = [place.spot for place in survey.places]
-            spots += [entry[3] for entry in survey.tensors] + [entry[2] for entry in survey.copies]
-            everything = dict.fromkeys([*written, *(spot.register for spot in spots)])
+            everything = dict.fromkeys([*written, *(spot.register for spot in survey.changeable())])
             survey.text.add("what is written", "check_apart", *everything, length=len(written))
         survey.text.add("", "return", *(survey.inputs if self.needs_graph else ()), *self.passed)
         self.text.add("", "return", result)

@@ -23,6 +23,10 @@ class Unguardable(Exception):
     """A function reaches or does something that a prologue or an epilogue cannot stand for."""
 
 
+class MeetsPyTorch(Exception):
+    """A function that was taken for one of frit's tensors has turned out to be PyTorch's."""
+
+
 def refusal(message: str) -> Exception:
     """The exception for an op that has refused its operands or attributes."""
     if "not defined for" in message:
@@ -32,9 +36,9 @@ def refusal(message: str) -> Exception:
     return AxisError(message) if "out of range for rank" in message else ValueError(message)
 
 
-def user_line() -> str:
-    """The innermost place that is running outside this package, as "train.py:40"."""
+def user_line(skipped: tuple[str, ...] = ()) -> str:
+    """The innermost place running outside this package and those folders, as "train.py:40"."""
     frame: FrameType = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, *skipped)):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}".encode(errors="replace").decode()

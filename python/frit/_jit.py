@@ -1,12 +1,13 @@
 """frit.jit and frit.trace."""
 
+import contextlib
 import functools
 import inspect
 import types
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from frit import _native, _tracer
 from frit._arrays import dtype_name
 from frit._creation import asarray
 from frit._epilogue import Epilogue
-from frit._errors import Unguardable
+from frit._errors import MeetsPyTorch, Unguardable
 from frit._program import Program
 from frit._prologue import Spot, Survey
+from frit._reach import is_pytorchs
 from frit._symbols import local
 from frit._tensor import Tensor
 from frit._traces import TraceText
@@ -50,9 +52,18 @@ class _Version:
     epilogue: TraceText
 
 
+def _entry_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    return getattr(function, "forward", function) if is_pytorchs(function) else function
+
+
+def _shows_pytorch(function: Callable[..., Any], arguments: Any) -> bool:
+    owner = getattr(function, "__self__", function)
+    return any(map(is_pytorchs, [owner, *leaves_of(arguments).values()]))
+
+
 def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
     try:
-        parameters = list(inspect.signature(function).parameters.values())
+        parameters = list(inspect.signature(_entry_of(function)).parameters.values())
     except (TypeError, ValueError):
         parameters = []
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
@@ -76,7 +87,8 @@ class Jitted(_native.Function):
         return self if instance is None else types.MethodType(self, instance)
 
     def __repr__(self) -> str:
-        return f"frit.jit({self.__wrapped__!r})"
+        inner = self.__wrapped__
+        return f"frit.jit({type(inner).__name__ if is_pytorchs(inner) else repr(inner)})"
 
     @property
     def traces(self) -> tuple[Traces, ...]:
@@ -92,7 +104,7 @@ class Jitted(_native.Function):
             f"version {i} was compiled because {v.reason}" for i, v in enumerate(self._versions)
         ]
         if self._refusal:
-            lines.append(f"other calls run on lazy tensors, because {self._refusal}")
+            lines.append(f"other calls run without tracing, because {self._refusal}")
         return "\n".join(lines) or "nothing has been compiled"
 
     # ---- When no version has run ----
@@ -113,6 +125,8 @@ class Jitted(_native.Function):
         return map_leaves(lambda _, x: asarray(x) if type(x) is np.ndarray else x, result)
 
     def _compile_and_try(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        if self._overlaps():
+            return ()
         reason = self._last_miss()
         try:
             if len(self._versions) == MOST_VERSIONS:
@@ -120,10 +134,17 @@ class Jitted(_native.Function):
             self._compile(reason, args, kwargs)
         except Unguardable as error:
             self._refusal = str(error)
-            message = f"{self!r} runs on lazy tensors instead, because {error}"
+            message = f"{self!r} runs without tracing, because {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
             return ()
         return self._try(*args, **kwargs)
+
+    def _overlaps(self) -> bool:
+        """Whether a version fitted but for shared memory, as a new one would too."""
+        return any(
+            version.prologue.lines[self._missed_line(i) - 1].startswith("check_apart")
+            for i, version in enumerate(self._versions)
+        )
 
     def _last_miss(self) -> str:
         if not self._versions:
@@ -136,17 +157,29 @@ class Jitted(_native.Function):
         return f"{subject} changed, and failed `{prologue.readable(line)}`"
 
     def _compile(self, reason: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        survey = Survey(self._history, generalizes=True)
+        if not any(map(is_pytorchs, [self.__wrapped__, *args, *kwargs.values()])):
+            with contextlib.suppress(MeetsPyTorch):
+                return self._compile_as(Survey, Epilogue, reason, args, kwargs)
+        from frit._torch.epilogue import TorchEpilogue
+        from frit._torch.prologue import TorchSurvey
+
+        return self._compile_as(TorchSurvey, TorchEpilogue, reason, args, kwargs)
+
+    def _compile_as(
+        self, start: type[Survey], end: Callable[[Any], Epilogue], reason: str, *call: Any
+    ) -> None:
+        survey = start(self._history, generalizes=True)
         try:
-            self._add_version(survey, reason, self._trace(survey, args, kwargs))
+            self._add_version(reason, self._trace(end(survey), *call))
             return
-        except (TypeError, ValueError, NotImplementedError):
+        except (TypeError, ValueError, RuntimeError):
             if not survey.has_symbols:  # which some op or library may have refused
                 raise
-        survey = Survey(self._history, generalizes=False)
-        self._add_version(survey, reason, self._trace(survey, args, kwargs))
+        survey = start(self._history, generalizes=False)
+        self._add_version(reason, self._trace(end(survey), *call))
 
-    def _add_version(self, survey: Survey, reason: str, epilogue: Epilogue) -> None:
+    def _add_version(self, reason: str, epilogue: Epilogue) -> None:
+        survey = epilogue.survey
         compiled = survey.compile() if epilogue.needs_graph else None
         computation = survey.graph.show("graph") if compiled else ""
         self._constants.append(tuple(survey.text.constants))
@@ -154,8 +187,8 @@ class Jitted(_native.Function):
         self._versions.append(_Version(reason, survey.text, computation, epilogue.text))
         self._history |= survey.numbers
 
-    def _trace(self, survey: Survey, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Epilogue:
-        text = survey.text
+    def _trace(self, epilogue: Epilogue, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Epilogue:
+        survey, text = epilogue.survey, epilogue.survey.text
         with survey.active():
             try:
                 keywords = text.get("the keywords", "unpack_cache_info")
@@ -165,13 +198,12 @@ class Jitted(_native.Function):
                     survey.visit(x, Spot(text.get(name, "unpack_trivial"), name, True))
                     for name, x in zip(names, [*args, *kwargs.values()], strict=True)
                 ]
-                name = getattr(self, "__name__", "the function")
+                name = getattr(self, "__name__", type(self.__wrapped__).__name__)
                 function = Spot(text.constant(self.__wrapped__), name, True)
                 survey.visit(self.__wrapped__, function)
                 survey.finish_walk()
                 named = dict(zip(kwargs, given[len(args) :], strict=True))
-                result = self.__wrapped__(*given[: len(args)], **named)
-                epilogue = Epilogue(survey)
+                result = survey.call(self.__wrapped__, given[: len(args)], named)
                 built = epilogue.build(result, keeps_arrays=False)
                 epilogue.write_changes()
                 epilogue.finish(built)
@@ -187,9 +219,15 @@ def jit(function: Callable[..., Any]) -> Jitted:
 
     The function is traced when it is called in a new way, and otherwise its compiled version runs.
     Sizes and numbers that change become symbolic. Arrays come back as tensors.
+
+    It may also be a function of PyTorch's tensors; or a module, which gives a module.
     """
     if not callable(function):
         raise TypeError(f"jit takes a function, not {type(function).__name__}")
+    if is_pytorchs(function):
+        from frit._torch.module import jit_module
+
+        return cast(Jitted, jit_module(function, Jitted(function)))
     return Jitted(function)
 
 
@@ -200,7 +238,7 @@ def _dotted(path: Path) -> str:
     return ".".join(map(str, path))
 
 
-def _shape_of(name: str, x: Tensor, named: Any, sizes: dict[str, int]) -> list[int | str]:
+def _shape_of(name: str, x: Any, named: Any, sizes: dict[str, int]) -> list[int | str]:
     shape: list[int | str] = list(x.shape)
     for axis, symbol in named.items() if isinstance(named, Mapping) else enumerate(named):
         if symbol is None:
@@ -215,6 +253,31 @@ def _shape_of(name: str, x: Tensor, named: Any, sizes: dict[str, int]) -> list[i
     return shape
 
 
+class ProgramTracer(_tracer.GraphTracer):
+    """The steps of `trace` that depend on the kind of tensors."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._inputs: list[tuple[Tensor, _native.Value]] = []
+
+    def is_input(self, leaf: Any) -> bool:
+        return isinstance(leaf, Tensor | np.ndarray | np.generic)
+
+    def stand_in(self, name: str, leaf: Any, shape: list[int | str]) -> Any:
+        model = _native.record("zeros", f"shape={list(leaf.shape)}")
+        x = _native.record("convert", f"dtype={dtype_name(leaf.dtype)}", model)
+        self.add_input(name, x, shape)
+        self._inputs.append((x, self.value_of(x)))
+        return x
+
+    def finish(self, outputs: dict[str, Any]) -> None:
+        for name, leaf in outputs.items():
+            self.graph.output(name, self.value_of(asarray(leaf)))
+        for x, original in self._inputs:
+            if self.value_of(x) is not original:
+                self.graph.apply("copy", (self.value_of(x), original), "", 1)
+
+
 def trace(
     function: Callable[..., Any],
     /,
@@ -227,29 +290,30 @@ def trace(
     "batch.tokens" inside a nest. All else is fixed as it is now. `axes` names the extents that may
     vary, as in {"x": {0: "batch"}}. The outputs are named likewise, or "output", "output.0"...
     """
-    tracer, unused = _tracer.GraphTracer(), dict(axes or {})
-    inputs: dict[str, tuple[Tensor, Any]] = {}
+    maker = ProgramTracer()
+    if _shows_pytorch(function, examples):
+        from frit._torch.program import TorchProgramTracer
+
+        maker = TorchProgramTracer()
+    unused, inputs = dict(axes or {}), []
 
     def stand_in(path: Path, leaf: Any) -> Any:
-        if not isinstance(leaf, Tensor | np.ndarray | np.generic):
+        if not maker.is_input(leaf):
             return leaf
-        name, model = _dotted(path), _native.record("zeros", f"shape={list(leaf.shape)}")
-        x = _native.record("convert", f"dtype={dtype_name(leaf.dtype)}", model)
-        tracer.add_input(name, x, _shape_of(name, x, unused.pop(name, ()), tracer.sizes))
-        inputs[name] = x, tracer.value_of(x)
-        return x
+        inputs.append(name := _dotted(path))
+        return maker.stand_in(name, leaf, _shape_of(name, leaf, unused.pop(name, ()), maker.sizes))
 
-    with tracer.active():
+    with maker.active():
         names = _argument_names(function, len(examples))
         given = [map_leaves(stand_in, x, (name,)) for name, x in zip(names, examples, strict=True)]
         if unused:
-            raise ValueError(f"`axes` names {list(unused)}, but the inputs are {list(inputs)}")
-        result = function(*given)
+            raise ValueError(f"`axes` names {list(unused)}, but the inputs are {inputs}")
+        result = maker.call(function, given, {})
         is_named = not isinstance(result, list) and type(result) is not tuple
-        for path, leaf in leaves_of(result).items():
-            name = _dotted(path if path and is_named else ("output", *path))
-            tracer.graph.output(name, tracer.value_of(asarray(leaf)))
-        for x, original in inputs.values():
-            if tracer.value_of(x) is not original:
-                tracer.graph.apply("copy", (tracer.value_of(x), original), "", 1)
-    return Program(tracer.compile())
+        maker.finish(
+            {
+                _dotted(path if path and is_named else ("output", *path)): leaf
+                for path, leaf in leaves_of(result).items()
+            }
+        )
+    return Program(maker.compile())

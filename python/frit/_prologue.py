@@ -23,8 +23,8 @@ import numpy as np
 
 from frit import _native
 from frit._arrays import dtype_name
-from frit._errors import Unguardable
-from frit._reach import is_library, names_in
+from frit._errors import MeetsPyTorch, Unguardable
+from frit._reach import is_library, is_pytorchs, names_in
 from frit._symbols import Integer, Real, is_symbol
 from frit._tensor import Tensor, check_not_escaped, from_numpy, shared
 from frit._tracer import GraphTracer
@@ -90,6 +90,7 @@ class Survey(GraphTracer):
     """A trace with a prologue. `history` has, by path, the sizes and numbers of earlier traces."""
 
     has_guards = True
+    most_steps = MOST_STEPS
 
     def __init__(self, history: dict[str, tuple[Any, ...]], generalizes: bool) -> None:
         super().__init__()
@@ -180,6 +181,13 @@ class Survey(GraphTracer):
         self._reals[id(real)] = real, spot
         return real
 
+    def _shape(self, tensor: Any, spot: Spot) -> list[int | str]:
+        shape: list[int | str] = []
+        for axis, extent in enumerate(tensor.shape):
+            past = self._changes(f"{spot.path}.shape[{axis}]", extent)
+            shape.append(self._symbol(past) if past and extent > 1 else extent)
+        return shape
+
     def _visit_tensor(self, x: Any, spot: Spot) -> Tensor:
         if isinstance(x, Tensor):
             check_not_escaped(x)
@@ -187,11 +195,7 @@ class Survey(GraphTracer):
         tensor = (
             x if isinstance(x, Tensor) else shared(x) if is_plain else from_numpy(np.asarray(x))
         )
-        shape: list[int | str] = []
-        for axis, extent in enumerate(tensor.shape):
-            past = self._changes(f"{spot.path}.shape[{axis}]", extent)
-            shape.append(self._symbol(past) if past and extent > 1 else extent)
-        kind = self.add_input(f"x{len(self.inputs)}", tensor, shape)
+        kind = self.add_input(f"x{len(self.inputs)}", tensor, self._shape(tensor, spot))
         self.inputs.append(spot.register)
         self.text.add(spot.path, "check_tensor", spot.register, type=kind, plain="true")
         self.tensors.append((x, tensor, self.value_of(tensor), spot))
@@ -275,7 +279,7 @@ class Survey(GraphTracer):
         slots = [name for name, y in members if type(y) is types.MemberDescriptorType]
         slots = [name for name in slots if not name.startswith("__")]
         base = next((y for y in (dict, list, tuple) if isinstance(x, y)), object)
-        if _has_hidden_state(kind, base, len(slots)):
+        if has_hidden_state(kind, base, len(slots)):
             raise Unguardable(f"{spot.path} is a {kind.__name__}, whose state cannot be seen")
         self._guard(spot, "check_type", kind)
         self.visit(kind, Spot(self.text.constant(kind), kind.__name__, False))
@@ -286,6 +290,9 @@ class Survey(GraphTracer):
             self._visit_attributes(x, slots, spot)
 
     # ---- Code ----
+
+    def is_library(self, module: str | None, name: str = "") -> bool:
+        return is_library(module, name)
 
     def _namespace(self, target: Any, variables: Any, name: str) -> Place:
         """A module's or a class's variables, which the prologue knows by their identity."""
@@ -306,7 +313,7 @@ class Survey(GraphTracer):
             self._visit_item(place, name, variables, path)
         else:
             self.text.compare(path, variables, "lacks", self.text.constant(name))
-            is_library("builtins", name)
+            self.is_library("builtins", name)
 
     def _open_namespace(self, target: Any, variables: Any, name: str) -> None:
         """For one of which any attribute may be asked for."""
@@ -315,7 +322,7 @@ class Survey(GraphTracer):
 
     def _visit_class(self, kind: type, spot: Spot) -> None:
         self._is(spot, kind)
-        if is_library(kind.__module__, kind.__name__) or issubclass(kind, enum.Enum):
+        if self.is_library(kind.__module__, kind.__name__) or issubclass(kind, enum.Enum):
             return
         self._open_namespace(kind, vars(kind), kind.__name__)
         for name, member in vars(kind).items():
@@ -326,7 +333,7 @@ class Survey(GraphTracer):
 
     def _visit_module(self, module: types.ModuleType, spot: Spot) -> None:
         self._is(spot, module)
-        if is_library(module.__name__):
+        if self.is_library(module.__name__):
             self._libraries.append(module)
         else:
             self._open_namespace(vars(module), vars(module), module.__name__)
@@ -349,7 +356,7 @@ class Survey(GraphTracer):
                 code.co_freevars, function.__closure__, registers, strict=True
             ):
                 self.visit(cell, Spot(register, f"{name} in {code.co_name}", False))
-        if is_library(variables.get("__name__", "__main__"), code.co_name):
+        if self.is_library(variables.get("__name__", "__main__"), code.co_name):
             return
         self._visit_attributes(function, ["__defaults__", "__kwdefaults__", "__dict__"], spot)
         names = names_in(code)
@@ -375,15 +382,15 @@ class Survey(GraphTracer):
                     self._visit_name(place, name)
         for module in self._libraries:
             if module.__name__ == "numpy" and "random" in self.names:
-                is_library("numpy.random")
+                self.is_library("numpy.random")
             for name in self.names:
-                is_library(module.__name__, name)
+                self.is_library(module.__name__, name)
 
     # ---- The walk ----
 
     def visit(self, x: Any, spot: Spot) -> Any:
         """Guards an object, and returns what is to stand in its place."""
-        if len(self.text.lines) > MOST_STEPS:
+        if len(self.text.lines) > self.most_steps:
             raise Unguardable(f"it reaches too many objects to check, such as {spot.path}")
         if is_symbol(x):
             raise Unguardable(f"{spot.path} was left by an earlier trace")
@@ -423,10 +430,17 @@ class Survey(GraphTracer):
                 )
             return stand_in
         self.objects[id(x)] = x, x, spot
-        if isinstance(x, Tensor) or type(x) is np.ndarray:
-            stand_in = (self._visit_tensor if isinstance(x, Tensor) else self._visit_array)(x, spot)
-            self.objects[id(x)] = self.objects[id(stand_in)] = x, stand_in, spot
-            return stand_in
+        stand_in = self._visit_new(x, spot)
+        self.objects[id(x)] = self.objects[id(stand_in)] = x, stand_in, spot
+        return stand_in
+
+    def _visit_new(self, x: Any, spot: Spot) -> Any:
+        if isinstance(x, Tensor):
+            return self._visit_tensor(x, spot)
+        if type(x) is np.ndarray:
+            return self._visit_array(x, spot)
+        if is_pytorchs(x):
+            raise MeetsPyTorch
         self._visit_object(x, spot)
         return x
 
@@ -444,7 +458,7 @@ class Survey(GraphTracer):
         elif kind is types.BuiltinFunctionType:
             self._equals(spot, x)
             if x.__self__ is None or isinstance(x.__self__, types.ModuleType):
-                is_library(x.__module__, x.__name__)
+                self.is_library(x.__module__, x.__name__)
             else:
                 self._attribute(x, "__self__", spot)
         elif parts:
@@ -476,6 +490,11 @@ class Survey(GraphTracer):
             self._visit_dict(x, spot)
 
     # ---- Afterwards ----
+
+    def changeable(self) -> list[Spot]:
+        """All that a write could change."""
+        spots = [place.spot for place in self.places]
+        return spots + [entry[3] for entry in self.tensors] + [entry[2] for entry in self.copies]
 
     def changes(self, place: Place, since: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
         """Each key whose value is not what it was, with the value that it has now."""
@@ -527,7 +546,7 @@ def _is_users_method(name: str, member: Any) -> bool:
     return code is not None and (name == "__init__" or not is_generated)
 
 
-def _has_hidden_state(kind: type, base: type, slot_count: int) -> bool:
+def has_hidden_state(kind: type, base: type, slot_count: int) -> bool:
     """Whether instances hold more than their base, their slots and their dict."""
     if (kind.__module__ == "collections" and base is dict) or kind is types.SimpleNamespace:
         return False

@@ -34,6 +34,14 @@ def is_library(module: str | None, name: str = "") -> bool:
     return True
 
 
+def is_pytorchs(x: object) -> bool:
+    """Whether it is one of PyTorch's tensors or modules, or a part of the package itself."""
+    if isinstance(x, types.ModuleType):
+        return x.__name__.partition(".")[0] == "torch"
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(x, torch.Tensor | torch.nn.Module)
+
+
 @dataclass(frozen=True)
 class Names:
     globals: tuple[str, ...]  # that the code reads or writes

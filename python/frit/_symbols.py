@@ -51,6 +51,10 @@ def _is_number(x: object) -> bool:
     return type(x) in (int, float, bool) or is_symbol(x)
 
 
+def _is_tensor(x: object) -> bool:
+    return hasattr(x, "_traced") or (hasattr(x, "__torch_function__") and not is_symbol(x))
+
+
 def concrete(x: Any) -> Any:
     """The value of a symbol, which the trace then depends on; anything else as it is."""
     if not is_symbol(x):
@@ -72,7 +76,7 @@ def _arithmetic(function: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any]
     def combine(a: Any, b: Any) -> Any:
         if not (_is_number(a) and _is_number(b)):
             other = b if is_symbol(a) else a
-            if hasattr(other, "_traced"):
+            if _is_tensor(other):
                 return NotImplemented
         elif all(x.is_live() for x in (a, b) if is_symbol(x)):
             whole = isinstance(a, int) and isinstance(b, int) and function is not operator.truediv
@@ -88,7 +92,7 @@ def _comparison(relation: str) -> Callable[..., Any]:
     function, opposite = _RELATIONS[relation]
 
     def compare(a: "Symbol", b: Any) -> Any:
-        if hasattr(b, "_traced"):
+        if _is_tensor(b):
             return NotImplemented
         if type(a) is type(b) is Integer and a.text == b.text:
             return function(0, 0)

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -70,13 +70,19 @@ class GraphTracer:
                     self._marked.pop()._traced = None
                 self._constants.clear()
 
-    def compile(self) -> _native.Compiled:
+    def call(self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Runs the function on the stand-ins."""
+        return function(*args, **kwargs)
+
+    def give_weights(self) -> None:
         weights = self._weights.items()
         self.graph.set_weights(
             {name: (dtype_name(x.dtype), x.shape, None, x.ctypes.data) for name, x in weights}
         )
-        device, strict, threads = _settings.current
-        return _native.compile(self.graph, False, b"", device, "native", strict, (), (), threads)
+
+    def compile(self) -> _native.Compiled:
+        self.give_weights()
+        return compile_graph(self.graph)
 
     # ---- Tensors ----
 
@@ -113,16 +119,18 @@ class GraphTracer:
             value: _native.Value = tensor._traced.value
             return value
         if id(tensor) not in self._constants:
-            self._constants[id(tensor)] = tensor, self._constant(tensor._numpy("a constant"))
+            self._constants[id(tensor)] = tensor, self.constant(tensor._numpy("a constant"))
         return self._constants[id(tensor)][1]
 
-    def _constant(self, array: Any) -> _native.Value:
+    def constant(self, array: Any) -> _native.Value:
         if array.size <= _LARGEST_LITERAL and array.dtype.kind in "biuf":
             values = array.ravel().tolist() if array.ndim else array.item()
             return self._op("literal", dtype=array.dtype, shape=array.shape, values=values)
         if dtype_name(array.dtype) in PACKED:
-            return self._op("convert", self._constant(array.astype(np.float32)), dtype=array.dtype)
-        name = f"constant{len(self._weights)}"
+            return self._op("convert", self.constant(array.astype(np.float32)), dtype=array.dtype)
+        return self.weight(f"constant{len(self._weights)}", array)
+
+    def weight(self, name: str, array: Any) -> _native.Value:
         self._weights[name] = np.array(array != 0 if array.dtype == bool else array, order="C")
         return self._op("weight", name=name, dtype=array.dtype, shape=array.shape)
 
@@ -140,7 +148,7 @@ class GraphTracer:
                 if not limits.min <= plain <= limits.max:
                     raise OverflowError(f"{dtype} cannot hold {plain}")
             with np.errstate(over="ignore"):
-                return self._constant(np.array(plain, numpy_dtype(dtype)))
+                return self.constant(np.array(plain, numpy_dtype(dtype)))
         value = number.node if type(number) is Real else self._op("extent", value=number)
         if value.dtype == dtype:
             return value
@@ -203,6 +211,11 @@ class GraphTracer:
             "Python needs the size of an axis that is symbolic. Compute with x.shape[0] instead "
             "of len(x), loop with ops instead of range(), or leave that axis out of `axes`"
         )
+
+
+def compile_graph(graph: _native.Graph) -> _native.Compiled:
+    device, strict, threads = _settings.current
+    return _native.compile(graph, False, b"", device, "native", strict, (), (), threads)
 
 
 def _is_huge(number: Any) -> bool:

@@ -28,9 +28,9 @@ def make_record(kind: Any, fields: dict[Any, Any]) -> Any:
     """A dataclass gets its fields as they are, without running its own code again."""
     if issubclass(kind, tuple):
         return tuple.__new__(kind, fields.values())
-    if issubclass(kind, dict):
+    if kind is OrderedDict:
         return kind(fields)
-    record = object.__new__(kind)
+    record = (kind if issubclass(kind, dict) else object).__new__(kind)
     for name, value in fields.items():
         object.__setattr__(record, name, value)
     return record

@@ -107,6 +107,14 @@ static PyObject *lend_host_hooks(PyObject *Py_UNUSED(module), PyObject *argument
     Py_RETURN_NONE;
 }
 
+static PyObject *lend_foreign_tensors(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    if (!PyArg_ParseTuple(arguments, "O!O:lend_foreign_tensors", &PyType_Type,
+                          &host_hooks.foreign_type, &host_hooks.foreign_memory))
+        return NULL;
+    Py_INCREF(arguments); /* which keeps them for ever */
+    Py_RETURN_NONE;
+}
+
 /* Takes an op, and for each operand its dtype and whether it is weak. Gives the settled dtypes. */
 static PyObject *settle_numbers(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *op, *name;
@@ -131,6 +139,8 @@ static PyObject *settle_numbers(PyObject *Py_UNUSED(module), PyObject *arguments
     return settled;
 }
 
-PyMethodDef function_functions[] = {{"lend_host_hooks", lend_host_hooks, METH_VARARGS, NULL},
-                                    {"settle_numbers", settle_numbers, METH_VARARGS, NULL},
-                                    {0}};
+PyMethodDef function_functions[] = {
+    {"lend_host_hooks", lend_host_hooks, METH_VARARGS, NULL},
+    {"lend_foreign_tensors", lend_foreign_tensors, METH_VARARGS, NULL},
+    {"settle_numbers", settle_numbers, METH_VARARGS, NULL},
+    {0}};

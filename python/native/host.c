@@ -149,9 +149,32 @@ static bool describe_numpy(PyObject *object, bool with_elements, frit_object_ten
     return is_plain;
 }
 
+static bool is_foreign(PyObject *object) {
+    return host_hooks.foreign_type && PyObject_TypeCheck(object, host_hooks.foreign_type);
+}
+
+/* It counts as a subtype, so that no version for frit's own tensors takes it. */
+static bool describe_foreign(PyObject *object, frit_object_tensor *tensor) {
+    PyObject *answer = PyObject_CallOneArg(host_hooks.foreign_memory, object), *described;
+    memory given;
+    bool found = answer && PyArg_ParseTuple(answer, "Op", &described, &tensor->requires_grad) &&
+                 read_memory(described, &given) && given.rank <= MOST_AXES;
+    Py_XDECREF(answer);
+    if (!found) return false;
+    tensor->dtype = given.dtype;
+    tensor->rank = given.rank;
+    tensor->data = given.data;
+    tensor->is_subtype = true;
+    tensor->is_strided = given.is_strided;
+    memcpy(tensor->shape, given.shape, given.rank * sizeof *given.shape);
+    if (given.is_strided) memcpy(tensor->strides, given.strides, given.rank * sizeof *given.shape);
+    return true;
+}
+
 static int describe(void *Py_UNUSED(data), frit_object object, frit_object_tensor *tensor) {
     if (as_tensor(object)) return describe_array(as_tensor(object)->array, tensor);
     if (describe_numpy(object, false, tensor)) return true;
+    if (is_foreign(object)) return describe_foreign(object, tensor);
     PyObject *answer = PyObject_CallOneArg(host_hooks.describe, object), *made;
     bool found = answer && PyArg_ParseTuple(answer, "O!pp", hooks.tensor_type, &made,
                                             &tensor->requires_grad, &tensor->is_subtype);
@@ -177,6 +200,7 @@ static frit_object elements(void *Py_UNUSED(data), frit_object given, frit_objec
     PyObject *object = memory_of(given);
     if (as_tensor(object)) return elements_of_own(as_tensor(object), tensor);
     if (describe_numpy(object, true, tensor)) return Py_NewRef(object);
+    if (is_foreign(object)) return describe_foreign(object, tensor) ? Py_NewRef(object) : NULL;
     PyObject *copy = PyObject_CallOneArg(host_hooks.copy, object);
     PyObject *storage = copy ? elements_of_own(as_tensor(copy), tensor) : NULL;
     Py_XDECREF(copy);
@@ -193,8 +217,23 @@ static frit_object new_tensor(void *Py_UNUSED(data), frit_dtype dtype, int rank,
     return wrap_array(array);
 }
 
+static bool span_of_foreign(PyObject *object, uintptr_t ends[2]) {
+    frit_object_tensor x = {0};
+    if (!describe_foreign(object, &x) || !x.is_strided) return false;
+    ends[0] = (uintptr_t)x.data;
+    ends[1] = ends[0] + frit_dtype_size(x.dtype);
+    bool is_empty = false;
+    for (int axis = 0; axis < x.rank; axis++) {
+        ends[x.strides[axis] > 0] += (x.shape[axis] - 1) * x.strides[axis];
+        is_empty |= x.shape[axis] == 0;
+    }
+    if (is_empty) ends[1] = ends[0];
+    return true;
+}
+
 static int span(void *Py_UNUSED(data), frit_object given, uintptr_t ends[2]) {
     PyObject *object = memory_of(given);
+    if (is_foreign(object)) return span_of_foreign(object, ends);
     ends[0] = (uintptr_t)object;
     ends[1] = ends[0] + 1;
     Py_buffer view;

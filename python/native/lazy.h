@@ -68,6 +68,8 @@ extern int tracers, tapes; /* at work in any thread */
 typedef struct python_host_hooks {
     PyTypeObject *array_type;
     PyObject *describe, *copy, *make_record;
+    PyTypeObject *foreign_type; /* PyTorch's tensors; NULL until a function of those is traced */
+    PyObject *foreign_memory;   /* gives one's `Memory`, and whether it requires a gradient */
 } python_host_hooks;
 
 extern python_host_hooks host_hooks;

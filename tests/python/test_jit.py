@@ -254,7 +254,7 @@ def test_what_cannot_be_guarded_is_not_cached(f, reason):
     with pytest.warns(RuntimeWarning, match=reason):
         first = jitted(X)
     assert isinstance(first, frit.Tensor) and first[0, 0] != jitted(X)[0, 0]
-    assert not jitted.traces and "lazy tensors" in jitted.explain()
+    assert not jitted.traces and "without tracing" in jitted.explain()
 
 
 def test_versions_are_bounded():

@@ -11,6 +11,8 @@ if not FULL:
 
 import transformers
 
+import frit
+
 TEXT = """A compiler reads a program and writes another that means the same. A tensor compiler reads
 sums and products of whole arrays, and writes the loops that a patient person would have written:
 loops that keep their numbers in registers, walk through memory in order, and never store what they
@@ -76,6 +78,20 @@ def test_a_llama_generates_with_few_compiles():
     assert 0 < graph_count() - before <= 4
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_jitted_llama_trains_and_generates(tmp_path):
+    rows = [{"input_ids": torch.randint(1, 64, (length,))} for length in range(5, 21)]
+    eager = small_llama()
+    model = frit.jit(copy.deepcopy(eager))
+    assert train(model, rows, tmp_path) == pytest.approx(train(eager, rows, tmp_path), abs=1e-3)
+    assert 0 < len(model.traces) <= 3
+    model = frit.jit(copy.deepcopy(eager).eval())
+    for length in 4, 7, 11:
+        prompt, how = torch.randint(3, 64, (1, length)), {"do_sample": False, "max_new_tokens": 12}
+        assert torch.equal(model.generate(prompt, **how), eager.eval().generate(prompt, **how))
+    assert 0 < len(model.traces) <= 5
+
+
 def test_distilgpt2_fine_tunes_with_the_losses_of_eager():
     name = "distilbert/distilgpt2"
     tokens = transformers.AutoTokenizer.from_pretrained(name)(TEXT, return_tensors="pt").input_ids
@@ -94,3 +110,7 @@ def test_distilgpt2_fine_tunes_with_the_losses_of_eager():
     wanted = list(losses(lambda model: model))
     got = list(losses(lambda model: compiled(model, fullgraph=False)))
     assert got == pytest.approx(wanted, abs=1e-3)
+    jitted = []
+    got = list(losses(lambda model: jitted.append(frit.jit(model)) or jitted[0]))
+    assert got == pytest.approx(wanted, abs=1e-3)
+    assert jitted[0].explain() == "version 0 was compiled because it was the first call"

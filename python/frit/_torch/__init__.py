@@ -7,4 +7,14 @@ host      the Python function that calls the regions, and PyTorch for the rest
 lowering  a region's nodes as a frit graph
 region    compiling and running that graph
 aten      each ATen op in terms of frit's catalogue; it knows nothing of the above
+
+frit.jit and frit.trace share `lowering` and `aten`, and do without Dynamo:
+
+recording    running a function on stand-ins, for its graph of ATen ops
+translation  that graph and its symbols as frit's
+prologue     guarding modules, tensors and PyTorch's settings
+epilogue     rebuilding the result, and cutting the graph into halves
+autograd     the backward half as a node of PyTorch's autograd
+module       what frit.jit makes of a module
+program      frit.trace
 """

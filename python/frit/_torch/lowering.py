@@ -56,7 +56,7 @@ def example_of(node: Node) -> Any:
 
 def origin_of(node: Node) -> str | None:
     """The user's file and line."""
-    return _innermost_line(node.meta.get("stack_trace") or "")
+    return node.meta.get("origin") or _innermost_line(node.meta.get("stack_trace") or "")
 
 
 @lru_cache(maxsize=1024)

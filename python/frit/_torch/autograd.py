@@ -1,0 +1,81 @@
+"""A computation's outputs as PyTorch's tensors, whose gradient is frit's backward half."""
+
+import threading
+from typing import Any
+
+import torch
+
+from frit import _settings
+from frit._native import Executable, Graph
+from frit._torch.host import boxed, carrier
+from frit._torch.recording import memory_of
+
+
+def _as_input(x: Any) -> torch.Tensor:
+    """As the forward half was given it."""
+    if isinstance(x, torch.Tensor):
+        return x
+    return carrier(abs(x)) if isinstance(x, int) else boxed(x)
+
+
+class Backward:
+    """A backward half, which is compiled when it is first needed.
+
+    `names` are those of the forward half's inputs, and then of its outputs. `reaches` has, for each
+    result, the inputs that it has a gradient by. `written` are those that the epilogue overwrites.
+    """
+
+    def __init__(
+        self, graph: Graph, names: list[str], reaches: list[set[int]], written: set[int]
+    ) -> None:
+        self.reaches, self.written = reaches, written
+        self.varying = sorted(set().union(*reaches))
+        self.needed = [names.index(name) for name in graph.input_names[len(reaches) :]]
+        self._graph, self._settings = graph, _settings.current
+        self._executable: Executable | None = None
+        self._compiling = threading.Lock()
+
+    def run(self, inputs: list[torch.Tensor], gradients: list[torch.Tensor]) -> None:
+        with self._compiling:
+            self._executable = self._executable or self._graph.compile(*self._settings)
+        given = [x.resolve_conj().resolve_neg() for x in inputs]
+        self._executable.run(
+            [*map(memory_of, given)], [*map(memory_of, gradients)], self._settings.threads
+        )
+
+
+class FritFunction(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, half: Backward, outputs: list[torch.Tensor], *inputs: Any) -> Any:
+        known, results = [*inputs, *outputs], outputs[: len(half.reaches)]
+        context.save_for_backward(
+            *(known[i].clone() if i in half.written else _as_input(known[i]) for i in half.needed)
+        )
+        context.half, context.input_count = half, len(inputs)
+        context.results = [(y.shape, y.dtype) for y in results]
+        context.gradients = [(inputs[i].shape, inputs[i].dtype) for i in half.varying]
+        context.set_materialize_grads(False)
+        pairs = zip(results, half.reaches, strict=True)
+        context.mark_non_differentiable(*(y for y, reach in pairs if not reach))
+        return tuple(results)
+
+    @staticmethod
+    def backward(context: Any, *cotangents: torch.Tensor | None) -> Any:
+        if torch.is_grad_enabled():
+            raise RuntimeError("a backward pass of frit.jit cannot be differentiated again")
+        half: Backward = context.half
+        given, reached = [], set()
+        for g, reach, (shape, dtype) in zip(cotangents, half.reaches, context.results, strict=True):
+            make = torch.zeros if reach else torch.empty  # which is never read
+            given.append(make(shape, dtype=dtype) if g is None else g)
+            reached |= set() if g is None else reach
+        gradients = [torch.empty(shape, dtype=dtype) for shape, dtype in context.gradients]
+        half.run([*given, *context.saved_tensors], gradients)
+        found = {i: g for i, g in zip(half.varying, gradients, strict=True) if i in reached}
+        return None, None, *map(found.get, range(context.input_count))
+
+
+def results_of(half: Backward | None, input_count: int, given: tuple[Any, ...]) -> Any:
+    """`given` are the inputs, if there is a backward half, and then the outputs."""
+    outputs = [torch.from_dlpack(y) for y in given[input_count:]]
+    return FritFunction.apply(half, outputs, *given[:input_count]) if half else outputs

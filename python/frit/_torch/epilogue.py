@@ -1,0 +1,163 @@
+"""The epilogue of a function of PyTorch's tensors, and the graph that it needs."""
+
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import torch
+
+from frit._epilogue import Epilogue
+from frit._errors import Unguardable
+from frit._native import Value
+from frit._prologue import Spot, has_hidden_state
+from frit._symbols import is_symbol
+from frit._torch.aten.terms import Term
+from frit._torch.autograd import Backward, results_of
+from frit._torch.lowering import SYMBOLIC
+from frit._torch.prologue import TorchSurvey
+from frit._torch.translation import Translation
+from frit._trees import fields_of
+
+
+class _SeededTranslation(Translation):
+    def __init__(self, survey: TorchSurvey) -> None:
+        super().__init__(survey.recorder, {})
+        self._survey = survey
+
+    def seed(self) -> Term:
+        return Term(self, self._survey.seed())
+
+
+class TorchEpilogue(Epilogue):
+    """It begins by making PyTorch's tensors of the computation's outputs."""
+
+    survey: TorchSurvey
+
+    def __init__(self, survey: TorchSurvey) -> None:
+        super().__init__(survey)
+        self._results: list[Any] = []  # tensors and symbols of PyTorch's, or values of the graph
+
+    def _output(self, value: Any) -> str:
+        self._results.append(value)
+        return f"%result{len(self._results) - 1}"
+
+    def _build_new(self, x: Any, keeps_arrays: bool) -> str:
+        kind = type(x)
+        if isinstance(x, torch.Tensor):
+            return self._output(x)
+        if isinstance(x, SYMBOLIC):
+            return self.text.get("", "unpack_number", self._output(x))
+        if kind in (torch.dtype, torch.device) or (kind is torch.Size and {*map(type, x)} <= {int}):
+            return self.text.constant(x)
+        if kind is torch.Size or kind.__module__ == "torch.return_types":
+            parts = self.text.get("", "pack_tuple", *map(self.build, x))
+            return self.text.get(
+                "", "unpack_item", self.text.constant(_Call(kind, kind.__name__)), parts
+            )
+        if isinstance(x, dict) and kind is not dict and fields_of(x) is not None:
+            record = super()._build_new(x, True)
+            for key, item in x.items():  # as those of transformers' ModelOutput
+                self.text.add("", "pack_item", record, self.build(key), self.build(item))
+            return record
+        if not is_symbol(x) and _is_plain_object(x):  # as transformers' caches are
+            fields = [part for item in vars(x).items() for part in item]
+            return self.text.get("", "pack_record", *map(self.build, [kind, *fields]))
+        return super()._build_new(x, True)
+
+    def write_changes(self) -> None:
+        for given, (spot, _) in self.survey.spots.items():
+            if given.is_written:
+                self._check_dense(spot, self.survey.objects[id(given.tensor)][0])
+                self._write(spot, "pack_item", ..., self._output(given.tensor))
+        super().write_changes()
+
+    def _check_dense(self, spot: Spot, original: torch.Tensor) -> None:
+        """What shares memory with a tensor depends on its strides, and stand-ins are contiguous."""
+        if not original.is_contiguous():
+            raise Unguardable(f"it writes to {spot.path}, which is not contiguous")
+        text = self.survey.text
+        dense = text.get(spot.path, "unpack_item", text.constant(_IS_CONTIGUOUS), spot.register)
+        text.add(spot.path, "check_truth", dense, truth="true")
+
+    # ---- The graph ----
+
+    def finish(self, result: str) -> None:
+        survey, recorder = self.survey, self.survey.recorder
+        varies = torch.is_grad_enabled()
+        reaches = [
+            recorder.reach(x) if varies and isinstance(x, torch.Tensor) else set()
+            for x in self._results
+        ]
+        nodes = recorder.close(self._results)
+        survey.recording.close()
+        try:
+            values = _SeededTranslation(survey).translate(nodes)
+            for value in values:
+                super()._output(value)
+            backward = self._derive(values, reaches) if any(reaches) else None
+        except NotImplementedError as error:
+            if survey.has_symbols:
+                raise
+            raise Unguardable(f"frit cannot compile {error}") from None
+        self.output_count = len(survey.forward.output_names)
+        self._hand_over(backward)
+        super().finish(result)
+
+    def _derive(self, values: list[Value], reaches: list[set[int]]) -> Backward:
+        survey, graph = self.survey, self.survey.graph
+        inputs = survey.recorder.inputs
+        varying = [inputs[i] for i in sorted(set().union(*reaches))]
+        cotangents = graph.apply("exogenous_like", tuple(values), "", len(values))
+        results, seeds = (tuple(compress(side, reaches)) for side in (values, cotangents))
+        try:
+            gradients = graph.vjp(results, seeds, tuple(x.value for x in varying))
+        except ValueError as error:
+            raise NotImplementedError(f"a gradient: {error}") from None
+        for x, gradient in zip(varying, gradients, strict=True):
+            graph.output(f"gradient_of_x{survey.spots[x][1]}", gradient)
+        survey.give_weights()
+        survey.forward, half = graph.halves()
+        return Backward(
+            half,
+            [*survey.forward.input_names, *survey.forward.output_names],
+            [{survey.spots[inputs[i]][1] for i in reach} for reach in reaches],
+            {place for x, (_, place) in survey.spots.items() if x.is_written},
+        )
+
+    def _hand_over(self, backward: Backward | None) -> None:
+        if not self._results:
+            return
+        given = [self._pass(Spot(x, "", False)) for x in self.survey.inputs if backward]
+        outputs = [f"%y{i}" for i in range(self.output_count)]
+        results = ", ".join(f"%result{i}" for i in range(len(self._results)))
+        maker = _Call(
+            partial(results_of, backward, len(given)), "autograd" if backward else "torch"
+        )
+        self.text.lines[:0] = [
+            f"%given = pack_tuple {', '.join([*given, *outputs])}",
+            f"%results = unpack_item {self.text.constant(maker)}, %given",
+            f"{results} = unpack_sequence %results",
+        ]
+        self.text.subjects[:0] = ["", "as PyTorch's tensors", ""]
+
+
+class _Call:
+    """A function that a trace can call, by asking it for an item."""
+
+    def __init__(self, function: Any, name: str) -> None:
+        self._function, self._name = function, name
+
+    def __getitem__(self, argument: Any) -> Any:
+        return self._function(argument)
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
+
+
+_IS_CONTIGUOUS = _Call(torch.Tensor.is_contiguous, "is_contiguous")
+
+
+def _is_plain_object(x: Any) -> bool:
+    kind = type(x)
+    is_special = isinstance(x, type | dict | list | tuple) or bool(getattr(kind, "__slots__", ()))
+    return hasattr(x, "__dict__") and not is_special and not has_hidden_state(kind, object, 0)

@@ -1,0 +1,329 @@
+"""frit.jit and frit.trace of PyTorch's functions and modules, beside eager PyTorch."""
+
+import collections
+import copy
+import dataclasses
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from eager import observe
+from torch import nn
+
+import frit
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # of running eagerly instead
+
+GAIN = 2.0
+
+
+@pytest.fixture(autouse=True)
+def evaluator():
+    """It needs no C compiler. The tests that call frit.configure() run generated code."""
+    frit.configure(device="reference")
+    yield
+    frit.configure()
+
+
+def assert_close(got, wanted):
+    torch.testing.assert_close(got, wanted, rtol=1e-4, atol=1e-4)
+
+
+def assert_as_eager(function, *calls):
+    twin = copy.deepcopy(function)
+    ours = frit.jit(twin)
+    modules = (twin, function) if isinstance(function, nn.Module) else (None, None)
+    for arguments in calls:
+        got = observe(ours, copy.deepcopy(arguments), modules[0])
+        assert_close(got, observe(function, arguments, modules[1]))
+    assert ours.traces
+    return ours
+
+
+def varying(*shape):
+    return torch.randn(shape, requires_grad=True)
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.unused = nn.Linear(4, 4), nn.Linear(4, 4), nn.Linear(1, 1)
+        self.scale = 1.5
+
+    def forward(self, x):
+        y = self.second(self.first(x).tanh()) * self.scale * GAIN
+        return y if self.training else -y
+
+
+# ---- Values and gradients ----
+
+
+def test_a_network_trains_at_any_batch_size_and_updates_its_statistics():
+    frit.configure()
+    layers = nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.ReLU(inplace=True), nn.Flatten()
+    net = nn.Sequential(*layers, nn.Linear(12, 2))
+    ours = assert_as_eager(net, *[(varying(rows, 2, 4, 4),) for rows in (2, 3, 5, 4)])
+    assert len(ours.traces) == 2 and "input changed" in ours.explain()
+    assert "exogenous_like" in ours.traces[1].computation
+    assert "Sequential.1.running_mean" in ours.traces[1].epilogue
+
+
+def test_attention_at_any_length():
+    layer = nn.TransformerEncoderLayer(8, 2, 8, dropout=0.0, batch_first=True)
+    ours = assert_as_eager(layer, *[(varying(2, length, 8),) for length in (3, 5, 7)])
+    assert len(ours.traces) == 2
+
+
+def test_gradients_stop_where_autograd_stops_them():
+    def function(x, w):
+        with torch.no_grad():
+            norm = (x * w).sum()
+        y = x * x.detach() + norm * w + x.data
+        y[0] += w[1]
+        return y, norm, y.argmax(), torch.arange(3) + torch.tensor([1, 2, 3]), x.max(0)
+
+    assert_as_eager(function, (varying(3), varying(3)))
+    assert [y.requires_grad for y in frit.jit(function)(varying(3), varying(3))[:2]] == [
+        True,
+        False,
+    ]
+
+
+def test_an_input_that_a_used_result_does_not_reach_has_no_gradient():
+    x, y = varying(2), varying(2)
+    frit.jit(lambda x, y: (x.sin(), y.cos()))(x, y)[0].sum().backward()
+    assert_close((x.grad, y.grad), (x.cos(), None))
+
+
+def test_strided_inputs_and_writes_to_inputs():
+    def function(x, out):
+        out[1:].mul_(x.reshape(-1)[:2])
+        return x + out.sum()
+
+    assert_as_eager(function, (torch.randn(3, 2).t(), torch.randn(3)))
+    x = varying(3)
+    given = x * 1
+    frit.jit(lambda x: (x * x).sum() + x.mul_(3).sum())(given).backward()
+    assert_close((given, x.grad), (3 * x, 2 * x + 3))
+
+
+def test_a_write_to_memory_that_is_shared_runs_eagerly():
+    ours = frit.jit(lambda x, y: x.add_(1) + y)
+    assert ours(torch.zeros(2), torch.zeros(2)).tolist() == [1, 1]
+    x = torch.zeros(3)
+    assert ours(x[:2], x[1:]).tolist() == [2, 1] and len(ours.traces) == 1
+
+
+def test_dropout_follows_the_seed_and_its_gradient_has_the_same_mask():
+    ours, x = frit.jit(nn.Dropout(0.25)), torch.ones(2000, requires_grad=True)
+    torch.manual_seed(1)
+    first, second = ours(x), ours(x)
+    torch.manual_seed(1)
+    assert torch.equal(ours(x), first) and not torch.equal(first, second)
+    assert 400 < (first == 0).sum() < 600
+    assert_close(torch.autograd.grad(first.sum(), x)[0], first)
+    assert torch.equal(ours.eval()(x), x)
+
+
+def test_numbers_that_change_become_symbolic():
+    def function(x, rate, count):
+        return x[:count] * rate / x.shape[0] + 1 / x.shape[0], x.shape[0] * 2, rate - x.sum()
+
+    calls = [(varying(n + 9), n / 8, n) for n in (2, 3, 4, 5)]
+    assert len(assert_as_eager(function, *calls).traces) == 2
+
+
+def test_a_branch_on_a_size_is_guarded():
+    def function(x):
+        return x.view(-1, 2).sum(1) if x.shape[0] % 2 == 0 else -x
+
+    ours = assert_as_eager(function, *[(torch.randn(n),) for n in (4, 6, 7, 8, 9, 1, 0)])
+    assert len(ours.traces) == 5
+
+
+# ---- Nothing is stale ----
+
+
+def tie(net):
+    net.second.weight = net.first.weight
+
+
+CHANGES = {
+    "eval": lambda net: net.eval(),
+    "attribute": lambda net: setattr(net, "scale", 3),
+    "global": lambda net: globals().update(GAIN=-GAIN),
+    "parameter": lambda net: setattr(net.first, "weight", nn.Parameter(torch.eye(4))),
+    "elements": lambda net: net.first.bias.data.add_(1),
+    "submodule": lambda net: setattr(net, "second", nn.Softmax(-1)),
+    "hook": lambda net: net.first.register_forward_hook(lambda module, args, y: y * 2),
+    "pre-hook": lambda net: net.register_forward_pre_hook(lambda module, args: args[0] + 1),
+    "forward": lambda net: setattr(net.first, "forward", torch.cos),
+    "frozen": lambda net: net.first.requires_grad_(False),
+    "tied": tie,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_module_gives_its_new_result(change):
+    net, x = Block(), varying(2, 4)
+    ours = frit.jit(net)
+    ours(x)
+    CHANGES[change](net)
+    assert_close(observe(ours, (x,), net), observe(net, (x,), net))
+    assert len(ours.traces) == (1 if change in ("parameter", "elements", "tied") else 2)
+
+
+def test_weights_that_are_untied_later():
+    net, x = Block(), varying(2, 4)
+    tie(net)
+    ours = frit.jit(net)
+    ours(x)
+    net.second.weight = nn.Parameter(torch.eye(4))
+    assert_close(observe(ours, (x,), net), observe(net, (x,), net))
+
+
+def test_pytorchs_settings_are_guarded(monkeypatch):
+    net, x = Block(), torch.randn(2, 4)
+    ours = frit.jit(net)
+    assert ours(x).requires_grad
+    for setting in torch.no_grad(), torch.inference_mode():
+        with setting:
+            assert not ours(x).requires_grad
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(ours(x), net(x), rtol=0.02, atol=0.02)
+    with nn.modules.module.register_module_forward_hook(lambda module, args, y: y + 1):
+        assert_close(ours(x), net(x))
+    monkeypatch.setattr(nn.Linear, "forward", lambda self, x: x + self.bias)
+    assert_close(ours(x), net(x))
+    assert "torch.grad_mode changed" in ours.explain()
+
+
+# ---- Modules and results ----
+
+
+def test_a_jitted_module_is_a_module():
+    net = Block()
+    ours = frit.jit(net)
+    assert isinstance(ours, Block) and list(ours.state_dict()) == list(net.state_dict())
+    assert [*map(id, ours.parameters())] == [*map(id, net.parameters())]
+    ours.scale = 4.0
+    assert ours.eval() is ours and not net.training and net.scale == 4.0
+    x, twin = torch.randn(2, 4), copy.deepcopy(ours)
+    assert_close((twin(x), frit.jit(nn.Sequential(ours))(x)), (net(x), net(x)))
+    assert twin.traces and twin.first.weight is not net.first.weight
+
+
+@dataclasses.dataclass
+class Output(collections.OrderedDict):
+    total: torch.Tensor
+    missing: None = None
+
+    def __post_init__(self):
+        self["total"] = self.total
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(2))
+        self.calls, self.notes = 0, {"last": torch.zeros(2)}
+
+    def forward(self, x):
+        self.total, self.notes["last"] = self.total + x * self.calls, x + 1
+        self.calls += 1
+        return {"output": Output(self.total), "shape": x.shape}
+
+
+def test_attributes_and_items_are_written_and_results_rebuilt():
+    net, eager = Counter(), Counter()
+    ours = frit.jit(net)
+    for x in torch.randn(5, 2):
+        got, wanted = ours(x), eager(x)
+        assert type(got["output"]) is Output and got["shape"] == (2,)
+        assert got["output"].total is got["output"]["total"] is net.total
+        assert_close(got["output"], wanted["output"])
+        assert_close((net.calls, net.notes), (eager.calls, eager.notes))
+    assert len(ours.traces) == 2
+
+
+# ---- What cannot be traced ----
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x if x.sum() > 0 else -x, lambda x: x[x > 0], lambda x: x.tolist()]
+)
+def test_needing_a_value_says_what_to_do(function):
+    with pytest.raises(frit.TracingError, match=r"torch\.where"):
+        frit.jit(function)(torch.ones(2))
+
+
+class Straight(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x.round())
+    backward = staticmethod(lambda context, gradient: gradient)
+
+
+def clipped(x):
+    y = x * 3
+    y.detach().clamp_(-1, 1)
+    return y
+
+
+def hooked(x):
+    y = x * 3
+    y.register_hook(lambda gradient: -gradient)
+    return y
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: Straight.apply(x), "StraightBackward"),
+        (clipped, "unseen by autograd"),
+        (hooked, "register_hook"),
+        (lambda x: torch.linalg.inv(x), r"test_jit\.py:\d+: aten\._linalg"),
+        (lambda x: torch.special.bessel_j0(x.detach()), r"test_jit\.py:\d+: aten\.special"),
+        (lambda x: x * random.choice([1]), "random"),
+    ],
+)
+def test_what_frit_cannot_stand_for_runs_eagerly_with_a_warning(function, reason):
+    x = varying(2, 2)
+    with pytest.warns(RuntimeWarning, match=reason):
+        assert_close(observe(frit.jit(function), (x,)), observe(function, (x,)))
+
+
+# ---- frit.trace ----
+
+
+def test_a_traced_module_runs_at_any_size_without_pytorch(tmp_path):
+    layer = nn.TransformerEncoderLayer(8, 2, 8, batch_first=True).eval()
+    program = frit.trace(layer, torch.randn(2, 3, 8), axes={"src": ["batch", "length"]})
+    assert program.inputs[0].shape == program.outputs[0].shape == ("batch", "length", 8)
+    for x in torch.randn(1, 1, 8), torch.randn(3, 5, 8):
+        assert_close(torch.tensor(program.run({"src": x.numpy()})["output"]), layer(x))
+    program.save(tmp_path / "layer.safetensors")
+    assert b"linear1.weight" in (tmp_path / "layer.safetensors").read_bytes()
+    np.save(tmp_path / "x.npy", x.numpy())
+    script = """if True:
+        import sys, frit, numpy as np
+        np.save("y.npy", frit.load("layer.safetensors").run({"src": np.load("x.npy")})["output"])
+        assert "torch" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert_close(torch.tensor(np.load(tmp_path / "y.npy")), layer(x))
+    frit.export(program, tmp_path / "c")
+    assert (tmp_path / "c" / "model.c").exists()
+
+
+def test_a_traced_function_checks_its_branches_and_writes_its_inputs():
+    def function(x):
+        return {"total": x.mul_(2).sum() if x.shape[0] > 2 else x.sum()}
+
+    program, x = frit.trace(function, torch.ones(3), axes={"x": ["n"]}), np.ones(5, np.float32)
+    assert program.run({"x": x})["total"] == 10 and x.tolist() == [2] * 5
+    with pytest.raises(IndexError, match="assumption"):
+        program.run({"x": x[:2]})
+    with pytest.raises(NotImplementedError, match="eval"):
+        frit.trace(nn.BatchNorm1d(2), torch.ones(3, 2))
