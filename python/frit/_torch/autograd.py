@@ -19,23 +19,26 @@ def _as_input(x: Any) -> torch.Tensor:
 
 
 class Backward:
-    """A backward half, which is compiled when it is first needed.
+    """A backward half, which is compiled when it is first needed. Without one, gradients are 0.
 
     `names` are those of the forward half's inputs, and then of its outputs. `reaches` has, for each
     result, the inputs that it has a gradient by. `written` are those that the epilogue overwrites.
     """
 
     def __init__(
-        self, graph: Graph, names: list[str], reaches: list[set[int]], written: set[int]
+        self, graph: Graph | None, names: list[str], reaches: list[set[int]], written: set[int]
     ) -> None:
         self.reaches, self.written = reaches, written
         self.varying = sorted(set().union(*reaches))
-        self.needed = [names.index(name) for name in graph.input_names[len(reaches) :]]
+        self.needed = [*map(names.index, graph.input_names[len(reaches) :])] if graph else []
         self._graph, self._settings = graph, _settings.current
         self._executable: Executable | None = None
         self._compiling = threading.Lock()
 
     def run(self, inputs: list[torch.Tensor], gradients: list[torch.Tensor]) -> None:
+        if not self._graph:
+            torch._foreach_zero_(gradients)
+            return
         with self._compiling:
             self._executable = self._executable or self._graph.compile(*self._settings)
         given = [x.resolve_conj().resolve_neg() for x in inputs]

@@ -4,6 +4,7 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+import numpy as np
 import torch
 
 from frit._epilogue import Epilogue
@@ -41,6 +42,16 @@ class TorchEpilogue(Epilogue):
         self._results.append(value)
         return f"%result{len(self._results) - 1}"
 
+    def build(self, x: Any, keeps_arrays: bool = True) -> str:
+        """A tensor that is returned as it came may be so only because its stand-in is contiguous."""
+        if not keeps_arrays and isinstance(x, torch.Tensor) and id(x) in self.survey.objects:
+            original, _, spot = self.survey.objects[id(x)]
+            if not original.is_contiguous():
+                return self._output(x)
+            self._check_contiguous(spot)
+            return self._pass(spot)
+        return super().build(x, keeps_arrays or isinstance(x, np.ndarray))
+
     def _build_new(self, x: Any, keeps_arrays: bool) -> str:
         kind = type(x)
         if isinstance(x, torch.Tensor):
@@ -55,26 +66,28 @@ class TorchEpilogue(Epilogue):
                 "", "unpack_item", self.text.constant(_Call(kind, kind.__name__)), parts
             )
         if isinstance(x, dict) and kind is not dict and fields_of(x) is not None:
-            record = super()._build_new(x, True)
+            record = super()._build_new(x, keeps_arrays)
             for key, item in x.items():  # as those of transformers' ModelOutput
-                self.text.add("", "pack_item", record, self.build(key), self.build(item))
+                self.text.add(
+                    "", "pack_item", record, self.build(key), self.build(item, keeps_arrays)
+                )
             return record
         if not is_symbol(x) and _is_plain_object(x):  # as transformers' caches are
             fields = [part for item in vars(x).items() for part in item]
             return self.text.get("", "pack_record", *map(self.build, [kind, *fields]))
-        return super()._build_new(x, True)
+        return super()._build_new(x, keeps_arrays)
 
     def write_changes(self) -> None:
         for given, (spot, _) in self.survey.spots.items():
             if given.is_written:
-                self._check_dense(spot, self.survey.objects[id(given.tensor)][0])
+                if not self.survey.objects[id(given.tensor)][0].is_contiguous():
+                    raise Unguardable(f"it writes to {spot.path}, which is not contiguous")
+                self._check_contiguous(spot)
                 self._write(spot, "pack_item", ..., self._output(given.tensor))
         super().write_changes()
 
-    def _check_dense(self, spot: Spot, original: torch.Tensor) -> None:
+    def _check_contiguous(self, spot: Spot) -> None:
         """What shares memory with a tensor depends on its strides, and stand-ins are contiguous."""
-        if not original.is_contiguous():
-            raise Unguardable(f"it writes to {spot.path}, which is not contiguous")
         text = self.survey.text
         dense = text.get(spot.path, "unpack_item", text.constant(_IS_CONTIGUOUS), spot.register)
         text.add(spot.path, "check_truth", dense, truth="true")
@@ -116,7 +129,12 @@ class TorchEpilogue(Epilogue):
         for x, gradient in zip(varying, gradients, strict=True):
             graph.output(f"gradient_of_x{survey.spots[x][1]}", gradient)
         survey.give_weights()
-        survey.forward, half = graph.halves()
+        half = None
+        try:
+            survey.forward, half = graph.halves()
+        except ValueError as error:
+            if "nowhere to cut" not in str(error):  # which it is when every gradient is zero
+                raise
         return Backward(
             half,
             [*survey.forward.input_names, *survey.forward.output_names],

@@ -197,6 +197,8 @@ class Recorder:
         """The places among the inputs of those that the result has a gradient by."""
         places = {id(x.leaf): i for i, x in enumerate(self.inputs)}
         steps, seen, reached = [result.grad_fn], {None}, set()
+        if result.requires_grad and id(result) in places:
+            return {places[id(result)]}
         while steps:
             if (step := steps.pop()) in seen:
                 continue
