@@ -98,20 +98,24 @@ static double cost_of_part(frit_expr part, frit_expr axis, int lanes) {
     return frit_is_shuffled_along(part, axis) ? fmin(4, 1.5 * lanes) : 1.5 * lanes;
 }
 
+/* A loop that is empty at the typical sizes is not free at those for which it runs. */
+static double count_when_run(const frit_plan *plan, frit_expr extent) {
+    return fmax(frit_plan_estimate(plan, extent), 1);
+}
+
 /* Instructions for one element, if vectors of `lanes` run along `axis`. */
 static double cost_along(const frit_plan *plan, frit_expr_list parts, frit_expr axis, int lanes) {
     frit_expr vectors = frit_expr_over_up(axis->extent, lanes);
 
     double cost = 0;
     for (int i = 0; i < parts.count; i++) cost += cost_of_part(parts.items[i], axis, lanes);
-    return cost * frit_plan_estimate(plan, vectors) /
-           fmax(frit_plan_estimate(plan, axis->extent), 1);
+    return cost * count_when_run(plan, vectors) / count_when_run(plan, axis->extent);
 }
 
 void frit_choose_vectors(const frit_plan *plan, frit_sweep *sweep) {
     frit_arena *arena = frit_arena_child(plan->arena);
     census stores = census_of_stores(arena, sweep), term = {.seen = {.arena = arena}};
-    double terms = frit_plan_estimate(
+    double terms = count_when_run(
         plan, frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items));
     if (sweep->term) take_census(&term, sweep->term);
     double least = INFINITY;

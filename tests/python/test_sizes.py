@@ -50,6 +50,20 @@ def test_a_batch_is_not_cut_into_bands_that_would_leave_one_task(layers):
     assert plan.count(" tiles\n") == 2 and "bands" not in plan
 
 
+def test_a_loop_that_is_empty_at_typical_sizes_still_loads_whole_vectors(tmp_path):
+    """A long sum is cut into blocks, of which short ones have none."""
+    (tmp_path / "sum.frit").write_text("""frit 1
+        %x = input x f32[a,b,16]
+        %y = input y f32[b,a,16]
+        %turned = transpose %y axes=[1,0,2]
+        %terms = mul %x, %turned
+        %sums = reduce_sum %terms axes=[0,1]
+        output sums = %sums
+    """)
+    kernels = call("show", tmp_path / "sum.frit", "--stage=kernels").stdout
+    assert " count " in kernels and "vector(" not in kernels
+
+
 def test_the_extent_after_strides_has_one_form(tmp_path):
     m = Model()
     x = halved = m.input(1, 8, "n")
