@@ -106,6 +106,8 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
     does later. Assigning to the tensor writes to that memory.
     """
     check_device(device)
+    if getattr(x, "is_neg", bool)():  # PyTorch exports the memory, and drops the sign
+        raise BufferError("this tensor is lazily negated; call its resolve_neg() first")
     exporter = _Integers(x)
     array: NDArray[Any] = np.from_dlpack(exporter)
     if exporter.is_bfloat:
