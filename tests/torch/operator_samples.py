@@ -8,6 +8,7 @@ import copy
 import warnings
 
 import torch
+from eager import compiled
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -82,13 +83,14 @@ def largest_tensor(sample):
     return max((x.numel() for x in leaves if torch.is_tensor(x)), default=0)
 
 
-def samples_of(op, most, dtype=torch.float32):
+def samples_of(op, most=None, dtype=torch.float32):
     """All of them, or `most` that are evenly spread; but not the few that have a huge tensor."""
     torch.manual_seed(0)
     varies = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
     drawn = [x for x in op.sample_inputs("cpu", dtype, requires_grad=varies) if not is_random(x)]
     drawn = [x for x in drawn if largest_tensor(x) <= MOST_ELEMENTS]
-    count = min(most, len(drawn))
+    assert drawn
+    count = min(most or len(drawn), len(drawn))
     return [Sample(op, drawn[(2 * i + 1) * len(drawn) // (2 * count)]) for i in range(count)]
 
 
@@ -123,20 +125,30 @@ def judge(name, sample, results, wanted):
         )
 
 
-def try_samples(name, samples):
+def try_as_a_user(name, sample, **options):
+    """Through Dynamo and AOTAutograd."""
+    torch.compiler.reset()
+    function = compiled(
+        lambda *args, **kwargs: sample.op.op(*args, **kwargs), fullgraph=False, **options
+    )
+    judge(name, sample, sample(sample.inputs, function), sample(sample.inputs))
+
+
+def try_samples(name, samples, device="reference"):
     """Fails on a wrong value. Returns the reasons, if any, why not all of it ran in frit."""
     if len(samples) > BATCH:
         batches = (samples[i : i + BATCH] for i in range(0, len(samples), BATCH))
-        return set().union(*(try_samples(name, batch) for batch in batches))
+        return set().union(*(try_samples(name, batch, device) for batch in batches))
     try:
         module, inputs = trace(samples)
-    except Exception as failure:  # Dynamo would break the graph there
+    except Exception as failure:  # Dynamo breaks the graph there, and frit has the pieces
         if len(samples) == 1:
+            try_as_a_user(name, samples[0], fallback=True, device=device)
             return {f"PyTorch cannot trace it: {type(failure).__name__} {str(failure)[:80]}"}
-        return set().union(*(try_samples(name, [sample]) for sample in samples))
+        return set().union(*(try_samples(name, [sample], device) for sample in samples))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        function = compile_aten(module, Options(fallback="warn", device="reference"))
+        function = compile_aten(module, Options(fallback="warn", device=device))
     wanted = [sample(copy.deepcopy(sample.inputs)) for sample in samples]
     results = iter(function(*inputs))
     for sample, expected in zip(samples, wanted, strict=True):

@@ -1,9 +1,10 @@
-"""Coverage of PyTorch's operators. The full run has every one, and otherwise a fixed slice."""
+"""Coverage of PyTorch's operators. The full run has every sample of every one, and so measures the
+lists below; otherwise it is a fixed slice."""
 
 import pytest
 import torch
-from eager import FULL, compiled, graph_count
-from operator_samples import OPERATORS, judge, samples_of, try_samples
+from eager import FULL, graph_count
+from operator_samples import OPERATORS, samples_of, try_as_a_user, try_samples
 
 from frit._torch.aten.table import decompositions, find_rule
 
@@ -34,7 +35,7 @@ REFUSED = {
     *(f"special.{name}" for name in _SPECIAL.split()),
 }
 NATIVE = sorted(OPERATORS.keys() - REFUSED)
-MOST_SAMPLES = 40 if FULL else 2
+MOST_SAMPLES = None if FULL else 2
 
 
 def test_most_operators_are_native():
@@ -59,6 +60,11 @@ def test_a_native_operator(name):
     assert not try_samples(name, samples_of(OPERATORS[name], MOST_SAMPLES))
 
 
+@pytest.mark.parametrize("name", NATIVE if FULL else NATIVE[30::100])
+def test_a_native_operator_as_native_code(name):
+    assert not try_samples(name, samples_of(OPERATORS[name], 6 if FULL else 2), device="cpu")
+
+
 @pytest.mark.parametrize("name", sorted(REFUSED)[:: 1 if FULL else 12])
 def test_another_operator_is_still_right(name):
     reasons = try_samples(name, samples_of(OPERATORS[name], MOST_SAMPLES))
@@ -68,6 +74,5 @@ def test_another_operator_is_still_right(name):
 @pytest.mark.parametrize("name", NATIVE[:: 12 if FULL else 60])
 def test_an_operator_as_native_code_through_torch_compile(name):
     (sample,), before = samples_of(OPERATORS[name], 1), graph_count()
-    function = compiled(lambda *args, **kwargs: sample.op.op(*args, **kwargs), fullgraph=False)
-    judge(name, sample, sample(sample.inputs, function), sample(sample.inputs))
+    try_as_a_user(name, sample)
     assert graph_count() > before
