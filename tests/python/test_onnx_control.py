@@ -114,6 +114,20 @@ def test_loops_and_scans(tmp_path, device):
     m.compare(tmp_path, device, [*rounds, {"n": 2, "count": 99, "f": 1}], atol=1e-5)
 
 
+def test_bags_between_offsets(tmp_path):
+    """As PyTorch exports EmbeddingBag, where the starts of one slice are another."""
+    m = Model()
+    x, offsets = m.input(7), m.given([0, 2, 2, 7], np.int64)
+
+    def bag(g, i, go):
+        places = [g.node("Add", i, ints(k)) for k in range(3)]
+        ends = [g.node("Slice", offsets, *places[k : k + 2]) for k in range(2)]
+        return [go, g.node("ReduceSum", g.node("Slice", x, *ends), keepdims=0)]
+
+    m.case("Loop", np.int64(3), np.bool_(True), body=m.subgraph(bag, NUMBER, FLAG))
+    m.compare(tmp_path, "reference")
+
+
 def test_what_a_loop_cannot_do_is_named(tmp_path):
     m = Model()
     body = m.subgraph(

@@ -168,6 +168,34 @@ def add_matmul_bits(m, a, depth, bits, block, zeros, *more, dtype=f32):
 
 
 @on_each_device
+def test_matmul_of_levels(tmp_path, device):
+    m = Model()
+    for kind, depth, columns in [(0, 64, 6), (1, 43, 7)]:
+        count, sizes = depth * columns, {"K": depth, "N": columns, "block_size": 32}
+        b = codes(m, u8, -(-count // 2)), scales(m, -(-count // 32))
+        m.case("MatMulBnb4", m.input("n", depth), *b, quant_type=kind, **sizes, **MICROSOFT)
+    m.compare(tmp_path, device, [{"n": 1}, {"n": 5}])
+
+
+@pytest.mark.parametrize(("each", "middle"), [((2,), 3), ((2, 20), 0)])
+def test_a_quantized_lstm(tmp_path, each, middle):
+    """Is the LSTM on its weights' numbers. ONNX Runtime also rounds the input and the state."""
+    m = Model(14)
+    x, layer = m.input(4, 2, 3), {"results": 3, "hidden_size": 5, "direction": "bidirectional"}
+    w, r, bias = small_codes(m, i8, 2, 3, 20), small_codes(m, i8, 2, 5, 20), m.normal(2, 40)
+    scale, zero = scales(m, *each, size=0.01), np.full(each, middle, i8)
+    rest = [bias, "", "", "", "", scale, zero, scale, zero]
+    m.case("DynamicQuantizeLSTM", x, w, r, *rest, **layer, **MICROSOFT)
+    numbers = [((q - f32(middle)) * scale.reshape(2, 1, -1)).transpose(0, 2, 1) for q in (w, r)]
+    m.case("LSTM", x, *numbers, bias, **layer)
+    feeds = m.feeds()
+    got, wanted = list(m.load(tmp_path).run(feeds).values()), by_onnx_runtime(m, feeds)
+    for i in range(3):
+        assert_same(got[i], wanted[3 + i], f"output {i}", atol=1e-5)
+        assert_same(got[i], wanted[i], f"output {i}", atol=1e-2)
+
+
+@on_each_device
 def test_matmul_of_few_bits(tmp_path, device):
     m = Model()
     a = m.input(1, "n", 160)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/onnx/quantized.h"
+#include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/blocks.h"
 #include "ops/checks.h"
@@ -95,6 +96,38 @@ static frit_value matmul_bits(frit_onnx_node *node) {
                             frit_onnx_input_like(node, 5, y), frit_shape_of(y)));
 }
 
+/* ---- MatMulBnb4, whose codes select levels, and whose blocks run on from row to row ---- */
+
+static frit_value levels_of(frit_onnx_node *node) {
+    static const float levels[][16] = {
+        {0, 1.F / 192, 2.F / 3, 1, 1.F / 3, 0.5F, 1.F / 6, 0.25F, /* FP4 */
+         0, -1.F / 192, -2.F / 3, -1, -1.F / 3, -0.5F, -1.F / 6, -0.25F},
+        {-1, -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F, -0.18477343F, /* NF4 */
+         -0.091050036F, 0, 0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F,
+         0.72295684F, 1}};
+    int64_t kind = frit_onnx_required_integer(node, "quant_type");
+    if (kind != 0 && kind != 1) FRIT_ONNX_INVALID(node, "quant_type cannot be %" PRId64, kind);
+    return frit_op_literal(node->graph, &(frit_tensor){FRIT_F32, 1, {16}, (void *)levels[kind]});
+}
+
+static frit_value matmul_levels(frit_onnx_node *node) {
+    frit_graph *graph = node->graph;
+    frit_onnx_attribute(node, "training_mode", FRIT_ONNX_INTEGER);
+    frit_expr shape[] = {size_attribute(node, "N"), size_attribute(node, "K")};
+    frit_expr block = size_attribute(node, "block_size"), count = frit_expr_mul(shape[0], shape[1]);
+    frit_expr one = frit_expr_index(graph->pool, 1), two = frit_expr_index(graph->pool, 2);
+    frit_value bytes = matrix_input(node, 1, "B", frit_expr_over_up(count, 2), one);
+    frit_value high_first = frit_op_flip(graph, unpacked(node, "B", bytes, 4, two), 1);
+    frit_value codes = frit_op_join_blocks(graph, high_first, 0, count);
+    frit_quantized w = {.codes =
+                            frit_op_take(graph, levels_of(node), as_dtype(codes, FRIT_I32), 0)};
+    w.scale = frit_onnx_input(node, 2);
+    frit_value matrix = frit_op_reshape(graph, dequantize_blocks(node, w, 0, block->number.integer),
+                                        (frit_extents){2, shape});
+    return frit_op_contract(graph, frit_onnx_input(node, 0), -1, matrix,
+                            frit_onnx_integer(node, "transB", 1) != 0);
+}
+
 /* ---- GatherBlockQuantized ---- */
 
 static frit_quantized table_of_bytes(frit_onnx_node *node, frit_quantized table, int bits) {
@@ -153,6 +186,7 @@ static frit_value gather_blocks(frit_onnx_node *node) {
 /* clang-format off */
 const frit_onnx_operator frit_microsoft_block_weights[] = {
     {"MatMulNBits",          matmul_bits,   FRIT_FLOATS,                            0},
+    {"MatMulBnb4",           matmul_levels, FRIT_FLOATS,                            0},
     {"GatherBlockQuantized", gather_blocks, FRIT_KIND_UNSIGNED | FRIT_KIND_STORAGE, 0},
     {0},
 };

@@ -1,16 +1,15 @@
 /* RNN, GRU and LSTM. The products with the input are one product before the loop. */
 #include <strings.h>
 
-#include "formats/onnx/node.h"
+#include "formats/onnx/quantized.h"
 #include "graph/control.h"
 #include "ops/activations.h"
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
-#include "ops/constants.h"
 #include "ops/creation.h"
 #include "ops/elementary.h"
-#include "ops/pointwise.h"
+#include "ops/formula.h"
 #include "ops/products.h"
 #include "ops/shapes.h"
 
@@ -55,14 +54,6 @@ static const activation activations[] = {
 };
 /* clang-format on */
 
-static frit_value with(frit_primitive op, frit_value x, double number) {
-    return frit_op_with_scalar(x->node->graph, op, x, number);
-}
-
-static frit_value unary(frit_primitive op, frit_value x) {
-    return frit_op_unary(x->node->graph, op, x);
-}
-
 static frit_value plus(frit_value x, frit_value y) {
     return frit_op_add(x->node->graph, x, y);
 }
@@ -72,30 +63,27 @@ static frit_value times(frit_value x, frit_value y) {
 }
 
 static frit_value held(frit_value x, double low, double high) {
-    return with(FRIT_OP_MINIMUM, with(FRIT_OP_MAXIMUM, x, low), high);
+    return WITH(MINIMUM, WITH(MAXIMUM, x, low), high);
 }
 
 static frit_value activate(activation f, frit_value x) {
     frit_graph *graph = x->node->graph;
-    frit_value scaled = with(FRIT_OP_MUL, x, f.alpha), is_negative = with(FRIT_OP_LESS, x, 0);
+    frit_value scaled = WITH(MUL, x, f.alpha), is_negative = WITH(LESS, x, 0);
     switch (f.function) {
     case RELU: return frit_op_relu(graph, x);
-    case TANH: return unary(FRIT_OP_TANH, x);
-    case SIGMOID: return unary(FRIT_OP_SIGMOID, x);
-    case SOFTSIGN: return frit_op_div(graph, x, with(FRIT_OP_ADD, unary(FRIT_OP_ABS, x), 1));
+    case TANH: return OF(TANH, x);
+    case SIGMOID: return OF(SIGMOID, x);
+    case SOFTSIGN: return frit_op_div(graph, x, WITH(ADD, OF(ABS, x), 1));
     case SOFTPLUS: return frit_op_logaddexp(graph, x, frit_op_scalar_like(graph, x, 0));
     case LEAKY_RELU: return frit_op_where(graph, is_negative, scaled, x);
     case THRESHOLDED_RELU:
-        return frit_op_where(graph, with(FRIT_OP_LESS, x, f.alpha),
-                             frit_op_scalar_like(graph, x, 0), x);
+        return frit_op_where(graph, WITH(LESS, x, f.alpha), frit_op_scalar_like(graph, x, 0), x);
     case ELU:
-        return frit_op_where(
-            graph, is_negative,
-            with(FRIT_OP_MUL, unary(FRIT_OP_EXPM1, with(FRIT_OP_MINIMUM, x, 0)), f.alpha), x);
-    case AFFINE: return with(FRIT_OP_ADD, scaled, f.beta);
-    case SCALED_TANH:
-        return with(FRIT_OP_MUL, unary(FRIT_OP_TANH, with(FRIT_OP_MUL, x, f.beta)), f.alpha);
-    default: return held(with(FRIT_OP_ADD, scaled, f.beta), 0, 1);
+        return frit_op_where(graph, is_negative, WITH(MUL, OF(EXPM1, WITH(MINIMUM, x, 0)), f.alpha),
+                             x);
+    case AFFINE: return WITH(ADD, scaled, f.beta);
+    case SCALED_TANH: return WITH(MUL, OF(TANH, WITH(MUL, x, f.beta)), f.alpha);
+    default: return held(WITH(ADD, scaled, f.beta), 0, 1);
     }
 }
 
@@ -153,7 +141,7 @@ static frit_value gate(const step *s, int which, frit_value sum) {
 }
 
 static frit_value rest_of(frit_value share) {
-    return with(FRIT_OP_ADD, unary(FRIT_OP_NEG, share), 1);
+    return WITH(ADD, OF(NEG, share), 1);
 }
 
 static void step_rnn(step *s) {
@@ -327,10 +315,10 @@ static layer layer_of(frit_onnx_node *node, const cell *kind, int directions) {
 }
 
 static frit_value recurrent(frit_onnx_node *node, const cell *kind) {
-    enum { FORWARD, REVERSE, BOTH };
+    enum { FORWARD, REVERSE, BOTH_WAYS };
     int way = frit_onnx_choice(node, "direction",
                                (const char *[]){"forward", "reverse", "bidirectional", NULL});
-    layer l = layer_of(node, kind, way == BOTH ? 2 : 1);
+    layer l = layer_of(node, kind, way == BOTH_WAYS ? 2 : 1);
     const frit_node *loops[2];
     for (int i = 0; i < l.directions; i++)
         loops[i] = run_direction(&l, i, way == REVERSE || i == 1);
@@ -352,11 +340,49 @@ static frit_value lstm(frit_onnx_node *node) {
     return recurrent(node, &(cell){step_lstm, 4, 0, 2, 3, {SIGMOID, TANH, TANH}, "input_forget"});
 }
 
+/* ---- DynamicQuantizeLSTM, which is an LSTM on the numbers that its weights stand for ---- */
+
+/* The scales and zeros are for each direction, or for each of its columns. */
+static frit_value per_direction(frit_onnx_node *node, frit_value each) {
+    if (!each) return NULL;
+    frit_op_insist(node->graph, node->op->name, "each scale and zero point", each,
+                   each->type.rank <= 2, "have at most 2 axes");
+    int rank = each->type.rank;
+    return rank ? frit_op_unsqueeze(node->graph, each, frit_axes_range(node->graph, 1, 4 - rank))
+                : each;
+}
+
+static frit_value dequantized_weights(frit_onnx_node *node, int codes, int scale) {
+    frit_quantized w = frit_onnx_quantized_input(node, codes, scale, scale + 1);
+    if (w.codes->type.rank != 3) FRIT_ONNX_INVALID(node, "W and R must have 3 axes");
+    w.scale = per_direction(node, w.scale);
+    w.zero = per_direction(node, w.zero);
+    return frit_op_move_axis(node->graph, frit_onnx_dequantize(w), 1, 2);
+}
+
+static frit_value quantized_lstm(frit_onnx_node *node) {
+    enum { W_SCALE = PEEPHOLES + 1, R_SCALE = W_SCALE + 2 };
+    frit_value inputs[W_SCALE];
+    for (int i = 0; i < W_SCALE; i++)
+        inputs[i] = frit_onnx_has_input(node, i) ? frit_onnx_input(node, i) : NULL;
+    inputs[W] = dequantized_weights(node, W, W_SCALE);
+    inputs[R] = dequantized_weights(node, R, R_SCALE);
+    frit_onnx_node plain = *node;
+    plain.stand_ins = inputs;
+    plain.input_count = W_SCALE;
+    return lstm(&plain);
+}
+
 /* clang-format off */
 const frit_onnx_operator frit_onnx_cells[] = {
     {"RNN",  rnn,  FRIT_FLOATS, 0},
     {"GRU",  gru,  FRIT_FLOATS, 0},
     {"LSTM", lstm, FRIT_FLOATS, 0},
+    {0},
+};
+
+const frit_onnx_operator frit_microsoft_cells[] = {
+    {"DynamicQuantizeLSTM", quantized_lstm, FRIT_FLOATS, 0},
     {0},
 };
 /* clang-format on */

@@ -3,6 +3,7 @@
 #include "graph/bounds.h"
 #include "graph/readings.h"
 #include "ops/axes.h"
+#include "ops/checks.h"
 #include "ops/constants.h"
 #include "ops/pointwise.h"
 #include "ops/shapes.h"
@@ -79,6 +80,11 @@ frit_value_list frit_onnx_items_input(frit_onnx_node *node, int index) {
     const char *type = frit_type_text(node->importer->scratch, list->type);
     if (list->type.rank > 1)
         FRIT_ONNX_INVALID(node, "%s %s, but must be a list", about(node, index, "is"), type);
+    if (node->list_length && !frit_type_is_static(list->type)) {
+        frit_expr wanted = frit_expr_index(node->graph->pool, node->list_length);
+        list = frit_op_conform(node->graph, node->op->name, "each list", list,
+                               (frit_type){list->type.dtype, 1, &wanted});
+    }
     frit_expr length = frit_expr_product(node->graph->pool, list->type.rank, list->type.shape);
     if (!frit_expr_is_constant(length) || length->number.integer > LONGEST_LIST)
         FRIT_ONNX_UNSUPPORTED(node, "%s %s, but must have a fixed length of at most %d",

@@ -26,7 +26,7 @@ extern const frit_onnx_operator frit_onnx_quantization[], frit_onnx_integer_prod
     frit_onnx_gguf[], frit_onnx_attention[], frit_onnx_states[], frit_onnx_fusions[],
     frit_preview_attention[], frit_microsoft_quantization[], frit_microsoft_integer_products[],
     frit_microsoft_block_weights[], frit_microsoft_attention[], frit_microsoft_rotation[],
-    frit_microsoft_fusions[];
+    frit_microsoft_fusions[], frit_microsoft_cells[];
 extern const frit_onnx_operator frit_onnx_containers[], frit_onnx_draws[], frit_onnx_grams[],
     frit_onnx_optimizers[], frit_onnx_recurrences[], frit_onnx_experts[], frit_onnx_packing[],
     frit_onnx_patterns[], frit_onnx_signals[], frit_onnx_losses[], frit_onnx_regions[],
@@ -41,6 +41,7 @@ struct frit_onnx_node {
     int input_count, output_count;
     bool *input_used, *attribute_used;
     const frit_value *stand_ins; /* for the inputs, where one rule applies another; or NULL */
+    int list_length; /* if a rule sets it, what a run must find in a list of no fixed length */
     frit_value *outputs;
     frit_onnx_binding *others; /* for the outputs that are not tensors */
     frit_dtype half;           /* of the inputs that the rule sees as float32, if there are any */

@@ -51,6 +51,7 @@ static const struct {
     {"com.microsoft", frit_microsoft_attention},
     {"com.microsoft", frit_microsoft_rotation},
     {"com.microsoft", frit_microsoft_fusions},
+    {"com.microsoft", frit_microsoft_cells},
 };
 /* clang-format on */
 

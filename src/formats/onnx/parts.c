@@ -121,9 +121,23 @@ static frit_value chosen_if(frit_graph *graph, frit_expr condition, frit_value x
     return frit_op_where(graph, frit_op_convert(graph, flag, FRIT_BOOL), x, y);
 }
 
+/* The lists are equally long, so one whose length is fixed settles it for all. Where none is,
+ * they were sliced out of a table of offsets, one item each. */
+static int shared_length(frit_onnx_node *node) {
+    for (int i = 1; i <= 4 && node->opset >= 10; i++) {
+        if (!frit_onnx_has_input(node, i)) continue;
+        frit_type type = frit_onnx_input(node, i)->type;
+        if (type.rank == 1 && frit_type_is_static(type) &&
+            type.shape[0]->range.max <= FRIT_MAX_RANK)
+            return (int)type.shape[0]->number.integer;
+    }
+    return 1;
+}
+
 static frit_value slice(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
+    node->list_length = shared_length(node);
     frit_value_list starts = frit_onnx_moved_items(node, "starts", 10, 1);
     frit_value_list ends = frit_onnx_moved_items(node, "ends", 10, 2);
     frit_value_list steps = frit_onnx_has_input(node, 4) ? frit_onnx_integer_items_input(node, 4)

@@ -4,9 +4,8 @@
 
 #include "formats/onnx/extents.h"
 #include "ops/axes.h"
-#include "ops/constants.h"
+#include "ops/formula.h"
 #include "ops/places.h"
-#include "ops/pointwise.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
 
@@ -18,21 +17,13 @@ static frit_value counting(frit_graph *graph, frit_expr count) {
     return frit_op_convert(graph, frit_op_iota(graph, (frit_extents){1, &count}, 0), FRIT_F64);
 }
 
-static frit_value with(frit_primitive op, frit_value x, double y) {
-    return frit_op_with_scalar(x->node->graph, op, x, y);
-}
-
-static frit_value unary(frit_primitive op, frit_value x) {
-    return frit_op_unary(x->node->graph, op, x);
-}
-
 /* A float32 scale is off by up to a part in 2^24. What lies that near to a whole number is taken to
  * be it, as it would be with the fraction that was meant. */
 static frit_value snapped(frit_value x) {
     frit_graph *graph = x->node->graph;
-    frit_value whole = unary(FRIT_OP_ROUND_EVEN, x);
-    frit_value error = with(FRIT_OP_MUL, with(FRIT_OP_ADD, unary(FRIT_OP_ABS, x), 1), 0x1p-24);
-    frit_value distance = unary(FRIT_OP_ABS, frit_op_sub(graph, x, whole));
+    frit_value whole = OF(ROUND_EVEN, x);
+    frit_value error = WITH(MUL, WITH(ADD, OF(ABS, x), 1), 0x1p-24);
+    frit_value distance = OF(ABS, frit_op_sub(graph, x, whole));
     return frit_op_where(graph, frit_op_greater(graph, distance, error), x, whole);
 }
 
@@ -58,8 +49,8 @@ static frit_value places_of(const method *how, change c) {
     frit_value gained = gained_of(graph, c), per = per_of(graph, c);
     frit_value from = real(graph, c.from), to = real(graph, c.to),
                zero = frit_op_scalar_like(graph, to, 0);
-    frit_value step = with(FRIT_OP_MUL, per, 2), unit = with(FRIT_OP_MUL, gained, 2);
-    frit_value start = frit_op_sub(graph, per, gained), is_single = with(FRIT_OP_LESS_EQUAL, to, 1);
+    frit_value step = WITH(MUL, per, 2), unit = WITH(MUL, gained, 2);
+    frit_value start = frit_op_sub(graph, per, gained), is_single = WITH(LESS_EQUAL, to, 1);
     switch (how->mapping) {
     case CENTRES: break;
     case CENTRES_OR_FIRST: start = frit_op_where(graph, is_single, zero, start); break;
@@ -70,16 +61,16 @@ static frit_value places_of(const method *how, change c) {
         break;
     case CORNERS:
     case CROP:
-        step = with(FRIT_OP_SUB, from, 1), start = zero;
-        unit = with(FRIT_OP_MAXIMUM, with(FRIT_OP_SUB, to, 1), 1);
+        step = WITH(SUB, from, 1), start = zero;
+        unit = WITH(MAXIMUM, WITH(SUB, to, 1), 1);
         break;
     case STARTS: start = zero; break;
     case CENTRES_TO_STARTS: /* An axis at a scale of 1 stays as it is. */
-        start = frit_op_where(graph, with(FRIT_OP_EQUAL, start, 0), zero, per);
+        start = frit_op_where(graph, WITH(EQUAL, start, 0), zero, per);
         break;
     }
     if (how->mapping == CROP) { /* A single output lies in the middle of the region. */
-        frit_value middle = with(FRIT_OP_MUL, frit_op_add(graph, c.begin, c.end), 0.5);
+        frit_value middle = WITH(MUL, frit_op_add(graph, c.begin, c.end), 0.5);
         start = frit_op_mul(graph, frit_op_where(graph, is_single, middle, c.begin),
                             frit_op_mul(graph, step, unit));
         step = frit_op_mul(graph, step, frit_op_sub(graph, c.end, c.begin));
@@ -123,9 +114,9 @@ static frit_value nearest(const method *how, frit_value x, change c) {
     if (repeats) return repeat(x, c, repeats);
     frit_graph *graph = how->graph;
     double shift = how->rounding == HALF_DOWN ? -0.5 : how->rounding == HALF_UP ? 0.5 : 0;
-    frit_value places = with(FRIT_OP_ADD, places_of(how, c), shift);
+    frit_value places = WITH(ADD, places_of(how, c), shift);
     if (c.scale) places = snapped(places);
-    frit_value below = unary(FRIT_OP_FLOOR, places), above = unary(FRIT_OP_CEIL, places);
+    frit_value below = OF(FLOOR, places), above = OF(CEIL, places);
     if (how->rounding != OUTWARD)
         return read_at(x, how->rounding == HALF_UP || how->rounding == DOWN ? below : above,
                        c.axis);
@@ -138,14 +129,14 @@ static frit_value nearest(const method *how, frit_value x, change c) {
 /* A triangle; or Keys's cubic, which is (1 - d)(1 + d - (a + 2) d^2), then a (d - 1)(d - 2)^2. */
 static frit_value weights_at(const method *how, frit_value distance) {
     frit_graph *graph = how->graph;
-    frit_value d = with(FRIT_OP_MINIMUM, distance, how->filter == LINEAR ? 1 : 2);
-    frit_value triangle = with(FRIT_OP_ADD, unary(FRIT_OP_NEG, d), 1);
+    frit_value d = WITH(MINIMUM, distance, how->filter == LINEAR ? 1 : 2);
+    frit_value triangle = WITH(ADD, OF(NEG, d), 1);
     if (how->filter == LINEAR) return triangle;
-    frit_value bend = with(FRIT_OP_MUL, frit_op_mul(graph, d, d), how->cubic_slope + 2);
-    frit_value near = frit_op_sub(graph, with(FRIT_OP_ADD, d, 1), bend);
-    frit_value left = with(FRIT_OP_SUB, d, 2);
-    frit_value far = with(FRIT_OP_MUL, frit_op_mul(graph, left, left), -how->cubic_slope);
-    return frit_op_mul(graph, triangle, frit_op_where(graph, with(FRIT_OP_LESS, d, 1), near, far));
+    frit_value bend = WITH(MUL, frit_op_mul(graph, d, d), how->cubic_slope + 2);
+    frit_value near = frit_op_sub(graph, WITH(ADD, d, 1), bend);
+    frit_value left = WITH(SUB, d, 2);
+    frit_value far = WITH(MUL, frit_op_mul(graph, left, left), -how->cubic_slope);
+    return frit_op_mul(graph, triangle, frit_op_where(graph, WITH(LESS, d, 1), near, far));
 }
 
 /* Against aliasing, the filter is stretched by as much as the axis shrinks. */
@@ -153,26 +144,26 @@ static frit_value stretch_of(const method *how, change c) {
     frit_graph *graph = how->graph;
     frit_value one = real(graph, frit_expr_index(graph->pool, 1)), gained = gained_of(graph, c);
     if (!how->antialias) return one;
-    gained = frit_op_where(graph, with(FRIT_OP_EQUAL, gained, 0), one, gained);
-    return with(FRIT_OP_MAXIMUM, frit_op_div(graph, per_of(graph, c), gained), 1);
+    gained = frit_op_where(graph, WITH(EQUAL, gained, 0), one, gained);
+    return WITH(MAXIMUM, frit_op_div(graph, per_of(graph, c), gained), 1);
 }
 
 static frit_value interpolate(const method *how, frit_value x, change c) {
     frit_graph *graph = how->graph;
     int support = how->filter == LINEAR ? 1 : 2;
     frit_value stretch = stretch_of(how, c);
-    frit_value width = unary(FRIT_OP_CEIL, with(FRIT_OP_MUL, stretch, support));
+    frit_value width = OF(CEIL, WITH(MUL, stretch, support));
     frit_expr reach = frit_onnx_read(how->node, frit_op_convert(graph, width, FRIT_I64), NULL);
     frit_integers second = frit_axes_range(graph, 1, 2);
     frit_value places = frit_op_unsqueeze(graph, places_of(how, c), second);
     frit_value first =
-        frit_op_sub(graph, unary(FRIT_OP_FLOOR, places), real(graph, frit_expr_plus(reach, -1)));
+        frit_op_sub(graph, OF(FLOOR, places), real(graph, frit_expr_plus(reach, -1)));
     frit_value pixels = frit_op_add(graph, first, counting(graph, frit_expr_times(reach, 2)));
-    frit_value distances = unary(FRIT_OP_ABS, frit_op_sub(graph, pixels, places));
+    frit_value distances = OF(ABS, frit_op_sub(graph, pixels, places));
     frit_value weights = weights_at(how, frit_op_div(graph, distances, stretch));
     if (how->exclude_outside) {
         frit_value zero = frit_op_scalar_like(graph, weights, 0);
-        weights = frit_op_where(graph, with(FRIT_OP_LESS, pixels, 0), zero, weights);
+        weights = frit_op_where(graph, WITH(LESS, pixels, 0), zero, weights);
         weights = frit_op_where(graph, frit_op_greater(graph, real(graph, c.from), pixels), weights,
                                 zero);
     }
@@ -184,7 +175,7 @@ static frit_value interpolate(const method *how, frit_value x, change c) {
                                 frit_shape_of(taps), frit_axes_range(graph, c.axis, c.axis + 2));
     /* The axis may turn out to be a batch that stays as it is, whose NaNs must not spread. */
     if (!has_fixed_scale(c) || how->mapping == CROP)
-        taps = frit_op_where(graph, with(FRIT_OP_EQUAL, weights, 0), weights, taps);
+        taps = frit_op_where(graph, WITH(EQUAL, weights, 0), weights, taps);
     return frit_op_reduce(graph, FRIT_OP_REDUCE_SUM, frit_op_mul(graph, taps, weights),
                           frit_axes_range(graph, c.axis + 1, c.axis + 2), false);
 }
@@ -204,7 +195,7 @@ static bool changes_nothing(const method *how, change c) {
 static frit_value fill_outside(const method *how, frit_value y, change c) {
     frit_graph *graph = how->graph;
     frit_value places = places_of(how, c), last = real(graph, frit_expr_plus(c.from, -1));
-    frit_value is_outside = frit_op_binary(graph, FRIT_OP_OR, with(FRIT_OP_LESS, places, 0),
+    frit_value is_outside = frit_op_binary(graph, FRIT_OP_OR, WITH(LESS, places, 0),
                                            frit_op_greater(graph, places, last));
     is_outside = frit_op_broadcast(graph, is_outside, frit_shape_of(y),
                                    frit_integers_filled(graph, 1, c.axis));

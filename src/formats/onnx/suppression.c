@@ -6,10 +6,9 @@
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
-#include "ops/constants.h"
 #include "ops/creation.h"
+#include "ops/formula.h"
 #include "ops/indexing.h"
-#include "ops/pointwise.h"
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/selections.h"
@@ -27,14 +26,6 @@ typedef struct criteria {
     frit_value least_score; /* may be NULL */
 } criteria;
 
-static frit_value apply(frit_primitive op, frit_value x, frit_value y) {
-    return frit_op_binary(x->node->graph, op, x, y);
-}
-
-static frit_value with(frit_primitive op, frit_value x, double y) {
-    return frit_op_with_scalar(x->node->graph, op, x, y);
-}
-
 static frit_value pick(frit_value list, frit_value positions) {
     return frit_op_take_bounded(list->node->graph, list, positions, 0, FRIT_BOUNDS_CLAMP);
 }
@@ -46,11 +37,9 @@ static boxes edges_of(frit_value rows, bool by_centres) {
     for (int axis = 0; axis < 2; axis++) {
         frit_value first = frit_op_component(rows->node->graph, rows, axis);
         frit_value second = frit_op_component(rows->node->graph, rows, axis + 2);
-        frit_value half = with(FRIT_OP_MUL, second, 0.5);
-        edges.low[axis] =
-            by_centres ? apply(FRIT_OP_SUB, first, half) : apply(FRIT_OP_MINIMUM, first, second);
-        edges.high[axis] =
-            by_centres ? apply(FRIT_OP_ADD, first, half) : apply(FRIT_OP_MAXIMUM, first, second);
+        frit_value half = WITH(MUL, second, 0.5);
+        edges.low[axis] = by_centres ? BOTH(SUB, first, half) : BOTH(MINIMUM, first, second);
+        edges.high[axis] = by_centres ? BOTH(ADD, first, half) : BOTH(MAXIMUM, first, second);
     }
     return edges;
 }
@@ -72,26 +61,24 @@ static boxes boxes_at(boxes all, frit_value positions) {
 }
 
 static frit_value side_of(boxes b, int axis) {
-    return apply(FRIT_OP_SUB, b.high[axis], b.low[axis]);
+    return BOTH(SUB, b.high[axis], b.low[axis]);
 }
 
 static frit_value area_of(boxes b) {
-    return apply(FRIT_OP_MUL, side_of(b, 0), side_of(b, 1));
+    return BOTH(MUL, side_of(b, 0), side_of(b, 1));
 }
 
 /* Whether the intersection over the union is more than `most`. */
 static frit_value overlap(boxes a, boxes b, frit_value most) {
     boxes both;
     for (int axis = 0; axis < 2; axis++) {
-        both.low[axis] = apply(FRIT_OP_MAXIMUM, a.low[axis], b.low[axis]);
-        both.high[axis] = apply(FRIT_OP_MINIMUM, a.high[axis], b.high[axis]);
+        both.low[axis] = BOTH(MAXIMUM, a.low[axis], b.low[axis]);
+        both.high[axis] = BOTH(MINIMUM, a.high[axis], b.high[axis]);
     }
-    frit_value meet = apply(FRIT_OP_AND, apply(FRIT_OP_LESS, both.low[0], both.high[0]),
-                            apply(FRIT_OP_LESS, both.low[1], both.high[1]));
-    frit_value either =
-        apply(FRIT_OP_SUB, apply(FRIT_OP_ADD, area_of(a), area_of(b)), area_of(both));
-    return apply(FRIT_OP_AND, meet,
-                 apply(FRIT_OP_LESS, most, apply(FRIT_OP_DIV, area_of(both), either)));
+    frit_value meet =
+        BOTH(AND, BOTH(LESS, both.low[0], both.high[0]), BOTH(LESS, both.low[1], both.high[1]));
+    frit_value either = BOTH(SUB, BOTH(ADD, area_of(a), area_of(b)), area_of(both));
+    return BOTH(AND, meet, BOTH(LESS, most, BOTH(DIV, area_of(both), either)));
 }
 
 /* ---- The greedy pass. A waiting box is marked by its position, so the least is next. ---- */
@@ -100,7 +87,7 @@ enum { STRUCK = INT32_MAX - 1, KEPT = INT32_MAX };
 
 static frit_value goes_on(frit_value next, frit_value left) {
     frit_value zero = frit_op_scalar_like(left->node->graph, left, 0);
-    return apply(FRIT_OP_AND, with(FRIT_OP_LESS, next, STRUCK), apply(FRIT_OP_LESS, zero, left));
+    return BOTH(AND, WITH(LESS, next, STRUCK), BOTH(LESS, zero, left));
 }
 
 static frit_value least_of(frit_value marks) {
@@ -121,14 +108,14 @@ static frit_value survivors(frit_graph *graph, boxes sorted, criteria wanted) {
     frit_value is_struck =
         overlap(all, boxes_at(all, next), frit_body_capture(&body, wanted.most_overlap));
     marks = frit_op_where(
-        body.graph, apply(FRIT_OP_EQUAL, marks, next), frit_op_scalar_like(body.graph, marks, KEPT),
-        frit_op_where(body.graph, is_struck, apply(FRIT_OP_MAXIMUM, marks, struck), marks));
+        body.graph, BOTH(EQUAL, marks, next), frit_op_scalar_like(body.graph, marks, KEPT),
+        frit_op_where(body.graph, is_struck, BOTH(MAXIMUM, marks, struck), marks));
     next = least_of(marks);
-    left = with(FRIT_OP_SUB, left, 1);
+    left = WITH(SUB, left, 1);
     frit_value yielded[] = {goes_on(next, left), marks, next, left};
     for (int i = 0; i < FRIT_COUNT(yielded); i++) frit_body_yield(&body, yielded[i]);
     frit_value last = frit_emit_while(goes_on(least_of(waiting), wanted.most_kept), &body)->results;
-    return with(FRIT_OP_EQUAL, last, KEPT);
+    return WITH(EQUAL, last, KEPT);
 }
 
 /* ---- Each class ---- */
@@ -136,14 +123,14 @@ static frit_value survivors(frit_graph *graph, boxes sorted, criteria wanted) {
 /* The positions of the scores that pass, best first. */
 static frit_value candidates(frit_graph *graph, frit_value scores, frit_value least) {
     if (!least) return frit_op_ranking(graph, scores, 0, true);
-    frit_value passed = frit_op_nonzero_positions(graph, apply(FRIT_OP_LESS, least, scores), NULL);
+    frit_value passed = frit_op_nonzero_positions(graph, BOTH(LESS, least, scores), NULL);
     return pick(passed, frit_op_ranking(graph, pick(scores, passed), 0, true));
 }
 
 /* For each row of scores, one more than the position of each box that is kept, best first, with
  * zeros in between. `starts` has the place among all the boxes at which each row's begin. */
-static frit_value choose(frit_graph *graph, boxes all, frit_value scores, frit_value starts,
-                         criteria wanted) {
+static frit_value kept_in_rows(frit_graph *graph, boxes all, frit_value scores, frit_value starts,
+                               criteria wanted) {
     frit_body body = frit_body_new(graph);
     frit_graph *inner = body.graph;
     frit_value row = frit_body_slice(&body, scores), start = frit_body_slice(&body, starts);
@@ -151,8 +138,8 @@ static frit_value choose(frit_graph *graph, boxes all, frit_value scores, frit_v
     wanted.most_overlap = frit_body_capture(&body, wanted.most_overlap);
     if (wanted.least_score) wanted.least_score = frit_body_capture(&body, wanted.least_score);
     frit_value order = candidates(inner, row, wanted.least_score);
-    boxes sorted = boxes_at(boxes_within(&body, all), apply(FRIT_OP_ADD, order, start));
-    frit_value numbers = frit_op_convert(inner, with(FRIT_OP_ADD, order, 1), FRIT_I32);
+    boxes sorted = boxes_at(boxes_within(&body, all), BOTH(ADD, order, start));
+    frit_value numbers = frit_op_convert(inner, WITH(ADD, order, 1), FRIT_I32);
     frit_value zero = frit_op_scalar_like(inner, numbers, 0);
     numbers = frit_op_where(inner, survivors(inner, sorted, wanted), numbers, zero);
     frit_body_yield(&body,
@@ -198,18 +185,18 @@ static frit_value suppress(frit_onnx_node *node) {
 
     given = frit_op_reshape(graph, given,
                             (frit_extents){2, (frit_expr[]){frit_expr_mul(images, count), four}});
-    frit_value image = apply(FRIT_OP_DIV_TRUNC, frit_op_count_along(graph, rows, 0, 1),
-                             frit_op_extent(graph, classes));
+    frit_value image =
+        BOTH(DIV_TRUNC, frit_op_count_along(graph, rows, 0, 1), frit_op_extent(graph, classes));
     frit_value numbers =
-        choose(graph, edges_of(given, frit_onnx_integer(node, "center_point_box", 0)),
-               frit_op_reshape(graph, scores, (frit_extents){2, (frit_expr[]){rows, count}}),
-               apply(FRIT_OP_MUL, image, frit_op_extent(graph, count)), read_criteria(node));
+        kept_in_rows(graph, edges_of(given, frit_onnx_integer(node, "center_point_box", 0)),
+                     frit_op_reshape(graph, scores, (frit_extents){2, (frit_expr[]){rows, count}}),
+                     BOTH(MUL, image, frit_op_extent(graph, count)), read_criteria(node));
 
     frit_value kept = frit_op_nonzero_positions(graph, numbers, NULL);
-    frit_value row = apply(FRIT_OP_DIV_TRUNC, kept, frit_op_extent(graph, count));
+    frit_value row = BOTH(DIV_TRUNC, kept, frit_op_extent(graph, count));
     frit_value number =
         pick(frit_op_reshape(graph, numbers, frit_extents_filled(graph, 1, -1)), kept);
-    frit_value box = frit_op_convert(graph, with(FRIT_OP_SUB, number, 1), FRIT_I64);
+    frit_value box = frit_op_convert(graph, WITH(SUB, number, 1), FRIT_I64);
     frit_value columns[] = {frit_op_coordinates(graph, row, (frit_extents){2, scores->type.shape}),
                             frit_op_unsqueeze(graph, box, frit_axes_range(graph, 1, 2))};
     return frit_op_concat(graph, 2, columns, 1);
