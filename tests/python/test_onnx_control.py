@@ -210,6 +210,8 @@ def test_loops_that_build_lists(tmp_path, device):
     m.case("ConcatFromSequence", rows, axis=1, new_axis=1)
     ragged = built(length, empty, positives)
     m.case("ConcatFromSequence", ragged, axis=-1)
+    framed = built(length, m.node("SequenceConstruct", m.input(1, 7), m.input(1, 2)), positives)
+    m.case("ConcatFromSequence", m.node("SequenceInsert", framed, m.input(1, "n")), axis=1)
     m.case("SequenceAt", ragged, np.int64(-1))
     m.case("ConcatFromSequence", built(np.int64(3), empty, until_last), axis=0)
     ones = m.node("ConstantOfShape", m.extent(x, 0), value=numpy_helper.from_array(ints(1)))

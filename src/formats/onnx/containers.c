@@ -185,6 +185,11 @@ static frit_value edit_stack(frit_onnx_node *node, frit_expr position, frit_valu
 }
 
 static frit_value insert(frit_onnx_node *node) {
+    if (frit_onnx_sequence_is_ragged(sequence_input(node)) && !frit_onnx_has_input(node, 2))
+        return frit_onnx_give_any(
+            node, 0,
+            frit_onnx_sequence_extend(node->importer, sequence_input(node),
+                                      frit_onnx_stack_of_one(frit_onnx_input(node, 1))));
     frit_expr position = position_input(node, 2, length_of_input(node));
     return (sequence_input(node)->whole ? edit_stack : edit_list)(node, position,
                                                                   frit_onnx_input(node, 1));

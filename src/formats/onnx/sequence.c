@@ -1,6 +1,7 @@
 #include "formats/onnx/sequence.h"
 
 #include "graph/readings.h"
+#include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/blocks.h"
 #include "ops/creation.h"
@@ -179,12 +180,52 @@ frit_value frit_onnx_sequence_join(frit_importer *importer, const frit_onnx_sequ
                                 along, FRIT_BOUNDS_CLAMP);
 }
 
+/* ---- Joining stacks whose items may differ in shape ---- */
+
+/* Pads the items along an axis, and notes what their extents were. */
+static void pad_items(frit_onnx_sequence *stack, int axis, frit_expr capacity) {
+    frit_value x = stack->whole;
+    frit_graph *graph = x->node->graph;
+    frit_expr extent = x->type.shape[axis + 1];
+    if (!stack->sizes[axis])
+        stack->sizes[axis] = frit_op_broadcast_to(graph, frit_op_extent(graph, extent),
+                                                  (frit_extents){1, x->type.shape});
+    stack->whole = frit_op_pad_axis(graph, x, like(x, 0), axis + 1, frit_expr_index(graph->pool, 0),
+                                    frit_expr_sub(capacity, extent));
+}
+
+static frit_onnx_sequence join_stacks(frit_onnx_sequence a, frit_onnx_sequence b) {
+    frit_graph *graph = a.whole->node->graph;
+    if (a.whole->type.rank != b.whole->type.rank || a.dtype != b.dtype)
+        frit_graph_fail(graph, FRIT_ERROR_UNSUPPORTED,
+                        "a sequence whose length is not fixed needs items of one rank and dtype");
+    for (int axis = 0; axis < a.whole->type.rank - 1; axis++) {
+        frit_expr first = a.whole->type.shape[axis + 1], second = b.whole->type.shape[axis + 1];
+        if (first == second && !a.sizes[axis] && !b.sizes[axis]) continue;
+        pad_items(&a, axis, frit_expr_max(first, second));
+        pad_items(&b, axis, frit_expr_max(first, second));
+        a.sizes[axis] = frit_op_concat(graph, 2, (frit_value[]){a.sizes[axis], b.sizes[axis]}, 0);
+    }
+    a.whole = frit_op_concat(graph, 2, (frit_value[]){a.whole, b.whole}, 0);
+    return a;
+}
+
+frit_onnx_sequence frit_onnx_stack_of_one(frit_value item) {
+    frit_graph *graph = item->node->graph;
+    return (frit_onnx_sequence){.dtype = item->type.dtype,
+                                .whole =
+                                    frit_op_unsqueeze(graph, item, frit_axes_range(graph, 0, 1))};
+}
+
 frit_onnx_binding frit_onnx_sequence_extend(frit_importer *importer,
                                             const frit_onnx_sequence *first,
                                             frit_onnx_sequence rest) {
-    if (!first->whole && !first->items.count) return binding_for(importer, rest);
-    frit_value stacks[2];
-    stacks[0] = frit_onnx_sequence_stack(importer, first);
-    stacks[1] = frit_onnx_sequence_stack(importer, &rest);
-    return frit_onnx_parts_of(importer, frit_op_concat(importer->graph, 2, stacks, 0), 0, NULL);
+    for (int i = first->items.count - 1; i >= 0; i--)
+        rest = join_stacks(frit_onnx_stack_of_one(first->items.items[i]), rest);
+    if (!first->whole) return binding_for(importer, rest);
+    frit_onnx_sequence stack = *first;
+    if (!frit_onnx_sequence_is_ragged(first))
+        stack = (frit_onnx_sequence){.dtype = first->dtype,
+                                     .whole = frit_onnx_sequence_stack(importer, first)};
+    return binding_for(importer, join_stacks(stack, rest));
 }

@@ -40,8 +40,9 @@ bool frit_onnx_sequence_is_ragged(const frit_onnx_sequence *sequence);
 frit_value frit_onnx_sequence_join(frit_importer *importer, const frit_onnx_sequence *sequence,
                                    int64_t axis);
 
-/* The items of a sequence and then those of a stack, which need one shape unless there are none of
- * the first. */
+frit_onnx_sequence frit_onnx_stack_of_one(frit_value item);
+
+/* The items of a sequence, and then those of a stack. They need one rank. */
 frit_onnx_binding frit_onnx_sequence_extend(frit_importer *importer,
                                             const frit_onnx_sequence *first,
                                             frit_onnx_sequence rest);
