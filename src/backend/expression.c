@@ -310,18 +310,50 @@ static const char *splat_text(frit_function *function, frit_expr a) {
     return TEXT("%s(%s)", helper, lane_value(function, a->operands[0]));
 }
 
-static const char *weave_text(frit_function *function, frit_expr a) {
-    frit_dtype positions = a->dtype == FRIT_BOOL
-                               ? frit_mask_dtype(function->prelude, a->lanes)
-                               : frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[a->dtype].size);
+/* The positions count through the first source, and on through the second. */
+static const char *shuffle_text(frit_function *function, const frit_expr sources[2],
+                                const int *positions) {
+    frit_expr a = sources[0];
+    frit_dtype integers = a->dtype == FRIT_BOOL
+                              ? frit_mask_dtype(function->prelude, a->lanes)
+                              : frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[a->dtype].size);
     frit_text lanes = {.arena = function->text.arena};
+    for (int lane = 0; lane < a->lanes; lane++) frit_text_print(&lanes, ", %d", positions[lane]);
+    const char *left = frit_c_named_value(function, sources[0]);
+    const char *right = frit_c_named_value(function, sources[1]);
+    return TEXT("SHUFFLE(%s, %s, %s%s)", frit_c_type(function->prelude, integers, a->lanes), left,
+                right, lanes.bytes);
+}
+
+static const char *weave_text(frit_function *function, frit_expr a) {
+    int *positions = FRIT_NEW(function->text.arena, int, a->lanes);
     int block = a->tag / 2, first = a->tag % 2 * block;
     for (int lane = 0; lane < a->lanes; lane++)
-        frit_text_print(&lanes, ", %d", first + lane + (lane & block ? a->lanes - block : 0));
-    const char *left = frit_c_named_value(function, a->operands[0]);
-    const char *right = frit_c_named_value(function, a->operands[1]);
-    return TEXT("SHUFFLE(%s, %s, %s%s)", frit_c_type(function->prelude, positions, a->lanes), left,
-                right, lanes.bytes);
+        positions[lane] = first + lane + (lane & block ? a->lanes - block : 0);
+    return shuffle_text(function, a->operands, positions);
+}
+
+/* Whether a vector is made of the lanes of one or two others like it. */
+static bool is_shuffle(frit_expr a, frit_expr sources[2], int *positions) {
+    for (int lane = 0; lane < a->lanes; lane++) {
+        frit_expr part = a->operands[lane];
+        if (part->op != FRIT_SCALAR_LANE || part->operands[0]->lanes != a->lanes) return false;
+        frit_expr source = part->operands[0];
+        if (lane == 0) sources[0] = sources[1] = source;
+        if (source != sources[0] && sources[1] == sources[0]) sources[1] = source;
+        if (source != sources[0] && source != sources[1]) return false;
+        positions[lane] = part->tag + (source == sources[0] ? 0 : a->lanes);
+    }
+    return true;
+}
+
+/* Left to find a shuffle by itself, gcc often moves the lanes one by one. */
+static const char *vector_text(frit_function *function, frit_expr a) {
+    frit_expr sources[2] = {NULL, NULL};
+    int *positions = FRIT_NEW(function->text.arena, int, a->lanes);
+    if (a->lanes > 1 && is_shuffle(a, sources, positions))
+        return shuffle_text(function, sources, positions);
+    return TEXT("(%s){%s}", type_of(function, a), list_text(function, a, lane_value));
 }
 
 static const char *text_of(frit_function *function, frit_expr a) {
@@ -339,8 +371,7 @@ static const char *text_of(frit_function *function, frit_expr a) {
     case FRIT_SCALAR_BITCAST: return cast_text(function, a);
     case FRIT_SCALAR_SELECT: return select_text(function, a);
     case FRIT_SCALAR_SPLAT: return splat_text(function, a);
-    case FRIT_SCALAR_VECTOR:
-        return TEXT("(%s){%s}", type_of(function, a), list_text(function, a, lane_value));
+    case FRIT_SCALAR_VECTOR: return vector_text(function, a);
     case FRIT_SCALAR_WEAVE: return weave_text(function, a);
     case FRIT_SCALAR_LANE:
         return TEXT(a->dtype == FRIT_BOOL ? "(%s[%d] != 0)" : "%s[%d]",
