@@ -71,11 +71,11 @@ static void lower_nests(frit_cursor cursor, frit_nest **nests, int count, int fi
         lower_nest(cursor, nests[0], fixed);
         return;
     }
-    frit_sharing shared = frit_nests_shared(nests, count);
-    cursor = open_shared(cursor, nests, count, fixed, shared);
+    frit_sharing shared = frit_nests_shared(nests, count), opened = frit_in_bands(shared);
+    cursor = open_shared(cursor, nests, count, fixed, opened);
     for (int first = 0, last = 1; first < count; last++) {
         if (last < count && frit_shares_less(shared, nests[last]->shared)) continue;
-        lower_nests(cursor, nests + first, last - first, shared.loops);
+        lower_nests(cursor, nests + first, last - first, opened.loops);
         first = last;
     }
 }

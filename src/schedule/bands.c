@@ -6,7 +6,11 @@
 
 #include "schedule/scheduler.h"
 
-enum { BAND_ROWS = 96 }; /* of a product in a band; whole strips of most tiles */
+enum {
+    BAND_ROWS = 96, /* of a product in a band; whole strips of most tiles */
+    ROWS_ABREAST = 8,
+    SHORT_ROW_VECTORS = 32,
+};
 
 typedef struct traffic {
     frit_expr passed; /* bytes from one step to the other, for each iteration of the banded loop */
@@ -84,5 +88,40 @@ void frit_agree_on_bands(const frit_step *step) {
             if (frit_shares_less(*other, own)) break;
             if (other->loops == own.loops) other->band = own.band;
         }
+    }
+}
+
+static bool reduces_a_short_row(const frit_plan *plan, const frit_nest *nest, int loops) {
+    if (nest->kind != FRIT_NEST_REDUCE || nest->axes.count != loops) return false;
+    frit_expr terms = frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items);
+    return frit_plan_estimate(plan, terms) * frit_dtypes[nest->total->dtype].size <=
+           SHORT_ROW_VECTORS * plan->settings.target->vector_bytes;
+}
+
+/* Whether these are sweeps that meet over each row and no finer, and some reduce a short one. */
+static bool are_passes_over_short_rows(const frit_plan *plan, frit_nest *const *nests, int count) {
+    frit_sharing shared = nests[1]->shared;
+    bool is_short = false;
+    for (int n = 0; n < count; n++) {
+        if (nests[n]->kind != FRIT_NEST_MAP && nests[n]->kind != FRIT_NEST_REDUCE) return false;
+        if (n > 0 && (nests[n]->shared.loops != shared.loops || nests[n]->shared.band))
+            return false;
+        is_short |= reduces_a_short_row(plan, nests[n], shared.loops);
+    }
+    return is_short && nests[0]->axes.items[shared.loops - 1]->extent->range.max >= ROWS_ABREAST;
+}
+
+/* Each pass over a row waits for the total of the one before it, and a short row has nothing else
+ * to do meanwhile. So each pass takes a few rows, which the processor overlaps. */
+void frit_take_short_rows_abreast(const frit_plan *plan, const frit_step *step) {
+    frit_nest *const *nests = step->nests.items;
+    for (int first = 0; first + 1 < step->nests.count; first++) {
+        frit_sharing shared = nests[first + 1]->shared;
+        if (!shared.loops || (first > 0 && !frit_shares_less(nests[first]->shared, shared)))
+            continue;
+        int end = first + 2;
+        while (end < step->nests.count && !frit_shares_less(nests[end]->shared, shared)) end++;
+        if (!are_passes_over_short_rows(plan, nests + first, end - first)) continue;
+        for (int n = first + 1; n < end; n++) nests[n]->shared.abreast = ROWS_ABREAST;
     }
 }

@@ -116,7 +116,7 @@ static bool try_to_link(chain *later, frit_step *earlier) {
     if (band < band_for(margins)) band = band_for(margins);
     if (!leaves_enough_tasks(later, band)) return false;
     for (int n = 0; n < earlier->nests.count; n++) earlier->nests.items[n]->margins = margins;
-    frit_merge_steps(plan, earlier, step, (frit_sharing){later->loops, band});
+    frit_merge_steps(plan, earlier, step, (frit_sharing){.loops = later->loops, .band = band});
     return true;
 }
 

@@ -112,6 +112,7 @@ typedef struct frit_tile {
 typedef struct frit_sharing {
     int loops;
     int64_t band; /* the next loop is shared too, this many iterations at a time; or 0 */
+    int abreast;  /* the last shared loop goes this many iterations at a time; or 0 */
 } frit_sharing;
 
 /* A nest's rows in a band start and end this far after those of the last nest of its step. */
@@ -279,6 +280,12 @@ int frit_store_axis(const frit_store *store, frit_expr counter);
 
 /* What two or more consecutive nests all share. */
 frit_sharing frit_nests_shared(frit_nest *const *nests, int count);
+
+/* Rows that go abreast are a small band. */
+static inline frit_sharing frit_in_bands(frit_sharing shared) {
+    if (!shared.abreast) return shared;
+    return (frit_sharing){.loops = shared.loops - 1, .band = shared.abreast};
+}
 
 static inline bool frit_shares_less(frit_sharing a, frit_sharing b) {
     return a.loops != b.loops ? a.loops < b.loops : !a.band && b.band;

@@ -96,6 +96,7 @@ static void print_nest(frit_text *text, const frit_nest *nest) {
     }
     if (nest->shared.loops || nest->shared.band)
         frit_text_print(text, ", sharing %d", nest->shared.loops);
+    if (nest->shared.abreast) frit_text_print(text, ", %d abreast", nest->shared.abreast);
     if (nest->shared.band) frit_text_print(text, " and bands of %d", (int)nest->shared.band);
     if (nest->margins.start || nest->margins.end)
         frit_text_print(text, ", from %+d to %+d", (int)nest->margins.start,

@@ -7,7 +7,6 @@
 #include "schedule/scheduler.h"
 
 enum {
-
     SHORTEST_SWEEP = 8, /* elements that a nest keeps to itself, to fill its vectors */
     FEWEST_ROWS = 4,    /* that a step must offer to threads */
 };
@@ -189,7 +188,8 @@ static void shrink(const frit_step *step, int writer, const frit_store *store) {
             if (step->nests.items[n] == buffer->readers.items[r]) last = n;
     }
     buffer->storage = FRIT_IN_SCRATCH;
-    frit_sharing shared = frit_nests_shared(step->nests.items + writer, last - writer + 1);
+    frit_sharing shared =
+        frit_in_bands(frit_nests_shared(step->nests.items + writer, last - writer + 1));
     for (int axis = 0; axis < store->at.count; axis++) {
         frit_expr at = store->at.items[axis];
         if (at->op != FRIT_SCALAR_VARIABLE) continue;
@@ -208,6 +208,7 @@ void frit_add_step(frit_plan *plan, frit_step *step) {
     step->scratch_bytes = frit_expr_index(plan->pool, 0);
     FRIT_PUSH(plan->arena, &phase->steps, step);
     frit_agree_on_bands(step);
+    frit_take_short_rows_abreast(plan, step);
     for (int n = 0; n < step->nests.count; n++)
         for (int i = 0; i < step->nests.items[n]->stores.count; i++)
             shrink(step, n, &step->nests.items[n]->stores.items[i]);

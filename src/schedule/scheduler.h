@@ -170,6 +170,7 @@ void frit_find_hidden_columns(const frit_plan *plan, const frit_step *step);
 int64_t frit_choose_band(const frit_plan *plan, const frit_step *earlier, const frit_step *later,
                          int loops, bool has_tasks);
 void frit_agree_on_bands(const frit_step *step);
+void frit_take_short_rows_abreast(const frit_plan *plan, const frit_step *step);
 
 /* sequence.c */
 void frit_order_steps(frit_scheduler *scheduler);

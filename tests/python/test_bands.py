@@ -1,4 +1,4 @@
-"""Stencils with margins and attention with hidden columns, which only large tensors have."""
+"""Rows abreast, stencils with margins, and attention with hidden columns."""
 
 import numpy as np
 import pytest
@@ -21,6 +21,15 @@ def build(tmp_path):
 
 def whole(*shape):
     return np.random.default_rng(0).integers(-4, 5, shape).astype(np.float32)
+
+
+def test_short_rows_go_abreast_whatever_is_left_over(build):
+    program, plan = build("%x = input f32[5,rows,n]\n%y = softmax %x\noutput %y")
+    assert "8 abreast" in plan
+    for shape in [(5, 1, 3), (5, 7, 40), (5, 8, 16), (5, 29, 700)]:
+        x = whole(*shape)
+        wanted = special.softmax(x.astype(np.float64), axis=-1)
+        np.testing.assert_allclose(program.run({"x": x})["y"], wanted, rtol=1e-6)
 
 
 def shifted_text(source, result, rows, columns, reach):

@@ -68,12 +68,20 @@ GRAPH_TEST(test_softmax_is_one_kernel_at_any_size) {
     assert_runs(plan_of(arena, softmax), "reduce map reduce map", 0);
 }
 
-GRAPH_TEST(test_layer_norm_keeps_one_row) {
-    frit_plan *plan = plan_of(arena, "%x = input f32[8,100,256]\n%r = input f32[8,100,256]\n"
-                                     "%s = add %x, %r\n%y = layer_norm %s\noutput %y\n");
+static int64_t scratch_of_layer_norm(frit_arena *arena, int length) {
+    frit_plan *plan =
+        plan_of(arena, frit_format(arena,
+                                   "%%x = input f32[8,100,%d]\n%%r = input f32[8,100,%d]\n"
+                                   "%%s = add %%x, %%r\n%%y = layer_norm %%s\noutput %%y\n",
+                                   length, length));
     assert_runs(plan, "map reduce reduce map", 0);
-    /* The row, and a cache line each for the mean and the scale. */
-    assert_int_equal(plan->run.steps.items[0]->scratch_bytes->number.integer, 256 * 4 + 2 * 64);
+    return plan->run.steps.items[0]->scratch_bytes->number.integer;
+}
+
+/* The rows, and a cache line each for their means and their scales. */
+GRAPH_TEST(test_layer_norm_keeps_one_long_row_or_eight_short_ones) {
+    assert_int_equal(scratch_of_layer_norm(arena, 1024), 1024 * 4 + 2 * 64);
+    assert_int_equal(scratch_of_layer_norm(arena, 64), 8 * 64 * 4 + 2 * 64);
 }
 
 GRAPH_TEST(test_reductions_of_one_row_meet) {
@@ -226,7 +234,7 @@ int main(void) {
         cmocka_unit_test(test_pointwise_ops_and_views_are_one_loop),
         cmocka_unit_test(test_several_outputs_share_a_loop),
         cmocka_unit_test(test_softmax_is_one_kernel_at_any_size),
-        cmocka_unit_test(test_layer_norm_keeps_one_row),
+        cmocka_unit_test(test_layer_norm_keeps_one_long_row_or_eight_short_ones),
         cmocka_unit_test(test_reductions_of_one_row_meet),
         cmocka_unit_test(test_epilogue_joins_a_product_through_a_reshape),
         cmocka_unit_test(test_what_depends_on_frozen_weights_is_prepared),
