@@ -159,6 +159,15 @@ def test_sizes_and_numbers_may_come_from_data():
     assert_as_eager(function, (torch.randn(4, 5),), (-torch.rand(4, 5),), device="reference")
 
 
+def test_a_result_may_be_wanted_only_for_its_size():
+    assert_as_eager(lambda x: len(x.nonzero()), (torch.tensor([1, 0, 2]),), device="reference")
+
+
+def test_padding_reflects_at_any_size():
+    calls = [(varying(2, length),) for length in (5, 8)]
+    assert_as_eager(nn.ReflectionPad1d((3, 1)), *calls, dynamic=True, device="reference")
+
+
 def test_dtypes_promote_and_wrap_as_in_pytorch():
     def function(u, i, h, z):
         return [
@@ -261,6 +270,19 @@ def test_freezing_copies_parameters_but_not_the_buffers_that_change():
         torch.testing.assert_close(ours(x), model(x))
         twin.weight.data.zero_()  # which PyTorch does not count as a change
     torch.testing.assert_close(twin.running_mean, model.running_mean)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_freezing_sees_what_another_graph_writes_to_a_buffer(mode):
+    module = nn.Module()
+    with mode():
+        module.count = nn.Buffer(torch.zeros(2))
+    read = compiled(lambda x: x + module.count, freeze=True, device="reference")
+    write = compiled(lambda x: module.count.add_(x).sum(), device="reference")
+    with torch.inference_mode():
+        for count in range(3):
+            assert read(torch.zeros(2)).tolist() == [count] * 2
+            write(torch.ones(2))
 
 
 # ---- Random numbers ----

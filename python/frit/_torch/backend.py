@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from functools import cache
 from typing import Any
 
 import torch
@@ -31,6 +30,11 @@ def _can_freeze(node: Node) -> bool:
     x = example_of(node)
     is_fixed = isinstance(x, torch.Tensor) and all(isinstance(size, int) for size in x.shape)
     return is_fixed and not any(user.target is torch.ops.aten.copy_.default for user in node.users)
+
+
+def _changes_unseen(x: Any) -> bool:
+    """Whether it may be state, such as a cache, whose changes PyTorch does not count."""
+    return type(x) is torch.Tensor and x.is_inference()
 
 
 def compile_aten(
@@ -62,8 +66,16 @@ def compile_graph(
 
     def on_first_call(aten: GraphModule, parameters: Sequence[int]) -> Callable[..., Any]:
         """Dynamo would wrap an error that was raised now in one of its own."""
-        compiled = cache(lambda: compile_aten(aten, chosen, parameters if chosen.freeze else ()))
-        return lambda *inputs: compiled()(*inputs)
+        compiled: Callable[..., Any] | None = None
+
+        def call(*inputs: Any) -> Any:
+            nonlocal compiled
+            if compiled is None:
+                frozen = [i for i in parameters if chosen.freeze and not _changes_unseen(inputs[i])]
+                compiled = compile_aten(aten, chosen, frozen)
+            return compiled(*inputs)
+
+        return call
 
     task = module, example_inputs, on_first_call
     return trace_inference(*task) or trace_by_aot_autograd(*task)

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch.autograd.graph import increment_version
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._sympy.printers import PythonPrinter
 
@@ -105,6 +106,8 @@ class _Writer:
         return shape, strides, x.dtype, memory_order(x)
 
     def call_region(self, group: Group) -> None:
+        if not (group.outputs or any(node.is_impure() for node in group.nodes)):
+            return  # only the sizes of its results are used
         lowering = Lowering(self._plan.bases, self._frozen)
         for node in group.nodes:
             lowering.lower(node)
@@ -118,6 +121,13 @@ class _Writer:
         )
         for i, node in enumerate(group.outputs):
             self._copies[node] = self._call(operator.getitem, results, i)
+        self._count_writes(group)
+
+    def _count_writes(self, group: Group) -> None:
+        """In inference mode AOTAutograd does not, and a tensor frozen elsewhere would be stale."""
+        writes = [node for node in group.nodes if node.target is torch.ops.aten.copy_.default]
+        if writes and torch.is_inference_mode_enabled():
+            self._call(increment_version, [self.copy(node.args[0]) for node in writes])
 
 
 def write_function(

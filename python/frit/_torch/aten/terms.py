@@ -45,7 +45,9 @@ def refuse(reason: str) -> NoReturn:
 
 def _infix(symbol: str, reflected: bool = False) -> Callable[[Extent, Size], Extent]:
     form = f"({{1}}){symbol}({{0}})" if reflected else f"({{0}}){symbol}({{1}})"
-    return lambda self, other: Extent(form.format(self, other))
+    return lambda self, other: (
+        NotImplemented if isinstance(other, Term) else Extent(form.format(self, other))
+    )
 
 
 @dataclass(frozen=True)

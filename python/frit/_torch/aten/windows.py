@@ -33,6 +33,7 @@ def convolve(
     groups: int,
 ) -> Term:
     x, *others = (operand.widened() for operand in operands if operand)
+    steps, dilations, groups = [*map(int, steps)], [*map(int, dilations)], int(groups)
     lists = {"steps": steps, "low": padding, "high": padding, "dilations": dilations}
     lists |= {"output_padding": output_padding} if transposed else {}
     attributes = {name: for_each_axis(sizes, x.rank - 2) for name, sizes in lists.items()}
