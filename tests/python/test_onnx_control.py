@@ -96,6 +96,7 @@ def test_loops_and_scans(tmp_path, device):
     loop(length, yes, rows, start)
     loop(length, yes, filling, x, shapes=[(None, 4)], results=1)
     loop(count, yes, doubling, start)
+    loop(count, "", doubling, start)
     loop(np.int64(INT64_MAX), yes, doubling, start)
     loop("", flag, lambda *given: doubling(*given)[:2], start, results=1)
     loop(count, flag, growing, x, shapes=[(None, 4)], results=1)

@@ -35,9 +35,9 @@ typedef struct iteration {
     const frit_onnx_binding *inputs, *outputs; /* from the carried values on */
 } iteration;
 
-/* With a trip count and no condition, that of the body is ignored. */
+/* The specification ignores this where the node has no first condition. But that is how onnxscript
+ * writes a `break`, which ONNX Runtime heeds. */
 static frit_value next_condition(const loop *l, frit_graph *graph, frit_onnx_binding given) {
-    if (l->most && !l->starts) return truth(graph);
     frit_value condition = frit_onnx_body_tensor(l->node, given);
     if (condition->type.dtype != FRIT_BOOL)
         FRIT_ONNX_INVALID(l->node, "the first output of its body must be a bool");
