@@ -229,16 +229,11 @@ static bool split_node(frit_graph *into, const frit_node *node, const frit_value
     return true;
 }
 
-/* Using one part of a value leaves the other unused, but a fault on the way to it still counts. */
+/* Faults count in the order that they are reached. Splitting may reach two the other way round, or
+ * leave one behind in an unused part. */
 static void keep_faults(frit_graph *graph, frit_value_list fallible) {
-    frit_arena *scratch = frit_arena_child(graph->arena);
-    frit_node_list order = frit_graph_order(graph, scratch);
-    bool *is_live = FRIT_NEW(scratch, bool, graph->node_count);
-    for (int i = 0; i < order.count; i++) is_live[order.items[i]->id] = true;
-    for (int i = 0; i < fallible.count; i++)
-        if (!is_live[fallible.items[i]->node->id])
-            frit_emit_node(graph, FRIT_OP_SINK, 1, &fallible.items[i], NULL, NULL);
-    frit_arena_free(scratch);
+    if (fallible.count)
+        frit_emit_node(graph, FRIT_OP_SINK, fallible.count, fallible.items, NULL, NULL);
 }
 
 static bool has_complex(const frit_graph *graph) {

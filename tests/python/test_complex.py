@@ -155,3 +155,14 @@ def test_a_fault_in_an_unused_part_is_reported(tmp_path, device, unused):
     )
     with pytest.raises(IndexError, match="index 2 is out of range"):
         program.run({"x": x, "i": [1, 2]})
+
+
+@devices
+def test_of_two_faults_the_first_is_reported(tmp_path, device):
+    path = tmp_path / "faults.frit"
+    path.write_text(
+        "frit 1\n%z = input c64[2]\n%i = input i64[2]\n%a = take %z, %i axis=0\n"
+        "%y = scatter %z, %i, %a axis=0 combine=mul\noutput %y"
+    )
+    with pytest.raises(IndexError, match=r"faults.frit:4.*take: index 2 is out of range"):
+        frit.load(path, device=device).run({"z": np.complex64([3, 4j]), "i": [1, 2]})
