@@ -7,7 +7,7 @@
 #include "runtime/library.h"
 #include "runtime/stopwatch.h"
 
-enum { TRIALS = 8, TASKS_PER_THREAD = 512, LEAST_BYTES = 256 << 20, MOST_BYTES = 1 << 30 };
+enum { TRIALS = 16, TASKS_PER_THREAD = 512, LEAST_BYTES = 256 << 20, MOST_BYTES = 1 << 30 };
 
 /* Several times the last cache, so that little of one pass is left in it for the next. */
 static int64_t bytes_to_read(void) {
@@ -28,15 +28,11 @@ static void fill(frit_call *call, void *const *buffers, char *scratch, int64_t f
     for (int64_t i = first * length; i < last * length; i++) data[i] = 0.5F;
 }
 
-static double best_rate(frit_team *team, frit_kernel_function *kernel, void *const *buffers,
-                        int64_t tasks) {
-    double best = 0;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        double began = frit_seconds();
-        team->call.parallel(&team->call, kernel, buffers, tasks);
-        best = fmax(best, (double)tasks / (frit_seconds() - began));
-    }
-    return best;
+static double rate(frit_team *team, frit_kernel_function *kernel, void *const *buffers,
+                   int64_t tasks) {
+    double began = frit_seconds();
+    team->call.parallel(&team->call, kernel, buffers, tasks);
+    return (double)tasks / (frit_seconds() - began);
 }
 
 frit_machine frit_machine_measure(frit_arena *arena, const frit_choices *choices, int threads) {
@@ -54,9 +50,15 @@ frit_machine frit_machine_measure(frit_arena *arena, const frit_choices *choices
     team.call.parallel(&team.call, fill, buffers, reads);
     int processors = frit_usable_processors();
     int64_t sums = (int64_t)TASKS_PER_THREAD * (threads < processors ? threads : processors);
-    frit_machine machine;
-    machine.flops = best_rate(&team, arithmetic, buffers, sums) * (double)probes.task_flops;
-    machine.bytes = best_rate(&team, memory, buffers, reads) * (double)probes.task_bytes;
+    frit_machine machine = {0};
+    /* Taking turns spreads the short trials out, so that one slow moment does not spoil them all.
+     */
+    for (int trial = 0; trial < TRIALS; trial++) {
+        machine.flops =
+            fmax(machine.flops, rate(&team, arithmetic, buffers, sums) * (double)probes.task_flops);
+        machine.bytes =
+            fmax(machine.bytes, rate(&team, memory, buffers, reads) * (double)probes.task_bytes);
+    }
     frit_arena_free(work);
     return machine;
 }
