@@ -28,11 +28,12 @@ from frit._reach import is_library, is_pytorchs, names_in
 from frit._symbols import Integer, Real, is_symbol
 from frit._tensor import Tensor, check_not_escaped, from_numpy, shared
 from frit._tracer import GraphTracer
-from frit._traces import TraceText
+from frit._traces import Call, TraceText
 
 MOST_STEPS = 50_000
 MISSING: Any = object()
 
+_ARE_DISTINCT = Call(lambda objects: len({*map(id, objects)}) == len(objects), "are distinct")
 _Record = collections.namedtuple("_Record", "first")
 
 # Objects that never change, and are told apart by equality or by identity.
@@ -109,6 +110,7 @@ class Survey(GraphTracer):
         self._required: set[str] = set()
         self._namespaces: dict[int, Place] = {}
         self._open: list[Place] = []
+        self._compares_identities = False
         self._libraries: list[types.ModuleType] = []
 
     # ---- Guards ----
@@ -361,6 +363,7 @@ class Survey(GraphTracer):
         self._visit_attributes(function, ["__defaults__", "__kwdefaults__", "__dict__"], spot)
         names = names_in(code)
         self.names |= names.all
+        self._compares_identities |= names.compares_identities
         for name in names.globals:
             self._visit_name(
                 self._namespace(variables, variables, variables.get("__name__", "")), name
@@ -385,6 +388,15 @@ class Survey(GraphTracer):
                 self.is_library("numpy.random")
             for name in self.names:
                 self.is_library(module.__name__, name)
+        if self._compares_identities:
+            self._guard_distinct()
+
+    def _guard_distinct(self) -> None:
+        """Objects that were one are always guarded to stay so; these, to stay apart."""
+        registers = dict.fromkeys(spot.register for _, _, spot in self.objects.values())
+        every, subject = self.text.get("", "pack_tuple", *registers), "which objects are the same"
+        distinct = self.text.get(subject, "unpack_item", self.text.constant(_ARE_DISTINCT), every)
+        self.text.add(subject, "check_truth", distinct, truth="true")
 
     # ---- The walk ----
 

@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import itertools
 import sys
 import types
 from dataclasses import dataclass
@@ -47,6 +48,7 @@ class Names:
     globals: tuple[str, ...]  # that the code reads or writes
     imports: tuple[str, ...]
     all: frozenset[str]  # those, its attributes, and the strings that it might look up
+    compares_identities: bool
 
 
 @functools.lru_cache(maxsize=1024)
@@ -56,6 +58,10 @@ def names_in(code: types.CodeType) -> Names:
     used = [x.argval for x in instructions if x.opname.endswith(("_GLOBAL", "LOAD_NAME"))]
     imports = [x.argval for x in instructions if x.opname == "IMPORT_NAME"]
     names, constants = set(code.co_names), list(code.co_consts)
+    compares = "id" in used or any(
+        x.opname == "IS_OP" and before.opname != "LOAD_CONST"
+        for before, x in itertools.pairwise(instructions)
+    )
     for constant in constants:
         if isinstance(constant, str):
             names.update(constant.split("."))
@@ -66,4 +72,5 @@ def names_in(code: types.CodeType) -> Names:
             used += inner.globals
             imports += inner.imports
             names |= inner.all
-    return Names(tuple(dict.fromkeys(used)), tuple(imports), frozenset(names))
+            compares |= inner.compares_identities
+    return Names(tuple(dict.fromkeys(used)), tuple(imports), frozenset(names), compares)

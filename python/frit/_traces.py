@@ -10,6 +10,19 @@ from frit._tensor import Tensor, from_numpy
 from frit._trees import make_record
 
 
+class Call:
+    """A function that a trace can call, by asking it for an item."""
+
+    def __init__(self, function: Any, name: str) -> None:
+        self._function, self._name = function, name
+
+    def __getitem__(self, argument: Any) -> Any:
+        return self._function(argument)
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
+
+
 class TraceText:
     """Statements in the making. Two that are given the same list share their constants."""
 

@@ -355,3 +355,19 @@ def test_a_traced_program_keeps_its_assumptions_and_its_writes():
         frit.trace(lambda x: x / len(x), X, axes={"x": ["n"]})
     with pytest.raises(ValueError, match="the inputs are"):
         frit.trace(f, X, axes={"y": ["n"]})
+
+
+def test_objects_that_are_compared_by_identity():
+    jitted = frit.jit(lambda x, y: x * 3 if x is y else x + y)
+    x, y = frit.ones(1), frit.ones(1)
+    assert [float(jitted(*pair)[0]) for pair in [(x, y), (x, x), (y, x)]] == [2, 3, 2]
+
+
+def test_overlapping_arguments_do_not_compile_again():
+    def shift(to, source):
+        to[...] = source
+
+    jitted, x = frit.jit(shift), np.arange(4.0)
+    for _ in range(3):
+        jitted(x[:3], x[1:])
+    assert x.tolist() == [3] * 4 and len(jitted.traces) == 1

@@ -222,7 +222,7 @@ def test_a_fault_names_the_line_that_recorded_it():
         np.asarray(bad)
 
 
-@pytest.mark.parametrize("read", ["np.asarray(x)", "x.tolist()"])
+@pytest.mark.parametrize("read", ["np.asarray(x)", "x.tolist()", "frit.jit(frit.sin)(np.ones(2))"])
 def test_ctrl_c_interrupts_a_compile(read, watch_compiler):
     watch_compiler("true")
     slow = os.environ["CC"] + "-slow"

@@ -12,6 +12,7 @@ import pytest
 import torch
 from eager import observe
 from torch import nn
+from torch.nn import functional
 
 import frit
 
@@ -92,6 +93,41 @@ def test_gradients_stop_where_autograd_stops_them():
     ]
 
 
+EDGES = """
+    relu relu6 elu celu selu softplus mish hardtanh hardsigmoid hardswish leaky_relu normalize
+"""
+
+
+def test_gradients_at_bounds_ties_and_zeros_and_where_exp_overflows():
+    def function(x, target):
+        attention = functional.scaled_dot_product_attention
+        return [
+            *(getattr(functional, name)(x) for name in EDGES.split()),
+            *(x.clamp(0, 6), x.clamp(target, target + 5), x.clamp_max(1), x.sinc(), x.floor()),
+            *(x.max(1).values, x.min(0).values, x.norm(dim=1), x.norm(3, 1)),
+            functional.cosine_similarity(x, target),
+            functional.binary_cross_entropy(x.sigmoid(), target),
+            attention(*[x[None] / 50] * 3, attn_mask=target.t() > 0),
+        ]
+
+    rows = [[0.0, 0, 0, 0], [-1, 1, 6, 6], [-200, 200, 3, -3], [0.5, -0.5, 100, -100]]
+    x, target = torch.tensor(rows, requires_grad=True), torch.tensor([[0.0, 1, 0, 1]] * 4)
+    eager = function(x, target)
+    ours = frit.jit(function)(x, target)
+    assert_close(ours, eager)
+    for got, wanted in zip(ours, eager, strict=True):
+        seed = torch.rand(got.shape)
+        assert_close(*(torch.autograd.grad(y, x, seed, retain_graph=True) for y in (got, wanted)))
+
+
+def test_gradients_that_are_all_zero_and_inputs_that_come_back():
+    assert_as_eager(lambda x: x.floor(), (varying(3),))
+    calls = (varying(2, 3),), (varying(3, 2).detach().t().requires_grad_(),)
+    assert_as_eager(lambda x: x.contiguous(), *calls)
+    ours = frit.jit(lambda x: x.contiguous())
+    assert ours(*calls[0]) is calls[0][0] and ours(*calls[1]).is_contiguous()
+
+
 def test_an_input_that_a_used_result_does_not_reach_has_no_gradient():
     x, y = varying(2), varying(2)
     frit.jit(lambda x, y: (x.sin(), y.cos()))(x, y)[0].sum().backward()
@@ -144,7 +180,22 @@ def test_a_branch_on_a_size_is_guarded():
     assert len(ours.traces) == 5
 
 
+def test_a_symbolic_size_is_an_int():
+    assert_as_eager(lambda x: x * isinstance(x.shape[0], int), (torch.ones(2),), (torch.ones(3),))
+    assert "isinstance" not in globals()
+
+
+def test_a_recurrent_layer_and_a_function_in_inference_mode():
+    assert_as_eager(nn.LSTM(2, 2), (varying(2, 1, 2),))
+    assert_as_eager(torch.inference_mode()(lambda x: x.t() * 2), (varying(2, 3),))
+
+
 # ---- Nothing is stale ----
+
+
+def test_tensors_that_are_compared_by_identity():
+    x, y = torch.ones(2), torch.ones(2)
+    assert_as_eager(lambda x, y: x * 3 if x is y else x + y, (x, y), (x, x), (x, y))
 
 
 def tie(net):

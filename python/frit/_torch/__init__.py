@@ -11,6 +11,7 @@ aten      each ATen op in terms of frit's catalogue; it knows nothing of the abo
 frit.jit and frit.trace share `lowering` and `aten`, and do without Dynamo:
 
 recording    running a function on stand-ins, for its graph of ATen ops
+slopes       decompositions that keep PyTorch's gradients
 translation  that graph and its symbols as frit's
 prologue     guarding modules, tensors and PyTorch's settings
 epilogue     rebuilding the result, and cutting the graph into halves

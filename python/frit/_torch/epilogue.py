@@ -17,6 +17,7 @@ from frit._torch.autograd import Backward, results_of
 from frit._torch.lowering import SYMBOLIC
 from frit._torch.prologue import TorchSurvey
 from frit._torch.translation import Translation
+from frit._traces import Call
 from frit._trees import fields_of
 
 
@@ -43,7 +44,7 @@ class TorchEpilogue(Epilogue):
         return f"%result{len(self._results) - 1}"
 
     def build(self, x: Any, keeps_arrays: bool = True) -> str:
-        """A tensor that is returned as it came may be so only because its stand-in is contiguous."""
+        """A tensor may come back as it came only because its stand-in is contiguous."""
         if not keeps_arrays and isinstance(x, torch.Tensor) and id(x) in self.survey.objects:
             original, _, spot = self.survey.objects[id(x)]
             if not original.is_contiguous():
@@ -63,7 +64,7 @@ class TorchEpilogue(Epilogue):
         if kind is torch.Size or kind.__module__ == "torch.return_types":
             parts = self.text.get("", "pack_tuple", *map(self.build, x))
             return self.text.get(
-                "", "unpack_item", self.text.constant(_Call(kind, kind.__name__)), parts
+                "", "unpack_item", self.text.constant(Call(kind, kind.__name__)), parts
             )
         if isinstance(x, dict) and kind is not dict and fields_of(x) is not None:
             record = super()._build_new(x, keeps_arrays)
@@ -148,9 +149,7 @@ class TorchEpilogue(Epilogue):
         given = [self._pass(Spot(x, "", False)) for x in self.survey.inputs if backward]
         outputs = [f"%y{i}" for i in range(self.output_count)]
         results = ", ".join(f"%result{i}" for i in range(len(self._results)))
-        maker = _Call(
-            partial(results_of, backward, len(given)), "autograd" if backward else "torch"
-        )
+        maker = Call(partial(results_of, backward, len(given)), "autograd" if backward else "torch")
         self.text.lines[:0] = [
             f"%given = pack_tuple {', '.join([*given, *outputs])}",
             f"%results = unpack_item {self.text.constant(maker)}, %given",
@@ -159,20 +158,7 @@ class TorchEpilogue(Epilogue):
         self.text.subjects[:0] = ["", "as PyTorch's tensors", ""]
 
 
-class _Call:
-    """A function that a trace can call, by asking it for an item."""
-
-    def __init__(self, function: Any, name: str) -> None:
-        self._function, self._name = function, name
-
-    def __getitem__(self, argument: Any) -> Any:
-        return self._function(argument)
-
-    def __repr__(self) -> str:
-        return f"<{self._name}>"
-
-
-_IS_CONTIGUOUS = _Call(torch.Tensor.is_contiguous, "is_contiguous")
+_IS_CONTIGUOUS = Call(torch.Tensor.is_contiguous, "is_contiguous")
 
 
 def _is_plain_object(x: Any) -> bool:

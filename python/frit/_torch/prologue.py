@@ -8,6 +8,7 @@ import random
 import site
 import sys
 import types
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -20,9 +21,11 @@ from frit import _native
 from frit._errors import Unguardable
 from frit._prologue import Place, Spot, Survey
 from frit._tensor import Tensor
+from frit._torch.lowering import SYMBOLIC
 from frit._torch.module import JittedModule
 from frit._torch.recording import Input, Recorder, memory_of
 from frit._tracer import compile_graph
+from frit._traces import Call
 
 _native.lend_foreign_tensors(torch.Tensor, lambda x: (memory_of(x), x.requires_grad))
 
@@ -57,6 +60,12 @@ class _Settings:
 
 
 SETTINGS = _Settings()
+_FOLLOW = Call(lambda reference: reference(), "follow")
+
+
+def _is_instance(x: Any, kinds: Any) -> bool:
+    """`isinstance` for the user's code, to which a symbol of PyTorch's is a plain number."""
+    return isinstance(x, kinds) or (isinstance(x, SYMBOLIC) and issubclass(x.node.pytype, kinds))
 
 
 def _package(module: str | None) -> str:
@@ -132,6 +141,10 @@ class TorchSurvey(Survey):
             raise Unguardable(f"it uses PyTorch, but {spot.path} is a tensor of frit's")
         if type(x) is np.ndarray:
             return self._visit_array(x, spot)
+        if type(x) is weakref.ref:  # as a recurrent layer has to its weights
+            register = self.text.get("", "unpack_item", self.text.constant(_FOLLOW), spot.register)
+            stand_in = self.visit(x(), spot.then(register, "()"))
+            return x if stand_in is x() else weakref.ref(stand_in)
         if isinstance(x, JittedModule):
             self._attribute(x, "_frit_module", spot)
         else:
@@ -192,6 +205,9 @@ class TorchSurvey(Survey):
         is_module = isinstance(place.target, type) and issubclass(place.target, torch.nn.Module)
         if not (is_module and name == "__init__"):
             super()._visit_name(place, name)
+        if name == "isinstance" and name not in place.given and self.generalizes:
+            place.given[name] = _is_instance
+            place.write(name, _is_instance)
 
     def call(self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
         ran: dict[types.CodeType, dict[str, Any]] = {}

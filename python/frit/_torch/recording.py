@@ -30,6 +30,7 @@ from frit._native import Value
 from frit._symbols import Integer, Symbol, concrete, is_symbol, local
 from frit._torch.aten.table import decompositions
 from frit._torch.aten.terms import DTYPES
+from frit._torch.slopes import SLOPES, cosine_similarity
 from frit._tracer import GraphTracer, weak_dtype
 
 _PYTORCH = (os.path.dirname(torch.__file__) + os.sep,)
@@ -91,7 +92,9 @@ class Recorder:
     def recording(self) -> Iterator[None]:
         self.has_gradients = torch.is_grad_enabled()
         recording = proxy_tensor.ProxyTorchDispatchMode(
-            self._proxies, "symbolic", decomposition_table=decompositions()
+            self._proxies,
+            "symbolic",
+            decomposition_table=decompositions() | (SLOPES if self.has_gradients else {}),
         )
         below = torch._C.DispatchKeySet(torch._C.DispatchKey.Functionalize)
         with (
@@ -108,6 +111,8 @@ class Recorder:
     def call(self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
         with ExitStack() as stack:
             stack.enter_context(torch.compiler._compile_session_context())
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(torch.backends.mkldnn.flags(False, None, None, None))
             stack.enter_context(_Calls(self))
             stack.enter_context(_Ops(self.inputs))
             try:
@@ -265,6 +270,9 @@ class _Calls(TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if torch.is_inference_mode_enabled():  # under which stand-ins could have no views
+            with torch.inference_mode(False), torch.no_grad():
+                return self.__torch_function__(function, _, args, kwargs)
         if name == "requires_grad_" and self._is_idle(*args, **kwargs):
             return args[0]
         if function in _OF_AUTOGRAD:
@@ -272,6 +280,8 @@ class _Calls(TorchFunctionMode):  # type: ignore[misc]
             raise Unguardable(f"it uses autograd itself, by `{what}`")
         if name in ("tolist", "numpy", "__array__") and isinstance(args[0], FunctionalTensor):
             raise TracingError(_NEEDS_VALUES)
+        if function is torch.cosine_similarity:
+            function = cosine_similarity
         guards = self._recorder.shapes.guards
         first = len(guards)
         if name in ("__getitem__", "__setitem__"):  # which would not look inside a slice
