@@ -334,6 +334,7 @@ def hooked(x):
         (lambda x: Straight.apply(x), "StraightBackward"),
         (clipped, "unseen by autograd"),
         (hooked, "register_hook"),
+        (lambda x: setattr(x, "seen", object()) or x * 2, "attribute"),
         (lambda x: torch.linalg.inv(x), r"test_jit\.py:\d+: aten\._linalg"),
         (lambda x: torch.special.bessel_j0(x.detach()), r"test_jit\.py:\d+: aten\.special"),
         (lambda x: x * random.choice([1]), "random"),
@@ -343,6 +344,11 @@ def test_what_frit_cannot_stand_for_runs_eagerly_with_a_warning(function, reason
     x = varying(2, 2)
     with pytest.warns(RuntimeWarning, match=reason):
         assert_close(observe(frit.jit(function), (x,)), observe(function, (x,)))
+
+
+def test_gradients_that_the_function_turns_on():
+    with torch.no_grad(), pytest.warns(RuntimeWarning, match="turns gradients on"):
+        assert frit.jit(torch.enable_grad()(lambda x: x * 2))(varying(2)).requires_grad
 
 
 # ---- frit.trace ----
@@ -376,5 +382,6 @@ def test_a_traced_function_checks_its_branches_and_writes_its_inputs():
     assert program.run({"x": x})["total"] == 10 and x.tolist() == [2] * 5
     with pytest.raises(IndexError, match="assumption"):
         program.run({"x": x[:2]})
-    with pytest.raises(NotImplementedError, match="eval"):
-        frit.trace(nn.BatchNorm1d(2), torch.ones(3, 2))
+    for training in nn.BatchNorm1d(2), nn.Dropout():
+        with pytest.raises(NotImplementedError, match="eval"):
+            frit.trace(training, torch.ones(3, 2))

@@ -109,6 +109,7 @@ class Recorder:
             yield
 
     def call(self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        attributes = [dict(vars(x.tensor)) for x in self.inputs]
         with ExitStack() as stack:
             stack.enter_context(torch.compiler._compile_session_context())
             stack.enter_context(torch.compiler.set_stance("force_eager"))
@@ -124,7 +125,9 @@ class Recorder:
                 raise TracingError(_NEEDS_VALUES).with_traceback(error.__traceback__) from None
             except fake_tensor.UnsupportedOperatorException as error:
                 raise Unguardable(f"frit has no {error.func}") from None
-        for x in self.inputs:
+        for x, before in zip(self.inputs, attributes, strict=True):
+            if any(before.get(name, before) is not y for name, y in vars(x.tensor).items()):
+                raise Unguardable("it sets an attribute of a tensor")
             elements = x.tensor.elem
             if torch._functionalize_has_metadata_mutation(
                 elements
@@ -347,6 +350,8 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
                 if a.alias_info and a.alias_info.is_write
             ]
         )
+        if follows and not self._is_training:
+            raise Unguardable("it turns gradients on by itself")
         for x in written:
             self._check_write(x, follows)
         if not self._is_training or not any("Tensor" in str(r.type) for r in schema.returns):

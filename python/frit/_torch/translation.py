@@ -73,6 +73,9 @@ class Translation(Lowering):
 
     # ---- What comes in ----
 
+    def seed(self) -> Term:
+        raise NotImplementedError("a program draws no random numbers; call the module's eval()")
+
     def _admit(self, node: Node) -> Term:
         example = example_of(node)
         if isinstance(example, SYMBOLIC):
