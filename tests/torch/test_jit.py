@@ -106,6 +106,7 @@ def test_gradients_at_bounds_ties_and_zeros_and_where_exp_overflows():
             *(x.clamp(0, 6), x.clamp(target, target + 5), x.clamp_max(1), x.sinc(), x.floor()),
             *(x.max(1).values, x.min(0).values, x.norm(dim=1), x.norm(3, 1)),
             functional.cosine_similarity(x, target),
+            functional.max_unpool1d(*functional.max_pool1d(x, 3, 1, return_indices=True), 3, 1),
             functional.binary_cross_entropy(x.sigmoid(), target),
             attention(*[x[None] / 50] * 3, attn_mask=target.t() > 0),
         ]

@@ -89,6 +89,17 @@ def _binary_cross_entropy(x: Tensor, target: Tensor, weight: Any = None, reducti
     return apply_loss_reduction(loss if weight is None else loss * weight, reduction)
 
 
+def _unpool(op: Op, rank: int) -> Callable[..., Tensor]:
+    """Every element gets the gradient of its place, also where several share one."""
+
+    def compute(x: Tensor, places: Tensor, *sizes: Any) -> Tensor:
+        y = decompositions()[op](x.detach(), places, *sizes)
+        nothing = torch.where(x.isfinite(), x - x.detach(), 0).flatten(-rank)
+        return y.flatten(-rank).scatter_add(-1, places.flatten(-rank), nothing).view(y.shape)
+
+    return compute
+
+
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """PyTorch's raises its norms to `eps` in place, unseen by autograd."""
 
@@ -121,6 +132,8 @@ SLOPES: dict[Op, Callable[..., Any]] = {
     aten.sinc.default: _sinc,
     aten.hardtanh.default: _hardtanh,
     aten.linalg_vector_norm.default: _norm,
+    aten.max_unpool2d.default: _unpool(aten.max_unpool2d.default, 2),
+    aten.max_unpool3d.default: _unpool(aten.max_unpool3d.default, 3),
     aten.max.dim: _extreme(torch.argmax),
     aten.min.dim: _extreme(torch.argmin),
     aten._safe_softmax.default: _safe_softmax,
