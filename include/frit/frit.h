@@ -333,7 +333,8 @@ FRIT_API frit_options *frit_options_new(void); /* NULL if there is no memory */
 FRIT_API void frit_options_free(frit_options *options);
 FRIT_API const char *frit_options_error(const frit_options *options);
 
-/* "cpu", the default; or "reference", the evaluator, which is slow and needs no C compiler. */
+/* "cpu", the default; "reference", the evaluator, which is slow and needs no C compiler; or a GPU,
+ * as frit_gpu_open() names it. */
 FRIT_API frit_status frit_options_set_device(frit_options *options, const char *device);
 
 /* "native", the default; or "avx512", "avx2", "neon", "portable" or "portable512". The code for any

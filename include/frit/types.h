@@ -21,7 +21,8 @@ typedef enum frit_status {
     FRIT_ERROR_FAULT = 6,       /* the data broke a rule in a run: an index, a check, a callback */
     FRIT_ERROR_MEMORY = 7,
     FRIT_ERROR_INTERNAL = 8, /* a bug in frit */
-    FRIT_ERROR_MISMATCH = 9  /* compiled code and the evaluator disagree */
+    FRIT_ERROR_MISMATCH = 9, /* compiled code and the evaluator disagree */
+    FRIT_ERROR_DEVICE = 10   /* a GPU or its driver is missing or failed */
 } frit_status;
 
 /* Element types. A bool takes one byte, which holds 0 or 1. A complex number is its real part and

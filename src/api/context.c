@@ -2,6 +2,7 @@
 #include "runtime/context.h"
 
 #include "api/handles.h"
+#include "frit/gpu.h"
 #include "runtime/compare.h"
 #include "runtime/profile.h"
 
@@ -46,6 +47,21 @@ frit_status frit_context_set_threads(frit_context *context, int threads) {
 
 int frit_context_threads(const frit_context *context) {
     return context ? context->threads : -1;
+}
+
+typedef struct streaming {
+    frit_context *context;
+    void *stream;
+} streaming;
+
+static void set_stream(void *data) {
+    const streaming *asked = data;
+    frit_station *station = frit_station_of(&asked->context->team.call);
+    frit_queue_set_stream(&asked->context->error, station ? &station->queue : NULL, asked->stream);
+}
+
+frit_status frit_context_set_stream(frit_context *context, void *stream) {
+    return attempt(context, set_stream, &(streaming){context, stream});
 }
 
 /* ---- Binding ---- */
@@ -106,6 +122,23 @@ frit_status frit_set_output_at(frit_context *context, int index, frit_dtype dtyp
     frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
     return attempt(context, bind_port,
                    &(binding){context, .is_output = true, .index = index, .offer = offer});
+}
+
+frit_status frit_set_device_input(frit_context *context, const char *name, frit_dtype dtype,
+                                  int rank, const int64_t *shape, const int64_t *strides,
+                                  void *address) {
+    frit_offer offer = {dtype, rank, shape, strides, address, .writable = true, .on_device = true};
+    return attempt(context, bind_port,
+                   &(binding){context, .by_name = true, .name = name, .offer = offer});
+}
+
+frit_status frit_set_device_output(frit_context *context, const char *name, frit_dtype dtype,
+                                   int rank, const int64_t *shape, const int64_t *strides,
+                                   void *address) {
+    frit_offer offer = {dtype, rank, shape, strides, address, .writable = true, .on_device = true};
+    return attempt(
+        context, bind_port,
+        &(binding){context, .is_output = true, .by_name = true, .name = name, .offer = offer});
 }
 
 void frit_context_unbind(frit_context *context) {

@@ -9,7 +9,7 @@
 #include "runtime/threads.h"
 
 frit_choices frit_default_choices(void) {
-    return (frit_choices){.device = FRIT_DEVICE_CPU, .settings.target = frit_target_native()};
+    return (frit_choices){.settings.target = frit_target_native()};
 }
 
 frit_options *frit_options_new(void) {
@@ -45,18 +45,6 @@ static frit_status change(void (*body)(void *data), frit_options *options, const
     return options->error.status;
 }
 
-static void set_device(void *data) {
-    static const char *const names[] = {
-        [FRIT_DEVICE_CPU] = "cpu", [FRIT_DEVICE_REFERENCE] = "reference"};
-    const request *asked = data;
-    asked->options->choices.device = (frit_device)frit_choose(
-        asked->options->arena, "device", asked->name, FRIT_COUNT(names), frit_string_at, names);
-}
-
-frit_status frit_options_set_device(frit_options *options, const char *device) {
-    return change(set_device, options, device, 0);
-}
-
 static const char *target_name(const void *targets, int index) {
     return index ? ((const frit_target *)targets)[index - 1].name : "native";
 }
@@ -66,6 +54,22 @@ static const frit_target *best_of(unsigned targets) {
     for (int i = 0; i < frit_target_count; i++)
         if (targets >> i & 1 && frit_target_runs_here(&frit_targets[i])) return &frit_targets[i];
     return &frit_targets[__builtin_ctz(targets)];
+}
+
+static void settle_target(frit_choices *choices) {
+    choices->settings.target = choices->device.driver ? choices->device.driver->target
+                               : choices->targets     ? best_of(choices->targets)
+                                                      : frit_target_native();
+}
+
+static void set_device(void *data) {
+    const request *asked = data;
+    asked->options->choices.device = frit_place_named(asked->options->arena, asked->name);
+    settle_target(&asked->options->choices);
+}
+
+frit_status frit_options_set_device(frit_options *options, const char *device) {
+    return change(set_device, options, device, 0);
 }
 
 static void set_target(void *data) {
@@ -79,8 +83,8 @@ static void set_target(void *data) {
         targets |= 1u << (index ? index - 1 : frit_target_native() - frit_targets);
         if (rest) rest += strspn(rest, " ");
     } while (rest);
-    options->choices.settings.target = best_of(targets);
     options->choices.targets = asked->name && strcmp(asked->name, "native") != 0 ? targets : 0;
+    settle_target(&options->choices);
 }
 
 frit_status frit_options_set_target(frit_options *options, const char *target) {

@@ -1,5 +1,7 @@
 /* Puts the source together. Kernels that read the same, as a network's layers do, are one function.
  */
+#include <string.h>
+
 #include "backend/emitter.h"
 
 const char *const frit_code_flags[] = {"-std=c11",           "-O2",
@@ -10,7 +12,8 @@ const char *const frit_code_flags[] = {"-std=c11",           "-O2",
 typedef struct generation {
     const frit_module *module;
     frit_prelude prelude;
-    frit_table numbers; /* of the functions so far, by their text */
+    frit_prelude device; /* with the kernels too; it has no target unless they are for a GPU */
+    frit_table numbers;  /* of the functions so far, by their text */
     frit_code code;
 } generation;
 
@@ -21,7 +24,9 @@ static int function_for(generation *state, frit_kernel_source source) {
     if (known) return *known;
     int number = state->code.parts.count;
     frit_table_put_name(&state->numbers, text, FRIT_COPY(arena, int, &number, 1));
-    FRIT_PUSH(arena, &state->code.parts, frit_c_name_kernel(&state->prelude, source, number));
+    FRIT_PUSH(arena, &state->code.parts,
+              state->device.target ? frit_gpu_name_kernel(&state->device, source, number)
+                                   : frit_c_name_kernel(&state->prelude, source, number));
     return number;
 }
 
@@ -36,7 +41,10 @@ static frit_launch launch_of(generation *state, const frit_kernel *kernel) {
         for (int r = 0; r < kernel->host->region_count; r++)
             launch.regions[r] = write_routine(state, &kernel->regions[r]);
     } else {
-        launch.source = frit_c_kernel(&state->prelude, state->module, kernel);
+        launch.source =
+            state->device.target
+                ? frit_gpu_kernel(&state->prelude, &state->device, state->module, kernel)
+                : frit_c_kernel(&state->prelude, state->module, kernel);
         launch.number = function_for(state, launch.source);
     }
     return launch;
@@ -70,9 +78,11 @@ static int most_arguments(frit_launches prepare, frit_launches run) {
 }
 
 frit_code frit_generate_c(const frit_module *module) {
-    generation state = {.module = module,
-                        .prelude = frit_prelude_new(module->arena, module->target),
-                        .numbers = {.arena = module->arena}};
+    generation state = {.module = module, .numbers = {.arena = module->arena}};
+    bool on_gpu = frit_target_is_gpu(module->target);
+    state.prelude = on_gpu ? frit_prelude_for_launches(module->arena)
+                           : frit_prelude_new(module->arena, module->target);
+    if (on_gpu) state.device = frit_prelude_for_device(module->arena, module->target);
     frit_launches prepare = write_routine(&state, &module->prepare),
                   run = write_routine(&state, &module->run);
     frit_text driver = {.arena = module->arena};
@@ -84,6 +94,9 @@ frit_code frit_generate_c(const frit_module *module) {
     FRIT_PUSH(module->arena, &state.code.parts, driver.bytes);
     state.code.prelude = state.prelude.text.bytes;
     state.code.runs_once = find_parts_that_run_once(module->arena, state.code.parts.count, run);
+    state.code.device_source = state.device.text.bytes;
+    state.code.kernel_count = state.code.parts.count - 1;
+    state.code.needs_f64 = on_gpu && strstr(state.code.device_source, "double");
     return state.code;
 }
 

@@ -6,7 +6,10 @@
 
 #define FRIT_ABI(...) __VA_ARGS__
 #include "backend/abi.def"
+#include "backend/gpu_abi.def"
 #undef FRIT_ABI
+
+enum { FRIT_FIRST_CONDITION = 2 }; /* in a GPU's status */
 
 /* What the driver exports, as frit_entry_measure, frit_entry_prepare and frit_entry_run. */
 typedef void frit_measure_function(const int64_t *sizes, frit_needs *needs);
@@ -23,6 +26,10 @@ typedef struct frit_code {
     const char *prelude;
     FRIT_LIST(const char *) parts;
     const bool *runs_once; /* for each part, whether only preparing uses it; or NULL */
+    /* For a GPU, the parts only launch these kernels, which are named kernel_0 and so on. */
+    const char *device_source;
+    int kernel_count;
+    bool needs_f64;
 } frit_code;
 
 /* The compiler must be given the target's flags and these, which end with NULL. */

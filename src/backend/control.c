@@ -45,7 +45,9 @@ void frit_c_guards(frit_function *function, const frit_plan *region, int epoch) 
 static void write_copy(const control *c, int carried) {
     const char *bytes = bytes_of(c, input_of(c, carried));
     int result = c->first_result + carried;
-    frit_c_line(c->function, "copy_bytes(buffers[%d], in[%d], %s);", result, carried, bytes);
+    frit_c_line(c->function, "%sbuffers[%d], in[%d], %s);",
+                frit_drives_gpu(c->function) ? "call->gpu->copy(call, " : "copy_bytes(", result,
+                carried, bytes);
 }
 
 static bool is_in_place(const control *c, int carried) {
@@ -70,6 +72,9 @@ static void write_iteration(const control *c, const char *odd) {
     frit_c_line(c->function, "%s(call);", region_name(c, 0));
     for (int k = 0; k < c->carried; k++)
         if (!is_in_place(c, k)) frit_c_line(c->function, "in[%d] = out[%d];", k, first + k);
+}
+
+static void end_loop(const control *c) {
     c->function->indent--;
     frit_c_line(c->function, "}");
 }
@@ -81,23 +86,29 @@ static void finish_carried(const control *c) {
 
 /* ---- The ops ---- */
 
-static const char *condition_type(frit_value condition) {
-    return frit_c_element_type(condition->type.dtype);
-}
-
 static void write_branch(const control *c) {
-    frit_c_line(c->function, "(*(const %s *)buffers[0] ? %s : %s)(call);",
-                condition_type(c->node->operands[0]), region_name(c, 0), region_name(c, 1));
+    frit_c_fetch(c->function, c->node->operands[0]->type.dtype, "holds", "buffers[0]");
+    frit_c_line(c->function, "if (!call->fault) (holds ? %s : %s)(call);", region_name(c, 0),
+                region_name(c, 1));
 }
 
 static void write_while(const control *c) {
-    frit_c_line(c->function, "%s goes_on = *(const %s *)buffers[0] != 0;",
-                condition_type(c->node->region->outputs.items[0].value),
-                condition_type(c->node->operands[0]));
-    frit_c_line(c->function, "out[0] = &goes_on;");
-    frit_c_line(c->function, "for (int odd = 1; goes_on && !call->fault; odd = !odd) {");
-    c->function->indent++;
+    frit_function *function = c->function;
+    frit_c_fetch(function, c->node->operands[0]->type.dtype, "starts", "buffers[0]");
+    if (frit_drives_gpu(function)) {
+        frit_c_line(function, "out[0] = call->gpu->status + %d;",
+                    FRIT_FIRST_CONDITION + c->call->number);
+    } else {
+        frit_c_line(function, "out[0] = &(%s){0};",
+                    frit_c_element_type(c->node->region->outputs.items[0].value->type.dtype));
+    }
+    frit_c_line(function, "for (int odd = 1; starts && !call->fault; odd = !odd) {");
+    function->indent++;
     write_iteration(c, "odd");
+    frit_c_fetch(function, c->node->region->outputs.items[0].value->type.dtype, "goes_on",
+                 "out[0]");
+    frit_c_line(function, "if (!goes_on) break;");
+    end_loop(c);
 }
 
 static void write_slice(const control *c, const char *side, int place, int buffer,
@@ -119,6 +130,7 @@ static void write_loop(const control *c) {
     for (int r = c->carried; r < region->outputs.count; r++)
         write_slice(c, "out", r, c->first_result + r, region->outputs.items[r].value);
     write_iteration(c, "left % 2");
+    end_loop(c);
 }
 
 static void write_pointers(const control *c, const char *name, int first, int count) {

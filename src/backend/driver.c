@@ -124,6 +124,17 @@ static void write_table(frit_function *function, const frit_launch *launches, in
     frit_c_line(function, "}");
 }
 
+void frit_c_fetch(frit_function *function, frit_dtype dtype, const char *name,
+                  const char *address) {
+    const char *type = frit_c_element_type(dtype);
+    if (frit_drives_gpu(function)) {
+        frit_c_line(function, "%s %s = 0;", type, name);
+        frit_c_line(function, "call->gpu->fetch(call, &%s, %s, sizeof %s);", name, address, name);
+    } else {
+        frit_c_line(function, "%s %s = *(const %s *)%s;", type, name, type, address);
+    }
+}
+
 void frit_c_levels(frit_function *function, const frit_pile *pile) {
     frit_expr_list levels = pile->levels;
     frit_c_start_statement(function);

@@ -16,7 +16,9 @@ typedef struct frit_prelude {
 /* prelude.c. A vector of bools is a mask: integers with all their bits set or clear. */
 frit_prelude frit_prelude_new(frit_arena *arena, const frit_target *target);
 frit_prelude frit_prelude_scoped(frit_arena *arena, const frit_target *target, const char *scope);
-extern const char frit_c_opening[]; /* which a scoped prelude lacks */
+frit_prelude frit_prelude_for_device(frit_arena *arena, const frit_target *target);
+frit_prelude frit_prelude_for_launches(frit_arena *arena); /* of the C that launches its kernels */
+extern const char frit_c_opening[];                        /* which a scoped prelude lacks */
 frit_dtype frit_mask_dtype(const frit_prelude *prelude, int lanes);
 const char *frit_c_type(frit_prelude *prelude, frit_dtype dtype, int lanes);
 const char *frit_c_element_type(frit_dtype dtype); /* in memory */
@@ -24,6 +26,11 @@ const char *frit_c_element_type(frit_dtype dtype); /* in memory */
 /* The name of the function that does an operation, such as "load" or "sqrt", on this type. */
 const char *frit_c_helper(frit_prelude *prelude, const char *operation, frit_dtype dtype,
                           int lanes);
+
+/* For GPUs, whose dialects have no literals of unions or structs: the names of the functions that
+ * give a scalar's bits another type, and that make a vector of its lanes. */
+const char *frit_c_bitcaster(frit_prelude *prelude, frit_dtype from, frit_dtype to);
+const char *frit_c_vector_maker(frit_prelude *prelude, frit_dtype dtype, int lanes);
 
 /* instructions.c: the target's own way to do an operation on a full vector of floats, as the body
  * of a function of the usual parameters; NULL if it has none. */
@@ -45,7 +52,17 @@ typedef struct frit_function {
     bool checks_overflow; /* indices go through frit_sum and frit_product, which set `overflowed` */
     frit_listing listing; /* of the current statement */
     FRIT_LIST(frit_named_buffer) buffers; /* those it names, as b0, b1, ... */
+    frit_expr_list numbers;               /* on a GPU, the sizes that it names, as n0, n1, ... */
 } frit_function;
+
+static inline bool frit_is_on_gpu(const frit_function *function) {
+    return frit_target_is_gpu(function->prelude->target);
+}
+
+/* Whether it is part of a driver whose buffers are on a GPU. */
+static inline bool frit_drives_gpu(const frit_function *function) {
+    return frit_target_is_gpu(function->module->target);
+}
 
 /* expression.c */
 frit_function frit_function_new(frit_prelude *prelude, const frit_module *module);
@@ -76,6 +93,19 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
 
 const char *frit_c_name_kernel(const frit_prelude *prelude, frit_kernel_source source, int number);
 
+void frit_c_registers(frit_function *function, const frit_kernel *kernel);
+void frit_c_block(frit_function *function, const frit_block *block);
+
+/* The address of a buffer, in the function that has the ABI's signature. */
+const char *frit_c_pass(frit_kernel_source *source, frit_function *entry,
+                        const frit_buffer *buffer);
+
+/* gpu_kernel.c: the same two for a GPU. The second adds the kernel to the device's source, and
+ * returns the function that launches it. */
+frit_kernel_source frit_gpu_kernel(frit_prelude *host, frit_prelude *device,
+                                   const frit_module *module, const frit_kernel *kernel);
+const char *frit_gpu_name_kernel(frit_prelude *device, frit_kernel_source source, int number);
+
 /* driver.c */
 typedef struct frit_launch frit_launch;
 typedef FRIT_LIST(frit_launch) frit_launches;
@@ -98,6 +128,10 @@ void frit_c_open_step(frit_function *function, const char *stem, int number); /*
 /* The functions for those steps that are the driver's own; and the rest of a routine's function. */
 void frit_c_own_steps(frit_function *function, frit_launches launches);
 void frit_c_routine(frit_function *function, const frit_routine *routine, frit_launches launches);
+
+/* Declares a variable with the value at an address in the call's memory. On a GPU that may fault.
+ */
+void frit_c_fetch(frit_function *function, frit_dtype dtype, const char *name, const char *address);
 
 void frit_c_levels(frit_function *function, const frit_pile *pile);
 void frit_c_extensions(frit_function *function); /* lists them in `needs` */

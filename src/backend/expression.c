@@ -58,6 +58,9 @@ static const char *operand(frit_function *function, frit_expr a) {
 /* Exact, and free of the locale's decimal point. */
 static const char *real_text(frit_function *function, frit_dtype dtype, double value) {
     const char *suffix = dtype == FRIT_F32 ? "f" : "", *sign = signbit(value) ? "-" : "";
+    if (!isfinite(value) && frit_is_on_gpu(function))
+        return TEXT("(%s)%s%s", frit_c_element_type(dtype), sign,
+                    isnan(value) ? "NAN" : "INFINITY");
     if (isnan(value)) return TEXT("__builtin_nan%s(\"\")", suffix);
     if (isinf(value)) return TEXT("%s__builtin_inf%s()", sign, suffix);
     if (value == floor(value) && fabs(value) < 1e9)
@@ -74,6 +77,16 @@ static const char *constant_text(frit_function *function, frit_expr a) {
     if (a->dtype == FRIT_U64) return TEXT("UINT64_C(%" PRIu64 ")", (uint64_t)value);
     if (value == INT64_MIN) return "INT64_MIN";
     return TEXT(a->dtype == FRIT_U32 ? "%" PRId64 "u" : "%" PRId64, value);
+}
+
+/* A GPU's kernel has each size that it uses as a parameter. */
+static const char *size_text(frit_function *function, frit_expr a) {
+    if (!frit_is_on_gpu(function))
+        return TEXT(a->op == FRIT_SCALAR_SYMBOL ? "size[%d]" : "call->capacities[%d]", a->tag);
+    int number = 0;
+    while (number < function->numbers.count && function->numbers.items[number] != a) number++;
+    if (number == function->numbers.count) FRIT_PUSH(function->text.arena, &function->numbers, a);
+    return TEXT("n%d", number);
 }
 
 /* ---- Memory ---- */
@@ -131,7 +144,17 @@ static const char *mask_for(frit_function *function, const char *bools, frit_dty
                      frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[dtype].size), lanes);
 }
 
+/* On a GPU, where a vector is whole and aligned. */
+static const char *vector_in_memory(frit_function *function, frit_expr a, const char *element) {
+    frit_storage storage = function->module->buffers.items[a->tag]->storage;
+    const char *space = storage == FRIT_IN_SHARED    ? "IN_SHARED "
+                        : storage == FRIT_IN_PRIVATE ? ""
+                                                     : "IN_DEVICE ";
+    return TEXT("(*(%s%s *)&%s)", space, type_of(function, a), element);
+}
+
 static const char *load_vector_text(frit_function *function, frit_expr a) {
+    if (frit_is_on_gpu(function)) return vector_in_memory(function, a, frit_c_element(function, a));
     frit_expr count = a->operands[0], guard = NULL;
     bool masked = count->lanes > 1;
     if (!masked && count->op == FRIT_SCALAR_SELECT && frit_expr_is(count->operands[2], 0)) {
@@ -178,7 +201,9 @@ void frit_c_store(frit_function *function, frit_expr place, const char *value) {
     const char *element = frit_c_element(function, place);
     int number = buffer_number(function, place->tag);
     function->buffers.items[number].written = true;
-    if (place->op == FRIT_SCALAR_LOAD_VECTOR) {
+    if (place->op == FRIT_SCALAR_LOAD_VECTOR && frit_is_on_gpu(function)) {
+        frit_c_line(function, "%s = %s;", vector_in_memory(function, place, element), value);
+    } else if (place->op == FRIT_SCALAR_LOAD_VECTOR) {
         store_vector(function, place, element, value);
     } else if (frit_expr_is(place->operands[0], true)) {
         frit_c_line(function, "%s = %s;", element, value);
@@ -232,6 +257,11 @@ static const char *index_text(frit_function *function, frit_expr a) {
     bool is_power = divisor > 0 && (divisor & (divisor - 1)) == 0;
     if (!is_power && (left->range.min < 0 || right->range.min <= 0)) return call_text(function, a);
     const char *first = operand(function, left);
+    /* A GPU divides 32 bits several times as fast as 64. */
+    if (!is_power && frit_is_on_gpu(function) && left->range.max <= UINT32_MAX &&
+        right->range.max <= UINT32_MAX)
+        return TEXT("(int64_t)((uint32_t)%s %s (uint32_t)%s)", first, frit_scalar_ops[a->op].infix,
+                    operand(function, right));
     if (!is_power)
         return TEXT("%s %s %s", first, frit_scalar_ops[a->op].infix, operand(function, right));
     return a->op == FRIT_SCALAR_DIV ? TEXT("%s >> %d", first, __builtin_ctzll((uint64_t)divisor))
@@ -278,6 +308,10 @@ static const char *cast_text(frit_function *function, frit_expr a) {
         return TEXT("%s(%s)", frit_c_helper(function->prelude, "widen", a->dtype, a->lanes), x);
     if (a->op == FRIT_SCALAR_CAST && a->lanes > 1)
         return converted(function, x, from->dtype, a->dtype, a->lanes);
+    if (frit_is_on_gpu(function))
+        return a->op == FRIT_SCALAR_CAST
+                   ? TEXT("((%s)%s)", type, x)
+                   : TEXT("%s(%s)", frit_c_bitcaster(function->prelude, from->dtype, a->dtype), x);
     /* GCC 12 forgets this rounding if it vectorizes it together with a cast back. */
     if (from->dtype == FRIT_F64 && a->dtype == FRIT_F32)
         return TEXT("((volatile float){(float)%s})", x);
@@ -356,11 +390,28 @@ static const char *vector_text(frit_function *function, frit_expr a) {
     return TEXT("(%s){%s}", type_of(function, a), list_text(function, a, lane_value));
 }
 
+static const char *made_of_lanes(frit_function *function, frit_expr a) {
+    frit_text lanes = {.arena = function->text.arena};
+    for (int lane = 0; lane < a->lanes; lane++) {
+        const char *value = frit_c_value(function, frit_expr_lane(a, lane));
+        frit_text_print(&lanes, "%s%s", lane ? ", " : "", value);
+    }
+    return TEXT("%s(%s)", frit_c_vector_maker(function->prelude, a->dtype, a->lanes), lanes.bytes);
+}
+
+static const char *lane_text(frit_function *function, frit_expr a) {
+    const char *vector = frit_c_named_value(function, a->operands[0]);
+    if (frit_is_on_gpu(function)) return TEXT("%s.lane[%d]", vector, a->tag);
+    return TEXT(a->dtype == FRIT_BOOL ? "(%s[%d] != 0)" : "%s[%d]", vector, a->tag);
+}
+
 static const char *text_of(frit_function *function, frit_expr a) {
+    if (frit_is_on_gpu(function) && (a->op == FRIT_SCALAR_SPLAT || a->op == FRIT_SCALAR_VECTOR))
+        return made_of_lanes(function, a);
     switch (a->op) {
     case FRIT_SCALAR_CONSTANT: return constant_text(function, a);
-    case FRIT_SCALAR_SYMBOL: return TEXT("size[%d]", a->tag);
-    case FRIT_SCALAR_CAPACITY: return TEXT("call->capacities[%d]", a->tag);
+    case FRIT_SCALAR_SYMBOL:
+    case FRIT_SCALAR_CAPACITY: return size_text(function, a);
     case FRIT_SCALAR_VARIABLE: return TEXT("i%d", a->tag);
     case FRIT_SCALAR_REGISTER: return TEXT("r%d", a->tag);
     case FRIT_SCALAR_LOAD: return load_text(function, a);
@@ -373,9 +424,7 @@ static const char *text_of(frit_function *function, frit_expr a) {
     case FRIT_SCALAR_SPLAT: return splat_text(function, a);
     case FRIT_SCALAR_VECTOR: return vector_text(function, a);
     case FRIT_SCALAR_WEAVE: return weave_text(function, a);
-    case FRIT_SCALAR_LANE:
-        return TEXT(a->dtype == FRIT_BOOL ? "(%s[%d] != 0)" : "%s[%d]",
-                    frit_c_named_value(function, a->operands[0]), a->tag);
+    case FRIT_SCALAR_LANE: return lane_text(function, a);
     default: return frit_scalar_ops[a->op].infix ? infix_text(function, a) : call_text(function, a);
     }
 }

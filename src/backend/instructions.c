@@ -111,6 +111,13 @@ static const instruction neon_integers[] = {
     {NULL, NULL},
 };
 
+/* For scalars, which are all that a GPU computes with. */
+static const instruction gpu[] = {
+    {"widen", "return widen_half(h);"},
+    {"lgamma", "return lgamma(a);"},
+    {NULL, NULL},
+};
+
 static const struct {
     const instruction *floats, *integers;
     const char *single_suffix, *double_suffix;
@@ -119,6 +126,8 @@ static const struct {
     [FRIT_AVX2] = {avx2, avx2_integers, "ps", "pd"},
     [FRIT_AVX512] = {avx512, avx512_integers, "ps", "pd"},
     [FRIT_NEON] = {neon, neon_integers, "4s", "2d"},
+    [FRIT_CUDA] = {gpu, NULL, "", ""},
+    [FRIT_OPENCL] = {gpu, NULL, "", ""},
 };
 
 const char *frit_c_instruction(frit_arena *arena, const frit_target *target, const char *operation,

@@ -2,8 +2,6 @@
  * one place where C compilers trust that word; a second function has the signature of the ABI. */
 #include "backend/emitter.h"
 
-static void write_block(frit_function *function, const frit_block *block);
-
 /* A constant or a name, for what is used many times. */
 static const char *settled_value(frit_function *function, frit_expr a) {
     return (frit_expr_is_constant(a) ? frit_c_value
@@ -12,7 +10,7 @@ static const char *settled_value(frit_function *function, frit_expr a) {
 
 static void write_body(frit_function *function, const frit_block *block) {
     function->indent++;
-    write_block(function, block);
+    frit_c_block(function, block);
     function->indent--;
 }
 
@@ -20,14 +18,20 @@ static void write_loop(frit_function *function, const frit_statement *loop) {
     const char *begin = frit_c_lone_value(function, loop->begin);
     const char *end = settled_value(function, loop->end);
     int tag = loop->subject->tag;
-    if (loop->unroll) frit_c_line(function, "#pragma GCC unroll %d", loop->unroll);
+    if (loop->unroll)
+        frit_c_line(function, "#pragma %sunroll %d", frit_is_on_gpu(function) ? "" : "GCC ",
+                    loop->unroll);
     frit_c_line(function, "for (int64_t i%d = %s; i%d < %s; i%d++) {", tag, begin, tag, end, tag);
     write_body(function, &loop->body);
     frit_c_line(function, "}");
 }
 
 static void write_branch(frit_function *function, const frit_statement *branch) {
-    frit_c_line(function, "if (%s) {", frit_c_lone_value(function, branch->subject));
+    if (frit_expr_is(branch->subject, true)) {
+        frit_c_line(function, "{");
+    } else {
+        frit_c_line(function, "if (%s) {", frit_c_lone_value(function, branch->subject));
+    }
     write_body(function, &branch->body);
     if (branch->otherwise.count) frit_c_line(function, "} else {");
     write_body(function, &branch->otherwise);
@@ -51,8 +55,10 @@ static void write_assignments(frit_function *function, frit_assignments assignme
 }
 
 static void write_fault(frit_function *function, const frit_statement *fault) {
-    frit_c_line(function, "call->fault_value = %s;", frit_c_lone_value(function, fault->subject));
-    frit_c_line(function, "call->fault = %d;", fault->fault + 1);
+    bool on_gpu = frit_is_on_gpu(function);
+    frit_c_line(function, "%s = %s;", on_gpu ? "status[1]" : "call->fault_value",
+                frit_c_lone_value(function, fault->subject));
+    frit_c_line(function, "%s = %d;", on_gpu ? "status[0]" : "call->fault", fault->fault + 1);
     frit_c_line(function, "return;");
 }
 
@@ -70,21 +76,26 @@ static void write_statement(frit_function *function, const frit_statement *state
                     frit_c_element(function, frit_c_alone(function, statement->subject)));
         break;
     case FRIT_FAULT: write_fault(function, statement); break;
+    case FRIT_BARRIER: frit_c_line(function, "BARRIER;"); break;
     }
 }
 
-static void write_block(frit_function *function, const frit_block *block) {
+void frit_c_block(frit_function *function, const frit_block *block) {
     for (int i = 0; i < block->count; i++) write_statement(function, block->items[i]);
 }
 
-static void write_rows(frit_function *function, const frit_kernel *kernel) {
+void frit_c_registers(frit_function *function, const frit_kernel *kernel) {
     for (int i = 0; i < kernel->registers.count; i++) {
         frit_expr local = kernel->registers.items[i];
         frit_c_line(function, "%s r%d;", frit_c_type(function->prelude, local->dtype, local->lanes),
                     local->tag);
     }
+}
+
+static void write_rows(frit_function *function, const frit_kernel *kernel) {
+    frit_c_registers(function, kernel);
     if (frit_expr_is_constant(kernel->row)) {
-        write_block(function, &kernel->body);
+        frit_c_block(function, &kernel->body);
         return;
     }
     const char *rows = settled_value(function, kernel->row->extent),
@@ -94,6 +105,16 @@ static void write_rows(frit_function *function, const frit_kernel *kernel) {
                 tag, each, tag, each, tag, rows, tag);
     write_body(function, &kernel->body);
     frit_c_line(function, "}");
+}
+
+const char *frit_c_pass(frit_kernel_source *source, frit_function *entry,
+                        const frit_buffer *buffer) {
+    frit_arena *arena = entry->module->arena;
+    if (buffer->storage == FRIT_IN_SCRATCH)
+        return frit_format(arena, "(void *)(scratch + %s)",
+                           frit_c_lone_value(entry, buffer->offset));
+    FRIT_PUSH(arena, &source->arguments, buffer);
+    return frit_format(arena, "buffers[%d]", source->arguments.count - 1);
 }
 
 frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *module,
@@ -109,13 +130,7 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
         frit_text_print(&parameters, ",\n    %s%s *restrict b%d",
                         loops.buffers.items[i].written ? "" : "const ",
                         frit_c_element_type(buffer->dtype), i);
-        if (buffer->storage == FRIT_IN_SCRATCH) {
-            frit_text_print(&arguments, ", (void *)(scratch + %s)",
-                            frit_c_lone_value(&entry, buffer->offset));
-        } else {
-            frit_text_print(&arguments, ", buffers[%d]", source.arguments.count);
-            FRIT_PUSH(module->arena, &source.arguments, buffer);
-        }
+        frit_text_print(&arguments, ", %s", frit_c_pass(&source, &entry, buffer));
     }
     source.loops = frit_format(module->arena, "%s) {\n%s", frit_text_string(&parameters),
                                frit_text_string(&loops.text));

@@ -37,7 +37,9 @@ void frit_c_reading(frit_function *function, const frit_host_call *reading) {
     const frit_attributes *given = &reading->node->attributes;
     int epoch = frit_extent_epoch(graph, given->value); /* 0 in a region */
     frit_c_open_step(function, "read", reading->number);
-    frit_c_line(function, "int64_t *size = call->sizes, given = *(const int64_t *)buffers[0];");
+    frit_c_line(function, "int64_t *size = call->sizes;");
+    frit_c_fetch(function, FRIT_I64, "given", "buffers[0]");
+    frit_c_line(function, "if (call->fault) return;");
     frit_c_line(function, "call->fault = %d;", reading->number + 1);
     frit_c_line(function, "call->fault_value = given;");
     const char *bound = frit_c_guarded_value(function, given->bound);

@@ -9,4 +9,7 @@ extern const char frit_text_of_checksum[], frit_text_of_crew[], frit_text_of_exp
 extern const char frit_text_of_model_h[], frit_text_of_opening_c[], frit_text_of_closing_c[],
     frit_text_of_library_c[], frit_text_of_main_c[];
 
+/* Those of src/backend/dialects. */
+extern const char frit_text_of_cuda_cu[], frit_text_of_opencl_cl[];
+
 #endif

@@ -161,7 +161,7 @@ static frit_article build_library(const frit_shipment *shipment, const char *hea
 void frit_export_folder(frit_text *report, const frit_graph *graph, const frit_choices *choices,
                         const char *folder) {
     frit_arena *arena = frit_arena_child(report->arena);
-    if (choices->device != FRIT_DEVICE_CPU)
+    if (choices->device.is_reference || choices->device.driver)
         frit_raise(frit_arena_error(arena), FRIT_ERROR_ARGUMENT,
                    "only code for the cpu can be exported");
     frit_folder_check(arena, folder, choices->shared);

@@ -14,16 +14,28 @@ frit_expr frit_new_register(frit_cursor cursor, frit_dtype dtype, int lanes) {
     return fresh;
 }
 
-const frit_buffer *frit_new_scratch(frit_cursor cursor, frit_dtype dtype, frit_expr elements) {
-    frit_pool *pool = cursor.plan->pool;
+frit_expr frit_hold(frit_cursor cursor, frit_expr value) {
+    frit_expr held = frit_new_register(cursor, value->dtype, value->lanes);
+    frit_assign(cursor, held, value);
+    return held;
+}
+
+frit_buffer *frit_new_buffer(frit_cursor cursor, frit_storage storage, frit_dtype dtype,
+                             frit_expr elements) {
     frit_buffer *buffer = FRIT_NEW(cursor.plan->arena, frit_buffer, 1);
     *buffer = (frit_buffer){.id = cursor.module->buffers.count,
                             .dtype = dtype,
                             .shape = {1, {elements}},
-                            .storage = FRIT_IN_SCRATCH,
-                            .offset = cursor.kernel->scratch_bytes};
-    cursor.kernel->scratch_bytes = frit_expr_add(buffer->offset, frit_buffer_bytes(pool, buffer));
+                            .storage = storage};
     FRIT_PUSH(cursor.plan->arena, &cursor.module->buffers, buffer);
+    return buffer;
+}
+
+const frit_buffer *frit_new_scratch(frit_cursor cursor, frit_dtype dtype, frit_expr elements) {
+    frit_buffer *buffer = frit_new_buffer(cursor, FRIT_IN_SCRATCH, dtype, elements);
+    buffer->offset = cursor.kernel->scratch_bytes;
+    cursor.kernel->scratch_bytes =
+        frit_expr_add(buffer->offset, frit_buffer_bytes(cursor.plan->pool, buffer));
     return buffer;
 }
 

@@ -18,12 +18,12 @@ frit_expr frit_nest_work(const frit_plan *plan, const frit_nest *nest, int first
         frit_expr_max(each, frit_expr_index(plan->pool, 1)));
 }
 
-/* On one thread and in order, so that the fault reported is always the first. */
-static void lower_check(frit_cursor cursor, const frit_nest *nest) {
+void frit_search_for_fault(frit_cursor cursor, const frit_nest *nest) {
     cursor = frit_open_rows(cursor, 0, NULL, frit_expr_index(cursor.plan->pool, 1));
     cursor = frit_open_loops(cursor, nest->axes.count, nest->axes.items);
     cursor = frit_open_branch(
         cursor, frit_expr_unary(FRIT_SCALAR_NOT, frit_resolve(cursor.plan, nest->term)), NULL);
+    cursor.module->can_fault = true;
     frit_add_statement(cursor,
                        (frit_statement){.kind = FRIT_FAULT,
                                         .fault = nest->fault,
@@ -36,7 +36,7 @@ static void lower_nest(frit_cursor cursor, const frit_nest *nest, int fixed) {
     if (nest->kind == FRIT_NEST_PRODUCT && !frit_expr_is(skips, false))
         frit_lower_unpacked(unpacked, nest, fixed);
     switch (nest->kind) {
-    case FRIT_NEST_CHECK: lower_check(cursor, nest); break;
+    case FRIT_NEST_CHECK: frit_search_for_fault(cursor, nest); break;
     case FRIT_NEST_HOST: cursor.kernel->host = &nest->host; break;
     case FRIT_NEST_SORT: frit_lower_sort(cursor, nest); break;
     case FRIT_NEST_PRODUCT: frit_lower_product(cursor, nest, fixed); break;
@@ -108,7 +108,11 @@ static frit_routine lower_phase(const frit_plan *plan, frit_module *module,
         frit_cursor cursor = {plan, module, &kernel, &kernel.body, FRIT_FIRST_FREE_TAG};
         frit_nest **nests =
             FRIT_COPY(plan->arena, frit_nest *, step->nests.items, step->nests.count);
-        lower_nests(cursor, nests, step->nests.count, 0);
+        if (frit_is_for_gpu(plan) && nests[0]->kind != FRIT_NEST_HOST) {
+            frit_lower_for_gpu(cursor, step);
+        } else {
+            lower_nests(cursor, nests, step->nests.count, 0);
+        }
         if (kernel.host) lower_regions(module, &kernel);
         FRIT_PUSH(plan->arena, &routine.kernels, kernel);
     }

@@ -16,6 +16,9 @@ typedef struct frit_cursor {
 /* cursor.c */
 frit_expr frit_new_counter(frit_cursor *cursor, frit_expr extent);
 frit_expr frit_new_register(frit_cursor cursor, frit_dtype dtype, int lanes);
+frit_expr frit_hold(frit_cursor cursor, frit_expr value); /* in a new register */
+frit_buffer *frit_new_buffer(frit_cursor cursor, frit_storage storage, frit_dtype dtype,
+                             frit_expr elements);
 const frit_buffer *frit_new_scratch(frit_cursor cursor, frit_dtype dtype, frit_expr elements);
 frit_statement *frit_add_statement(frit_cursor cursor, frit_statement statement);
 frit_cursor frit_open_range(frit_cursor cursor, frit_expr counter, frit_expr begin, frit_expr end,
@@ -71,6 +74,9 @@ frit_expr frit_resolve(const frit_plan *plan, frit_expr a);
 frit_assignments frit_resolve_stores(const frit_plan *plan, const frit_nest *nest);
 void frit_sweep_substitute(frit_sweep *sweep, int count, const frit_expr *from,
                            const frit_expr *to);
+
+/* A nest's loops after the first `fixed`, merged where they can be. */
+frit_sweep frit_sweep_of(const frit_plan *plan, const frit_nest *nest, int fixed);
 
 /* Runs a sweep over vectors [begin, end) of its vector axis; and over what whole vectors leave, if
  * `is_last`. */
@@ -147,7 +153,13 @@ void frit_lower_unpacked(frit_cursor cursor, const frit_nest *product, int fixed
 /* sort.c */
 void frit_lower_sort(frit_cursor cursor, const frit_nest *nest);
 
-/* lower.c: about how many simple elements a nest's loops from `first` on amount to. */
+/* gpu/steps.c */
+void frit_lower_for_gpu(frit_cursor cursor, const frit_step *step);
+
+/* lower.c: the loops of a check, which go in order, so that its fault is always the first. */
+void frit_search_for_fault(frit_cursor cursor, const frit_nest *nest);
+
+/* About how many simple elements a nest's loops from `first` on amount to. */
 frit_expr frit_nest_work(const frit_plan *plan, const frit_nest *nest, int first);
 
 #endif

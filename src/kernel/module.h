@@ -14,6 +14,7 @@ typedef enum frit_statement_kind {
     FRIT_ASSIGN,   /* computes all the values, then puts each in its place: a register or a load */
     FRIT_PREFETCH, /* the load `subject` will be wanted soon; it may lie outside its buffer */
     FRIT_FAULT,    /* leaves the kernel, reporting `fault` and the index `subject` */
+    FRIT_BARRIER,  /* all the threads of a work group reach it, and then see each other's stores */
 } frit_statement_kind;
 
 typedef struct frit_assignment {
@@ -31,12 +32,16 @@ struct frit_statement {
     int fault;
 };
 
-/* The body does one row, and rows are independent. A task is a run of consecutive rows. */
+/* The body does one row, and rows are independent. A task is a run of consecutive rows.
+ *
+ * On a GPU a row is done by a work group, and the scratch is one for all of them. A vector there is
+ * only loaded or stored, whole and at a multiple of its size, or made from lanes or taken apart. */
 typedef struct frit_kernel {
     const frit_host_call *host;         /* if not NULL, this is called, and there is no body */
     const struct frit_routine *regions; /* of that call */
     frit_expr row;                      /* a counter, or 0 if there is only one row */
     frit_expr rows_per_task;
+    frit_expr thread; /* on a GPU, a counter over those of the group */
     frit_block body;
     frit_expr_list registers;
     frit_expr scratch_bytes;
@@ -59,6 +64,7 @@ typedef struct frit_module {
     frit_routine prepare, run;
     frit_expr prepared_bytes;
     frit_extension_list extensions;
+    bool can_fault; /* some kernel reports faults */
 } frit_module;
 
 /* The module lives in the plan's arena. */

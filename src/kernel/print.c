@@ -33,6 +33,7 @@ static void print_statement(frit_text *text, const frit_statement *statement, in
     case FRIT_ASSIGN: print_assignments(&listing, statement->assignments); break;
     case FRIT_PREFETCH: frit_text_print(text, "prefetch %s\n", subject); break;
     case FRIT_FAULT: frit_text_print(text, "fault %d at %s\n", statement->fault, subject); break;
+    case FRIT_BARRIER: frit_text_print(text, "barrier\n"); break;
     }
     print_block(text, &statement->body, indent + 2);
     if (statement->otherwise.count) frit_text_print(text, "%*selse\n", indent, "");
@@ -61,6 +62,9 @@ static void print_routine(frit_text *text, const char *name, const frit_routine 
             frit_text_print(text, ", for i%d below %s, %s to a task", kernel->row->tag,
                             frit_expr_text(text->arena, kernel->row->extent),
                             frit_expr_text(text->arena, kernel->rows_per_task));
+        if (kernel->thread)
+            frit_text_print(text, ", on threads i%d below %s", kernel->thread->tag,
+                            frit_expr_text(text->arena, kernel->thread->extent));
         frit_text_print(text, "\n");
         print_block(text, &kernel->body, 2);
         frit_text_print(text, "\n");

@@ -8,38 +8,28 @@ typedef struct sort {
     frit_expr width, half; /* registers: of the sorted runs, and where they start */
 } sort;
 
-static frit_expr element(const frit_buffer *buffer, frit_expr address) {
-    return frit_expr_load(buffer->id, buffer->dtype, frit_expr_bool(address->pool, true), 1,
-                          &address);
-}
-
-static frit_expr hold(frit_cursor cursor, frit_expr value) {
-    frit_expr held = frit_new_register(cursor, value->dtype, 1);
-    frit_assign(cursor, held, value);
-    return held;
-}
-
 /* Without a branch, since the order of random keys cannot be predicted. */
 static void merge(frit_cursor cursor, const sort *s, frit_expr start) {
     frit_arena *arena = cursor.plan->arena;
-    frit_expr middle = hold(cursor, frit_expr_min(frit_expr_add(start, s->width), s->length));
-    frit_expr end = hold(cursor, frit_expr_min(frit_expr_add(middle, s->width), s->length));
-    frit_expr left = hold(cursor, start), right = hold(cursor, middle),
+    frit_expr middle = frit_hold(cursor, frit_expr_min(frit_expr_add(start, s->width), s->length));
+    frit_expr end = frit_hold(cursor, frit_expr_min(frit_expr_add(middle, s->width), s->length));
+    frit_expr left = frit_hold(cursor, start), right = frit_hold(cursor, middle),
               next = frit_new_counter(&cursor, s->length);
     cursor = frit_open_range(cursor, next, start, end, 0);
-    frit_expr in_order = frit_expr_le(element(s->keys, frit_expr_add(s->half, left)),
-                                      element(s->keys, frit_expr_add(s->half, right)));
+    frit_expr in_order = frit_expr_le(frit_load_at(s->keys, frit_expr_add(s->half, left)),
+                                      frit_load_at(s->keys, frit_expr_add(s->half, right)));
     frit_expr takes_left =
         frit_expr_and(frit_expr_lt(left, middle), frit_expr_or(frit_expr_le(end, right), in_order));
-    frit_expr step = hold(cursor, frit_expr_select(takes_left, frit_expr_index(start->pool, 1),
-                                                   frit_expr_index(start->pool, 0)));
+    frit_expr step = frit_hold(cursor, frit_expr_select(takes_left, frit_expr_index(start->pool, 1),
+                                                        frit_expr_index(start->pool, 0)));
     frit_expr from = frit_expr_add(frit_expr_add(s->half, right),
                                    frit_expr_mul(step, frit_expr_sub(left, right)));
     frit_expr to = frit_expr_add(frit_expr_sub(s->length, s->half), next);
     frit_assignments moves = {0};
-    FRIT_PUSH(arena, &moves, (frit_assignment){element(s->keys, to), element(s->keys, from)});
     FRIT_PUSH(arena, &moves,
-              (frit_assignment){element(s->positions, to), element(s->positions, from)});
+              (frit_assignment){frit_load_at(s->keys, to), frit_load_at(s->keys, from)});
+    FRIT_PUSH(arena, &moves,
+              (frit_assignment){frit_load_at(s->positions, to), frit_load_at(s->positions, from)});
     FRIT_PUSH(arena, &moves, (frit_assignment){left, frit_expr_add(left, step)});
     FRIT_PUSH(arena, &moves,
               (frit_assignment){right, frit_expr_plus(frit_expr_sub(right, step), 1)});
@@ -71,12 +61,12 @@ void frit_lower_sort(frit_cursor cursor, const frit_nest *nest) {
     cursor =
         frit_open_rows(cursor, nest->axes.count, nest->axes.items, frit_expr_times(length, 64));
     frit_cursor fill = frit_open_loops(cursor, 1, &along);
-    frit_assign(fill, element(s.keys, along), frit_resolve(plan, nest->term));
-    frit_assign(fill, element(s.positions, along), frit_expr_cast(along, FRIT_I64));
-    s.width = hold(cursor, frit_expr_index(plan->pool, 1));
-    s.half = hold(cursor, frit_expr_index(plan->pool, 0));
+    frit_assign(fill, frit_load_at(s.keys, along), frit_resolve(plan, nest->term));
+    frit_assign(fill, frit_load_at(s.positions, along), frit_expr_cast(along, FRIT_I64));
+    s.width = frit_hold(cursor, frit_expr_index(plan->pool, 1));
+    s.half = frit_hold(cursor, frit_expr_index(plan->pool, 0));
     merge_all(cursor, &s);
     frit_expr place = frit_resolve(plan, frit_store_place(nest->stores.items));
     frit_assign(frit_open_loops(cursor, 1, &along), place,
-                element(s.positions, frit_expr_add(s.half, along)));
+                frit_load_at(s.positions, frit_expr_add(s.half, along)));
 }

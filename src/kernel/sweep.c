@@ -188,8 +188,7 @@ static void lower_across(frit_cursor cursor, const frit_sweep *sweep, frit_expr 
     }
 }
 
-void frit_lower_sweep(frit_cursor cursor, const frit_nest *nest, int fixed) {
-    const frit_plan *plan = cursor.plan;
+frit_sweep frit_sweep_of(const frit_plan *plan, const frit_nest *nest, int fixed) {
     frit_sweep sweep = {
         .combine = nest->combine, .total = nest->total, .stores = frit_resolve_stores(plan, nest)};
     *(nest->kind == FRIT_NEST_SERIAL ? &sweep.serial : &sweep.reduced) = nest->reduced;
@@ -197,6 +196,12 @@ void frit_lower_sweep(frit_cursor cursor, const frit_nest *nest, int fixed) {
     for (int i = fixed; i < nest->axes.count; i++) frit_axes_push(&sweep.axes, nest->axes.items[i]);
     frit_merge_axes(&sweep, &sweep.axes);
     frit_merge_axes(&sweep, &sweep.reduced);
+    return sweep;
+}
+
+void frit_lower_sweep(frit_cursor cursor, const frit_nest *nest, int fixed) {
+    const frit_plan *plan = cursor.plan;
+    frit_sweep sweep = frit_sweep_of(plan, nest, fixed);
     frit_choose_vectors(plan, &sweep);
     sweep.cross = frit_find_neighbours(plan, &sweep);
     if (!sweep.cross.counter) frit_write_out_reduction(plan, &sweep);

@@ -2,6 +2,8 @@
  * which loaders ignore. It is built in a temporary folder and renamed into place, so that
  * processes can fill the cache at once. One that is cut or altered is built again.
  *
+ * A GPU's binary is KEY.bin, and is sealed likewise.
+ *
  * A note is KEY.link, a link to an entry under the key of an identity. */
 #include "runtime/cache.h"
 
@@ -65,12 +67,12 @@ static void hash_string(XXH3_state_t *state, const char *string) {
     (void)XXH3_128bits_update(state, string, strlen(string) + 1);
 }
 
-static XXH128_hash_t key_of(const frit_compiler *compiler, const frit_code *code) {
+static XXH128_hash_t key_of(const char *builder, const frit_code *code) {
     XXH3_state_t state;
     XXH3_INITSTATE(&state);
     (void)XXH3_128bits_reset(&state);
     hash_string(&state, FRIT_VERSION);
-    hash_string(&state, compiler->identity);
+    hash_string(&state, builder);
     hash_string(&state, code->prelude);
     for (int i = 0; i < code->parts.count; i++) hash_string(&state, code->parts.items[i]);
     return XXH3_128bits_digest(&state);
@@ -90,14 +92,20 @@ static bool is_usable(frit_arena *arena, const char *path, XXH128_hash_t key) {
     return memcmp(entry.data + entry.length - sizeof seal, &seal, sizeof seal) == 0;
 }
 
-static void append_seal(frit_arena *arena, const char *path, XXH128_hash_t key) {
-    frit_bytes library = frit_file_map(arena, path);
-    uint64_t seal = seal_of(key, library.data, library.length);
+static void append(frit_arena *arena, const char *path, frit_bytes bytes) {
     FILE *file = fopen(path, "ae");
     if (!file) frit_raise_file(frit_arena_error(arena), "write", path);
-    bool written = fwrite(&seal, sizeof seal, 1, file) == 1;
-    if (fclose(file) != 0 || !written || chmod(path, 0700) != 0)
-        frit_raise_file(frit_arena_error(arena), "write", path);
+    bool written = fwrite(bytes.data, 1, bytes.length, file) == bytes.length;
+    if (fclose(file) != 0 || !written) frit_raise_file(frit_arena_error(arena), "write", path);
+}
+
+static void put_in_place(frit_arena *arena, const char *built, const char *entry,
+                         XXH128_hash_t key) {
+    frit_bytes contents = frit_file_map(arena, built);
+    uint64_t seal = seal_of(key, contents.data, contents.length);
+    append(arena, built, (frit_bytes){(const char *)&seal, sizeof seal});
+    if (chmod(built, 0700) != 0 || rename(built, entry) != 0)
+        frit_raise_file(frit_arena_error(arena), "write", entry);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
@@ -128,15 +136,29 @@ const char *frit_cache_provide(frit_arena *arena, const char *folder, const frit
     frit_compiler compiler = frit_compiler_find(arena, target);
     compiler.interrupt = interrupt;
     folder = open_folder(arena, folder);
-    XXH128_hash_t key = key_of(&compiler, code);
+    XXH128_hash_t key = key_of(compiler.identity, code);
     const char *entry = path_of(arena, folder, key, "so");
     if (is_usable(arena, entry, key)) return entry;
 
     const char *built =
         frit_compiler_build(arena, &compiler, code, temporary_folder(arena, folder));
-    append_seal(arena, built, key);
-    if (rename(built, entry) != 0) frit_raise_file(frit_arena_error(arena), "write", entry);
+    put_in_place(arena, built, entry, key);
     return entry;
+}
+
+frit_bytes frit_cache_provide_bytes(frit_arena *arena, const char *folder, const char *builder,
+                                    const char *source,
+                                    frit_bytes (*build)(frit_arena *arena, void *data),
+                                    void *data) {
+    folder = open_folder(arena, folder);
+    XXH128_hash_t key = key_of(builder, &(frit_code){.prelude = source});
+    const char *entry = path_of(arena, folder, key, "bin");
+    if (is_usable(arena, entry, key)) return frit_file_map(arena, entry);
+    frit_bytes built = build(arena, data);
+    const char *path = frit_format(arena, "%s/binary", temporary_folder(arena, folder));
+    append(arena, path, built);
+    put_in_place(arena, path, entry, key);
+    return built;
 }
 
 /* ---- Notes ---- */
@@ -145,7 +167,8 @@ static const char *note_for(frit_arena *arena, const char **folder, const frit_t
                             const char *identity) {
     frit_compiler compiler = frit_compiler_find(arena, target);
     *folder = open_folder(arena, *folder);
-    return path_of(arena, *folder, key_of(&compiler, &(frit_code){.prelude = identity}), "link");
+    return path_of(arena, *folder, key_of(compiler.identity, &(frit_code){.prelude = identity}),
+                   "link");
 }
 
 const char *frit_cache_recall(frit_arena *arena, const char *folder, const frit_target *target,

@@ -119,7 +119,7 @@ static void release_program(void *program) {
 }
 
 static const frit_program *compile_for(const comparison *job, const frit_graph *graph,
-                                       frit_device device) {
+                                       frit_place device) {
     frit_choices choices = job->context->program->choices;
     choices.device = device;
     choices.threads = job->context->threads;
@@ -150,7 +150,7 @@ static results run_both(const comparison *job, const frit_program *program) {
     frit_error *error = &job->context->error;
     const frit_context *compiled = run_aside(job, program);
     const frit_context *reference =
-        run_aside(job, compile_for(job, program->graph, FRIT_DEVICE_REFERENCE));
+        run_aside(job, compile_for(job, program->graph, (frit_place){.is_reference = true}));
     if (compiled->ran && reference->ran)
         return (results){compiled->outputs.tensors, reference->outputs.tensors,
                          compiled->inputs.tensors, reference->inputs.tensors};
@@ -188,7 +188,8 @@ static _Noreturn void blame(const comparison *job, const char *noun, const frit_
     frit_arena *arena = job->arena;
     const frit_graph *exposed = expose_values(arena, job->context->program->graph);
     results values = {0};
-    if (exposed->outputs.count) values = run_both(job, compile_for(job, exposed, FRIT_DEVICE_CPU));
+    if (exposed->outputs.count)
+        values = run_both(job, compile_for(job, exposed, job->context->program->choices.device));
     for (int i = 0; i < exposed->outputs.count; i++) {
         difference found = subtract(&values.got[i], &values.wanted[i], job->tolerance);
         if (found.wrong)

@@ -11,6 +11,7 @@
 #include "runtime/extensions.h"
 #include "runtime/growth.h"
 #include "runtime/message.h"
+#include "runtime/mirrors.h"
 #include "runtime/sizes.h"
 
 static frit_side new_side(frit_arena *arena, const char *noun, frit_port_list ports) {
@@ -56,6 +57,7 @@ static void set_up(void *data) {
         context->outputs.sockets[i].awaits = frit_value_awaits(graph->outputs.items[i].value);
     context->team.call = (frit_call){
         .sizes = context->sizes, .inputs = context->inputs.data, .outputs = context->outputs.data};
+    if (context->program->native && context->program->native->gpu) frit_mirrors_set_up(context);
 }
 
 frit_context *frit_context_create(const frit_program *program) {
@@ -85,6 +87,10 @@ frit_context *frit_context_aside(const frit_context *context, const frit_program
     aside->threads = context->threads;
     aside->rehearses = true;
     for (int i = 0; i < aside->inputs.count; i++) {
+        if (frit_is_on_device(&context->inputs.sockets[i]))
+            frit_raise(frit_arena_error(owner), FRIT_ERROR_ARGUMENT,
+                       "input \"%s\" must be in the host's memory for this",
+                       context->inputs.ports[i].name);
         aside->inputs.sockets[i].bound = true;
         aside->inputs.sockets[i].memory = context->inputs.sockets[i].memory;
         aside->inputs.tensors[i] = context->inputs.tensors[i];
@@ -106,7 +112,7 @@ typedef struct description {
     frit_error *error;
     const frit_offer *offer;
     frit_socket *socket;
-    bool is_output;
+    bool is_output, has_gpu;
 } description;
 
 static void describe(void *data) {
@@ -119,9 +125,14 @@ static void describe(void *data) {
     if (socket->awaits)
         frit_raise(job->error, FRIT_ERROR_ARGUMENT,
                    "its shape depends on data, so leave it unbound, and the context will keep it");
+    if (offer->on_device && !job->has_gpu)
+        frit_raise(job->error, FRIT_ERROR_ARGUMENT, "it is on a GPU, and the program is not");
     frit_tensor tensor =
         frit_tensor_accept(job->error, offer->dtype, offer->rank, offer->shape, offer->data);
     frit_strided_set(job->error, &socket->memory, &tensor, offer->strides);
+    socket->on_device = offer->on_device;
+    if (offer->on_device && (uintptr_t)offer->data % FRIT_DEVICE_ALIGNMENT)
+        socket->memory.aligned = false;
     if ((job->is_output || socket->written) && !frit_strided_is_nested(&socket->memory))
         frit_raise(job->error, FRIT_ERROR_ARGUMENT,
                    "the strides overlap or interleave its elements");
@@ -135,7 +146,8 @@ void frit_context_bind(frit_context *context, frit_side *side, int index, const 
     frit_socket *socket = &side->sockets[index];
     bool is_output = side == &context->outputs;
     socket->bound = false;
-    if (!frit_try(error, describe, &(description){error, offer, socket, is_output}))
+    if (!frit_try(error, describe,
+                  &(description){error, offer, socket, is_output, context->team.call.gpu}))
         frit_raise_within(error, "%s \"%s\": ", side->noun, side->ports[index].name);
 
     const frit_tensor *tensor = &socket->memory.tensor;
@@ -221,13 +233,28 @@ static void check_written_input(frit_context *context, int index) {
                    context->inputs.ports[index].name);
 }
 
+bool frit_input_may_change(const frit_context *context, int index) {
+    return frit_meets_output(&context->outputs, context->inputs.sockets[index].memory.span, -1) ||
+           (context->writes && meets_written_input(&context->inputs, index));
+}
+
+static void *place_on_device(frit_context *context, const frit_side *side, int index) {
+    const frit_strided *memory = &side->sockets[index].memory;
+    if (memory->bytes && !memory->dense)
+        frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
+                   "%s \"%s\" is on the device, so it must be dense and row-major, or a cache that "
+                   "grows in place",
+                   side->noun, side->ports[index].name);
+    return memory->tensor.data;
+}
+
 static void *place_input(frit_context *context, int index) {
     frit_socket *socket = &context->inputs.sockets[index];
     const frit_strided *memory = &socket->memory;
     if (socket->extended) return memory->tensor.data;
-    bool may_change = frit_meets_output(&context->outputs, memory->span, -1) ||
-                      (context->writes && meets_written_input(&context->inputs, index));
-    if (memory->dense && !may_change && !(socket->written && context->rehearses))
+    if (frit_is_on_device(socket)) return place_on_device(context, &context->inputs, index);
+    if (memory->dense && !frit_input_may_change(context, index) &&
+        !(socket->written && context->rehearses))
         return memory->tensor.data;
     char *copy = frit_room_reserve(&socket->store, context->arena, memory->bytes);
     frit_strided_read(memory, copy);
@@ -239,6 +266,7 @@ static void *place_output(frit_context *context, int index) {
     frit_socket *socket = &outputs->sockets[index];
     const frit_strided *memory = &socket->memory;
     if (socket->extended) return memory->tensor.data;
+    if (frit_is_on_device(socket)) return place_on_device(context, outputs, index);
     if (socket->bound && memory->dense && !frit_meets_output(outputs, memory->span, index))
         return memory->tensor.data;
     if (socket->awaits) return frit_context_place_awaited(context, index);
@@ -299,7 +327,9 @@ static void compute(void *data) {
     if (context->program->native) {
         frit_team_equip(&context->team, context->arena, context->threads, context->needs.workspace,
                         context->needs.scratch);
+        if (context->team.call.gpu) frit_mirrors_send(context);
         frit_native_run(context->program->native, &context->team, &context->host, &context->error);
+        if (context->team.call.gpu) frit_mirrors_bring_back(context);
     } else {
         evaluate(context);
     }

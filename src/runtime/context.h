@@ -11,7 +11,13 @@ typedef struct frit_socket {
     bool extended;       /* in this run, an input and an output that starts with it are in place */
     frit_strided memory; /* the caller's, if it is bound */
     frit_room store;     /* the context's, for when the caller's cannot be used in place */
+    bool on_device;      /* the caller's is a GPU's */
+    frit_room mirror;    /* on a GPU, for when neither of those can be used */
 } frit_socket;
+
+static inline bool frit_is_on_device(const frit_socket *socket) {
+    return socket->bound && socket->on_device;
+}
 
 /* The inputs, or the outputs, in the graph's order. */
 typedef struct frit_side {
@@ -22,6 +28,7 @@ typedef struct frit_side {
     frit_socket *sockets;
     frit_tensor *tensors; /* as the program sees them */
     void **data;          /* of those tensors, in the form that generated code takes */
+    void **addresses;     /* which on a GPU takes these instead */
 } frit_side;
 
 struct frit_context {
@@ -59,13 +66,16 @@ typedef struct frit_offer {
     int rank;
     const int64_t *shape, *strides;
     const void *data;
-    bool writable;
+    bool writable, on_device;
 } frit_offer;
 
 void frit_context_bind(frit_context *context, frit_side *side, int index, const frit_offer *offer);
 
 /* Whether a run may write to any of the span, or free it, for an output other than `except`. */
 bool frit_meets_output(const frit_side *outputs, frit_span span, int except);
+
+/* Whether a run may change the memory of an input, other than by writing that input. */
+bool frit_input_may_change(const frit_context *context, int index);
 
 /* Works out the sizes and the outputs' shapes from the inputs, if their shapes are new. */
 void frit_context_size(frit_context *context);

@@ -29,6 +29,9 @@ static bool is_in_place(const frit_context *context, const frit_extension_entry 
     const frit_strided *start = &context->inputs.sockets[entry->input].memory,
                        *whole = &output->memory;
     if (!output->bound || frit_dtype_is_packed(whole->tensor.dtype)) return false;
+    if (context->team.call.gpu &&
+        !(output->on_device && context->inputs.sockets[entry->input].on_device))
+        return false;
     if (!whole->bytes) return true;
     return has_capacity(whole, entry->axis, capacity) &&
            !frit_meets_output(&context->outputs, whole->span, entry->output) &&

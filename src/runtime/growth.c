@@ -1,6 +1,7 @@
 #include "runtime/growth.h"
 
 #include "graph/readings.h"
+#include "runtime/mirrors.h"
 #include "runtime/sizes.h"
 
 enum { MOST_BYTES_AHEAD = 1 << 30 };
@@ -30,8 +31,10 @@ static void make_room(void *data) {
     frit_side *outputs = &context->outputs;
     for (int i = 0; i < outputs->count; i++) {
         frit_type type = outputs->ports[i].value->type;
-        if (frit_type_epoch(program->graph, type) == job->epoch)
-            outputs->data[i] = reserve_output(context, i, type);
+        if (frit_type_epoch(program->graph, type) != job->epoch) continue;
+        outputs->data[i] = reserve_output(context, i, type);
+        if (context->team.call.gpu)
+            frit_mirror_output(context, i, outputs->sockets[i].store.capacity);
     }
     if (!program->native) return;
     frit_needs needs;

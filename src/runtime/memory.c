@@ -152,19 +152,32 @@ frit_arena *frit_arena_renew(frit_arena **child, frit_arena *parent) {
     return *child = fresh;
 }
 
+static char *allocate_for(const frit_room *store, frit_arena *arena, size_t bytes) {
+    return store->queue ? frit_device_allocate(arena, store->queue->device, bytes)
+                        : frit_allocate_data(arena, bytes);
+}
+
 char *frit_room_reserve(frit_room *store, frit_arena *owner, size_t bytes) {
     if (store->data && bytes <= store->capacity) return store->data;
-    *store = (frit_room){.arena = frit_arena_renew(&store->arena, owner), .next = store->next};
-    store->data = frit_allocate_data(store->arena, bytes);
+    frit_arena_renew(&store->arena, owner);
+    store->data = NULL;
+    store->capacity = 0;
+    store->data = allocate_for(store, store->arena, bytes);
     store->capacity = bytes;
     return store->data;
 }
 
 char *frit_room_enlarge(frit_room *store, frit_arena *owner, size_t bytes, size_t kept) {
     if (bytes <= store->capacity) return store->data;
-    char *data = frit_allocate_data(frit_arena_renew(&store->next, owner), bytes);
-    if (kept) memcpy(data, store->data, kept);
+    char *data = allocate_for(store, frit_arena_renew(&store->next, owner), bytes);
+    if (store->queue) {
+        frit_device_move(frit_arena_error(owner), *store->queue, FRIT_WITHIN_DEVICE, data,
+                         store->data, kept);
+    } else if (kept) {
+        memcpy(data, store->data, kept);
+    }
     frit_arena_free(store->arena);
-    *store = (frit_room){.arena = store->next, .data = data, .capacity = bytes};
+    *store =
+        (frit_room){.arena = store->next, .data = data, .capacity = bytes, .queue = store->queue};
     return data;
 }

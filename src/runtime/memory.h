@@ -3,6 +3,7 @@
 #define FRIT_RUNTIME_MEMORY_H
 
 #include "base/tensor.h"
+#include "device/driver.h"
 
 /* The addresses [begin, end). */
 typedef struct frit_span {
@@ -48,6 +49,7 @@ typedef struct frit_room {
     frit_arena *arena, *next; /* the second only while it moves */
     char *data;
     size_t capacity;
+    const frit_queue *queue; /* of the GPU that it is on; NULL for the host */
 } frit_room;
 
 /* At least `bytes`, aligned to FRIT_ALIGNMENT and owned by `owner`. Growing loses the contents. */

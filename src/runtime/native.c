@@ -72,6 +72,27 @@ typedef struct service {
     int epoch; /* that room is being made for */
 } service;
 
+/* The host gets copies of a GPU's tensors, unless a kernel before it has faulted. */
+static void serve_gpu(const service *job, frit_tensor *tensors) {
+    const frit_node *node = &job->site->node;
+    frit_call *call = &job->team->call;
+    frit_station *station = frit_station_of(call);
+    if (!frit_station_is_sound(call)) return;
+    frit_arena *arena = frit_arena_renew(&station->visit, station->arena);
+    int count = node->operand_count + node->result_count;
+    for (int i = 0; i < count; i++) {
+        size_t bytes = frit_tensor_bytes(&tensors[i]);
+        tensors[i].data = frit_allocate_data(arena, bytes);
+        if (i < node->operand_count)
+            frit_device_move(job->error, station->queue, FRIT_DOWNLOAD, tensors[i].data,
+                             job->buffers[i], bytes);
+    }
+    frit_host_serve(job->host, job->error, node, tensors, job->sizes);
+    for (int i = node->operand_count; i < count; i++)
+        frit_device_move(job->error, station->queue, FRIT_UPLOAD, job->buffers[i], tensors[i].data,
+                         frit_tensor_bytes(&tensors[i]));
+}
+
 static void serve(void *data) {
     const service *job = data;
     const frit_node *node = &job->site->node;
@@ -80,7 +101,11 @@ static void serve(void *data) {
         tensors[i] = frit_type_at_sizes(job->site->types.items[i], job->sizes);
         tensors[i].data = job->buffers[i];
     }
-    frit_host_serve(job->host, job->error, node, tensors, job->sizes);
+    if (job->native->gpu) {
+        serve_gpu(job, tensors);
+    } else {
+        frit_host_serve(job->host, job->error, node, tensors, job->sizes);
+    }
 }
 
 /* An error stops here, since it must not unwind through generated code. */
@@ -142,6 +167,8 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
     team->call.fault = 0;
     if (native->prebuilt) {
         frit_prebuilt_run(native->prebuilt, team, error);
+    } else if (native->gpu) {
+        frit_station_run(&team->call, native->run, native->counts);
     } else if (native->calls_user) {
         take_steps(&job);
     } else {
@@ -153,29 +180,60 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
 
 /* ---- Loading ---- */
 
+/* Contexts may have streams of their own, so this waits. */
+static void prepare_on_gpu(frit_native *native, frit_arena *arena, frit_team *team,
+                           frit_entry_function *entry, size_t bytes) {
+    frit_queue queue = frit_station_of(&team->call)->queue;
+    team->call.prepared = native->prepared = frit_device_allocate(arena, queue.device, bytes);
+    frit_station_run(&team->call, entry, (frit_counts){0});
+    if (!team->call.fault) queue.device->driver->wait(frit_arena_error(arena), queue);
+}
+
+static void prepare_on_cpu(frit_native *native, frit_arena *arena, frit_team *team,
+                           frit_entry_function *entry, size_t bytes, frit_preparation preparation) {
+    team->call.constants = native->constants = preparation.constants;
+    team->call.prepared = native->prepared = frit_allocate_data(arena, bytes);
+    frit_preparation_run(&preparation, team, entry);
+}
+
 /* Preparing depends on no symbol, so any sizes will do. */
 static void prepare(frit_native *native, frit_arena *arena, const frit_plan *plan,
                     const frit_weights *weights, frit_entry_function *entry, int threads) {
-    int64_t *sizes = FRIT_NEW(plan->arena, int64_t, plan->pool->symbols.count);
-    for (int i = 0; i < plan->pool->symbols.count; i++) sizes[i] = 1;
+    frit_team team = {.call.sizes = FRIT_NEW(plan->arena, int64_t, plan->pool->symbols.count)};
+    for (int i = 0; i < plan->pool->symbols.count; i++) team.call.sizes[i] = 1;
     frit_needs needs = {0};
-    native->measure(sizes, &needs);
-    frit_preparation preparation = frit_preparation_of(arena, plan, weights);
-    native->constants = preparation.constants;
-    native->prepared = frit_allocate_data(arena, (size_t)needs.prepared);
-
-    frit_team team = {
-        .call = {.sizes = sizes, .constants = native->constants, .prepared = native->prepared}};
+    native->measure(team.call.sizes, &needs);
+    if (native->gpu) frit_station_new(plan->arena, native->gpu, &team);
     frit_team_equip(&team, plan->arena, threads, needs.prepare_workspace, needs.prepare_scratch);
-    frit_preparation_run(&preparation, &team, entry);
+    if (native->gpu) {
+        prepare_on_gpu(native, arena, &team, entry, (size_t)needs.prepared);
+    } else {
+        prepare_on_cpu(native, arena, &team, entry, (size_t)needs.prepared,
+                       frit_preparation_of(arena, plan, weights));
+    }
     raise_fault(native, &team.call, NULL, frit_arena_error(arena));
+}
+
+/* Returns the library that launches them. */
+static void *load_kernels(frit_native *native, frit_arena *arena, frit_device *device,
+                          const frit_choices *choices, const frit_plan *plan,
+                          const frit_weights *weights) {
+    const frit_module *module = frit_lower(plan);
+    frit_code code = frit_generate_c(module);
+    native->gpu = frit_gpu_code_load(arena, device, choices, module, &code, weights);
+    native->counts = (frit_counts){plan->pool->symbols.count, plan->graph->inputs.count,
+                                   plan->graph->outputs.count};
+    return frit_library_of_code(arena, choices, &code);
 }
 
 frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_graph *graph,
                                 const frit_choices *choices) {
     frit_pool *pool = copy->pool;
     const frit_target *target = choices->settings.target;
-    if (!frit_target_runs_here(target))
+    frit_place place = choices->device;
+    frit_device *device =
+        place.driver ? place.driver->open(frit_arena_error(arena), place.number) : NULL;
+    if (!device && !frit_target_runs_here(target))
         frit_raise(frit_arena_error(arena), FRIT_ERROR_UNSUPPORTED,
                    "this processor cannot run code for the target %s; its own is %s", target->name,
                    frit_target_native()->name);
@@ -191,7 +249,8 @@ frit_native *frit_native_create(frit_arena *arena, frit_graph *copy, const frit_
     frit_rewriter into_pool = frit_rewriter_into(work, pool);
     keep_faults(native, arena, &into_pool, made.plan->faults);
     keep_calls(native, copy, &into_pool, made.plan->calls);
-    void *library = frit_library_of_plan(arena, choices, made.plan);
+    void *library = device ? load_kernels(native, arena, device, choices, made.plan, graph->weights)
+                           : frit_library_of_plan(arena, choices, made.plan);
 
     frit_entry_function *prepare_entry;
     frit_library_find(arena, library, "frit_entry_measure", &native->measure);

@@ -3,13 +3,14 @@
 #define FRIT_RUNTIME_NATIVE_H
 
 #include "eval/host.h"
-#include "runtime/pipeline.h"
-#include "runtime/threads.h"
+#include "runtime/station.h"
 
 typedef struct frit_prebuilt frit_prebuilt;
 
 typedef struct frit_native {
     const frit_prebuilt *prebuilt; /* if not NULL, it has the code and the faults */
+    const frit_gpu_code *gpu;      /* if not NULL, the code only launches its kernels */
+    frit_counts counts;
     frit_measure_function *measure;
     frit_epoch_function *measure_epoch; /* NULL if no extent is read */
     frit_entry_function *run;

@@ -57,7 +57,8 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
                                 const frit_choices *choices, frit_stage last) {
     const frit_settings *settings = &choices->settings;
     bool simplify = frit_enabled(settings, FRIT_OPTIMIZE_SIMPLIFY);
-    bool winograd = frit_enabled(settings, FRIT_OPTIMIZE_WINOGRAD) && !settings->strict;
+    bool winograd = frit_enabled(settings, FRIT_OPTIMIZE_WINOGRAD) && !settings->strict &&
+                    !frit_target_is_gpu(settings->target);
 
     frit_pipeline made = {.graph = bound_copy(arena, graph, choices)};
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_settle_derivatives(made.graph);
@@ -80,6 +81,10 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
 }
 
 static void print_code(frit_text *text, const frit_code *code) {
+    if (code->device_source) {
+        frit_text_print(text, "%s", code->device_source);
+        return;
+    }
     frit_text_print(text, "%s", code->prelude);
     for (int i = 0; i < code->parts.count; i++) frit_text_print(text, "%s", code->parts.items[i]);
 }

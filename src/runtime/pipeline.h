@@ -5,14 +5,13 @@
 #include "backend/code.h"
 #include "graph/rebuild.h"
 #include "runtime/compiler.h"
-
-typedef enum frit_device { FRIT_DEVICE_CPU, FRIT_DEVICE_REFERENCE } frit_device;
+#include "runtime/place.h"
 
 typedef FRIT_LIST(frit_binding) frit_binding_list;
 
 /* All that a user can choose about compiling. */
 typedef struct frit_choices {
-    frit_device device;
+    frit_place device;
     frit_settings settings;
     frit_binding_list bindings, limits;
     const char *cache; /* NULL for the default */

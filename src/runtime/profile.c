@@ -77,6 +77,8 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
     if (!program->native)
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "the reference device has no kernels, so there is nothing to profile");
+    if (program->native->gpu)
+        frit_raise(&context->error, FRIT_ERROR_UNSUPPORTED, "only the cpu can be profiled");
     if (program->native->prebuilt)
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "a library does not say what its kernels are; profile its .weights file");

@@ -76,7 +76,11 @@ static void build(void *data) {
             FRIT_PUSH(work, &used, find_weight(work, nodes.items[i]));
     take_inputs(program);
 
-    if (choices->device == FRIT_DEVICE_CPU)
+    if (choices->device.driver && (choices->library || choices->targets))
+        frit_raise(&program->error, FRIT_ERROR_ARGUMENT,
+                   "%s is for the cpu, and the device is a GPU",
+                   choices->library ? "an exported library" : "a target");
+    if (!choices->device.is_reference)
         program->native = choices->library
                               ? frit_prebuilt_create(arena, graph, choices)
                               : frit_native_create(arena, graph, asked->graph, choices);

@@ -120,6 +120,7 @@ static size_t team_bytes(int threads, int64_t workspace_bytes, int64_t scratch_b
 
 void frit_team_equip(frit_team *team, frit_arena *owner, int threads, int64_t workspace_bytes,
                      int64_t scratch_bytes) {
+    if (team->call.gpu) threads = 1; /* which only launches */
     if (!scratch_bytes) scratch_bytes = FRIT_ALIGNMENT;
     char *memory = frit_room_reserve(&team->memory, owner,
                                      team_bytes(threads, workspace_bytes, scratch_bytes));

@@ -8,6 +8,7 @@
 
 enum {
     FEWEST_COLUMNS = 4,
+    FEWEST_FOR_GROUP = 5,   /* rows, and columns */
     FURTHEST_CONSUMER = 32, /* how far to look for what decides the result's layout */
 };
 
@@ -47,11 +48,13 @@ bool frit_product_is_tiled(const frit_scheduler *scheduler, const frit_node *nod
     int64_t rows = most_elements(node, first_row_axis(node), first_column_axis(node)),
             columns = most_elements(node, first_column_axis(node), node->results->type.rank);
     frit_expr depth = frit_counters_size(scheduler->pool, summed.count, summed.items);
+    bool on_gpu = frit_is_for_gpu(scheduler->plan);
     bool has_tile = frit_dtype_is(node->results->type.dtype, FRIT_FLOATS) ||
-                    (frit_multiplies_pairs(node) && frit_expr_is_constant(depth));
+                    (frit_multiplies_pairs(node) && (on_gpu || frit_expr_is_constant(depth)));
     if (!frit_may(scheduler, FRIT_OPTIMIZE_TILE) || !has_tile || depth->range.max <= 1 ||
         columns <= 1)
         return false;
+    if (on_gpu) return rows >= FEWEST_FOR_GROUP && columns >= FEWEST_FOR_GROUP;
     /* Packing on each run pays only if several rows use the panels, and these are mostly full. */
     return frit_facts_of(scheduler, node->operands[1])->frozen ||
            (rows > 1 && columns >= FEWEST_COLUMNS);
@@ -216,11 +219,13 @@ static void add_pieces(frit_scheduler *scheduler, frit_contraction part,
 }
 
 /* How many terms a piece should have, or 0 if the results make enough tasks. */
-static int64_t choose_length(frit_pool *pool, const frit_contraction *contraction) {
+static int64_t choose_length(const frit_plan *plan, const frit_contraction *contraction) {
+    frit_pool *pool = plan->pool;
     const frit_axes *at = &contraction->result.at, *batch = &contraction->batch;
     int64_t results = frit_counters_size(pool, at->count, at->items)->range.max;
-    if (results > (int64_t)(FRIT_ENOUGH_TASKS - 1) * RESULTS_IN_TASK ||
-        frit_counters_size(pool, batch->count, batch->items)->range.max >= FRIT_ENOUGH_TASKS)
+    int64_t enough = frit_is_for_gpu(plan) ? FRIT_ENOUGH_GROUPS : FRIT_ENOUGH_TASKS;
+    if (results > (enough - 1) * RESULTS_IN_TASK ||
+        frit_counters_size(pool, batch->count, batch->items)->range.max >= enough)
         return 0;
     return PIECE_MULADDS / results > SHORTEST_PIECE ? PIECE_MULADDS / results : SHORTEST_PIECE;
 }
@@ -230,7 +235,7 @@ static void add_tiled(frit_scheduler *scheduler, frit_contraction *contraction) 
     frit_split split =
         frit_split_reduction(scheduler, result, &contraction->summed,
                              frit_expr_mul(contraction->left.element, contraction->right.element),
-                             choose_length(scheduler->pool, contraction));
+                             choose_length(scheduler->plan, contraction));
     for (int i = 0; i < split.count; i++) add_pieces(scheduler, *contraction, &split.kinds[i]);
     if (split.count) {
         frit_add_partials(scheduler, &split, FRIT_OP_ADD, result);

@@ -129,3 +129,9 @@ frit_expr frit_buffer_bytes(frit_pool *pool, const frit_buffer *buffer) {
         frit_expr_times(frit_buffer_size(pool, buffer), frit_dtypes[buffer->dtype].size);
     return frit_expr_times(frit_expr_over_up(bytes, FRIT_ALIGNMENT), FRIT_ALIGNMENT);
 }
+
+int frit_threads_for(double wanted, int fewest, int most) {
+    int threads = fewest;
+    while (threads < most && threads < wanted) threads *= 2;
+    return threads < most ? threads : most;
+}

@@ -36,6 +36,8 @@ typedef FRIT_LIST(frit_nest *) frit_nest_list;
 typedef enum frit_storage {
     FRIT_IN_WORKSPACE,
     FRIT_IN_SCRATCH,  /* each thread has its own, during one step */
+    FRIT_IN_SHARED,   /* on a GPU's chip, for each work group; it has no offset */
+    FRIT_IN_PRIVATE,  /* likewise, for each thread */
     FRIT_IN_PREPARED, /* written once, from frozen weights */
     FRIT_IN_WHOLE,    /* it is a part of another buffer, and loads name that one */
     FRIT_IN_UPDATE,   /* the next contents of an input, until they are given one of the others */
@@ -108,6 +110,9 @@ typedef struct frit_tile {
     int64_t scale_length; /* positions that may share a scale: whole words, and part of a block */
 } frit_tile;
 
+/* On a GPU, a work group is a square of threads with this side, and each has one tile. */
+enum { FRIT_GROUP_SIDE = 16 };
+
 /* The outer loops that a nest has in common with the one before it in its step. */
 typedef struct frit_sharing {
     int loops;
@@ -159,6 +164,7 @@ struct frit_step {
     int number;            /* among all the steps of a run */
     const frit_plan *plan; /* that it is in the run of */
     frit_expr scratch_bytes;
+    int threads; /* on a GPU, that do each iteration of the loops that its nests share */
 };
 
 /* Buffers that lie on one another in the workspace. In their offsets, register `first_level` + i
@@ -224,6 +230,10 @@ struct frit_plan {
     bool *in_place; /* by carried value: whether the region writes it over its input */
     int first_step; /* the number of that */
 };
+
+static inline bool frit_is_for_gpu(const frit_plan *plan) {
+    return frit_target_is_gpu(plan->settings.target);
+}
 
 /* Such a call is made by the driver, which needs no host for it. `call` may be NULL. */
 static inline bool frit_call_is_reading(const frit_host_call *call) {
@@ -300,6 +310,9 @@ frit_expr frit_buffer_size(frit_pool *pool, const frit_buffer *buffer);
 
 /* Rounded up to whole cache lines. */
 frit_expr frit_buffer_bytes(frit_pool *pool, const frit_buffer *buffer);
+
+/* The least power of 2 that is as many as are wanted, from `fewest` to `most`. */
+int frit_threads_for(double wanted, int fewest, int most);
 
 /* How many depth blocks there are for each group of runs that are this long. */
 frit_expr frit_packing_pieces(frit_packing packing, frit_expr length);

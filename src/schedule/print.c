@@ -28,6 +28,7 @@ static void print_layout(frit_text *text, const frit_buffer *buffer) {
 
 static void print_buffer(frit_text *text, const frit_buffer *buffer) {
     static const char *const places[] = {
+        [FRIT_IN_SHARED] = "shared",       [FRIT_IN_PRIVATE] = "private",
         [FRIT_IN_WORKSPACE] = "workspace", [FRIT_IN_SCRATCH] = "scratch",
         [FRIT_IN_PREPARED] = "prepared",   [FRIT_IN_WHOLE] = "part of",
         [FRIT_IN_INPUT] = "input",         [FRIT_IN_OUTPUT] = "output",

@@ -173,11 +173,16 @@ static double cycles_of(const frit_plan *plan, const frit_contraction *contracti
            (stores_as_wanted(contraction) ? 0 : 1.5 * rows * columns);
 }
 
-/* The factors change sides only for a clear gain, and a frozen one always keeps its panels. */
-static void choose_sides(const frit_plan *plan, frit_contraction *contraction) {
+static frit_contraction with_sides_swapped(const frit_contraction *contraction) {
     frit_contraction swapped = *contraction;
     swapped.left = contraction->right;
     swapped.right = contraction->left;
+    return swapped;
+}
+
+/* The factors change sides only for a clear gain, and a frozen one always keeps its panels. */
+static void choose_sides(const frit_plan *plan, frit_contraction *contraction) {
+    frit_contraction swapped = with_sides_swapped(contraction);
     sort_axes(plan, contraction);
     if (!swapped.right.own.count || contraction->right.frozen || has_pairs(contraction) ||
         !frit_enabled(&plan->settings, FRIT_OPTIMIZE_LAYOUT))
@@ -255,29 +260,53 @@ static void order_loops(const frit_contraction *contraction, int *order) {
     for (int i = 0; i < loops.count; i++) order[i] = loops.items[i]->tag;
 }
 
-void frit_add_product(frit_scheduler *scheduler, frit_contraction *contraction) {
+static void take_factors(const frit_contraction *contraction, frit_nest *nest) {
+    nest->term = contraction->left.element;
+    nest->factor = contraction->right.element;
+    nest->tile.batch_axes = contraction->batch.count;
+    nest->tile.row_axes = contraction->left.own.count;
+}
+
+static void arrange_for_cpu(frit_scheduler *scheduler, frit_contraction *contraction,
+                            frit_nest *nest) {
     const frit_plan *plan = scheduler->plan;
-    frit_stage *result = &contraction->result;
-    frit_dtype dtype = result->buffer->dtype;
     if (has_pairs(contraction)) frit_narrow_factors(contraction);
     choose_sides(plan, contraction);
+    nest->tile = tile_for(plan, contraction);
+    if (copies_left(plan, contraction, nest->tile.lanes)) copy_left(scheduler, contraction);
+    nest->reduced = count_in_runs(plan, contraction);
+    if (nest->tile.pairs) frit_pair_up(contraction, &nest->reduced.items[1]);
+    take_factors(contraction, nest);
+    bool is_packed = packs_ahead(plan, contraction, nest->tile);
+    bool is_shallow = !is_packed && size_of(plan, &contraction->left.own)->range.max <= FEW_ROWS;
+    nest->tile.packing = frit_choose_packing(
+        plan, nest->total->dtype, nest->tile, frit_counter_extent(nest->reduced.items[0]),
+        frit_counter_extent(nest->reduced.items[1]), is_shallow);
+    if (is_packed) pack_right(scheduler, contraction, nest);
+}
+
+/* A work group reads both factors where they lie, so the sides only have to suit the stores. */
+static void arrange_for_gpu(const frit_plan *plan, frit_contraction *contraction, frit_nest *nest) {
+    frit_contraction swapped = with_sides_swapped(contraction);
+    if (contraction->is_bound && stores_as_wanted(&swapped)) *contraction = swapped;
+    sort_axes(plan, contraction);
+    nest->tile = frit_choose_group_tile(
+        plan, nest->total->dtype, size_of(plan, &contraction->batch),
+        size_of(plan, &contraction->left.own), size_of(plan, &contraction->right.own));
+    nest->reduced = count_in_runs(plan, contraction);
+    take_factors(contraction, nest);
+}
+
+void frit_add_product(frit_scheduler *scheduler, frit_contraction *contraction) {
+    frit_stage *result = &contraction->result;
     frit_nest nest = {.kind = FRIT_NEST_PRODUCT,
                       .combine = FRIT_OP_ADD,
-                      .tile = tile_for(plan, contraction),
-                      .total = frit_expr_register(plan->pool, 0, dtype, 1)};
-    if (copies_left(plan, contraction, nest.tile.lanes)) copy_left(scheduler, contraction);
-    nest.reduced = count_in_runs(plan, contraction);
-    if (nest.tile.pairs) frit_pair_up(contraction, &nest.reduced.items[1]);
-    nest.term = contraction->left.element;
-    nest.factor = contraction->right.element;
-    nest.tile.batch_axes = contraction->batch.count;
-    nest.tile.row_axes = contraction->left.own.count;
-    bool is_packed = packs_ahead(plan, contraction, nest.tile);
-    bool is_shallow = !is_packed && size_of(plan, &contraction->left.own)->range.max <= FEW_ROWS;
-    nest.tile.packing =
-        frit_choose_packing(plan, dtype, nest.tile, frit_counter_extent(nest.reduced.items[0]),
-                            frit_counter_extent(nest.reduced.items[1]), is_shallow);
-    if (is_packed) pack_right(scheduler, contraction, &nest);
+                      .total = frit_expr_register(scheduler->pool, 0, result->buffer->dtype, 1)};
+    if (frit_is_for_gpu(scheduler->plan)) {
+        arrange_for_gpu(scheduler->plan, contraction, &nest);
+    } else {
+        arrange_for_cpu(scheduler, contraction, &nest);
+    }
 
     int order[FRIT_MAX_AXES] = {0};
     order_loops(contraction, order);

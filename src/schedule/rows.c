@@ -128,6 +128,8 @@ static frit_sharing choose_sharing(const frit_plan *plan, const frit_step *earli
                     *first = later->nests.items[0];
     int independent = frit_independent_loops(plan, earlier, later);
     int loops = least(independent, least(spare_loops(plan, last), spare_loops(plan, first)));
+    if (frit_is_for_gpu(plan))
+        return (frit_sharing){.loops = frit_loops_for_groups(plan, earlier, later, loops)};
     bool has_tasks = loops > 0 && leaves_enough_tasks(plan, earlier, later, loops);
     frit_sharing shared = {.loops = loops};
     if (loops < least(independent, least(bandable_loops(plan, last), bandable_loops(plan, first))))
@@ -202,16 +204,26 @@ static void shrink(const frit_step *step, int writer, const frit_store *store) {
     }
 }
 
+static void shrink_all(const frit_step *step) {
+    for (int n = 0; n < step->nests.count; n++)
+        for (int i = 0; i < step->nests.items[n]->stores.count; i++)
+            shrink(step, n, &step->nests.items[n]->stores.items[i]);
+}
+
 void frit_add_step(frit_plan *plan, frit_step *step) {
     frit_phase *phase = step->nests.items[0]->frozen ? &plan->root->prepare : &plan->run;
     step->position = phase->steps.count;
     step->scratch_bytes = frit_expr_index(plan->pool, 0);
     FRIT_PUSH(plan->arena, &phase->steps, step);
+    if (frit_is_for_gpu(plan)) {
+        frit_form_group(plan, step);
+        shrink_all(step);
+        frit_place_on_chip(plan, step);
+        return;
+    }
     frit_agree_on_bands(step);
     frit_take_short_rows_abreast(plan, step);
-    for (int n = 0; n < step->nests.count; n++)
-        for (int i = 0; i < step->nests.items[n]->stores.count; i++)
-            shrink(step, n, &step->nests.items[n]->stores.items[i]);
+    shrink_all(step);
     frit_find_hidden_columns(plan, step);
 }
 
@@ -224,7 +236,7 @@ void frit_form_steps(frit_scheduler *scheduler) {
         FRIT_PUSH(plan->arena, &steps[n].nests, nest);
         if (frit_may(scheduler, FRIT_OPTIMIZE_ROWS)) absorb_producers(plan, nest);
     }
-    for (int n = scheduler->nests.count - 1; n >= 0; n--)
+    for (int n = scheduler->nests.count - 1; n >= 0 && !frit_is_for_gpu(plan); n--)
         if (steps[n].nests.count && frit_may(scheduler, FRIT_OPTIMIZE_ROWS))
             frit_chain_stencils(plan, &steps[n]);
     for (int n = 0; n < scheduler->nests.count; n++)

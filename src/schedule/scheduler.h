@@ -172,6 +172,19 @@ int64_t frit_choose_band(const frit_plan *plan, const frit_step *earlier, const 
 void frit_agree_on_bands(const frit_step *step);
 void frit_take_short_rows_abreast(const frit_plan *plan, const frit_step *step);
 
+/* groups.c, for GPUs: how many of their first `loops` two steps had best share. */
+int frit_loops_for_groups(const frit_plan *plan, const frit_step *earlier, const frit_step *later,
+                          int loops);
+
+/* Has all of a step's nests share the same loops, and chooses its threads. */
+void frit_form_group(const frit_plan *plan, frit_step *step);
+
+/* Moves a step's scratch to the chip, or what does not fit there back to the workspace. */
+void frit_place_on_chip(const frit_plan *plan, const frit_step *step);
+
+frit_tile frit_choose_group_tile(const frit_plan *plan, frit_dtype dtype, frit_expr batch,
+                                 frit_expr rows, frit_expr columns);
+
 /* sequence.c */
 void frit_order_steps(frit_scheduler *scheduler);
 

@@ -159,8 +159,17 @@ enum {
     SHORTEST_PIECE = 128, /* so that the partial results are few beside the terms */
     WIDE_ROW = 512,
     MANY_TERMS = 1 << 21, /* that repay the partial results of so few rows */
-    STREAMED_ROWS = 8,    /* that the first-level cache has ways for, wherever they lie */
+    GROUP_PIECE = 16 * FRIT_GROUP,
+    STREAMED_ROWS = 8, /* that the first-level cache has ways for, wherever they lie */
 };
+
+/* A symbolic length may well be short, so it is cut only if there are hardly any results. */
+static int64_t length_for_groups(int64_t results, frit_expr terms, bool lie_side_by_side) {
+    int64_t enough = frit_expr_is_constant(terms) ? FRIT_ENOUGH_GROUPS : FRIT_ENOUGH_TASKS;
+    if (lie_side_by_side) return results < enough ? GROUP_PIECE : 0;
+    return results < enough * FRIT_WARP ? GROUP_PIECE / (results < FRIT_WARP ? results : FRIT_WARP)
+                                        : 0;
+}
 
 /* How many terms a piece should have, or 0 for no pieces. */
 static int64_t choose_length(const frit_plan *plan, const frit_nest *nest, frit_expr results) {
@@ -169,6 +178,7 @@ static int64_t choose_length(const frit_plan *plan, const frit_nest *nest, frit_
     double step =
         load ? frit_load_step(plan, load, nest->reduced.items[nest->reduced.count - 1]) : 0;
     int64_t most = results->range.max;
+    if (frit_is_for_gpu(plan)) return length_for_groups(most, terms, step <= 1);
     /* Processors do not fetch ahead down a column, so wide rows are read along, a few at a time. */
     if (frit_expr_is_constant(results) && most >= WIDE_ROW && step >= (double)most &&
         terms->range.min >= MANY_TERMS / most)

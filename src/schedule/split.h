@@ -6,7 +6,8 @@
 
 #include "schedule/scheduler.h"
 
-enum { FRIT_ENOUGH_TASKS = 4 }; /* for threads to share a reduction as it is */
+/* For threads, or for a GPU's work groups, to share a reduction as it is. */
+enum { FRIT_ENOUGH_TASKS = 4, FRIT_ENOUGH_GROUPS = 128 };
 
 /* Pieces of one length: the whole ones, or what those leave over. */
 typedef struct frit_pieces {

@@ -27,6 +27,9 @@ const frit_target frit_targets[] = {
 };
 const int frit_target_count = FRIT_COUNT(frit_targets);
 
+const frit_target frit_cuda_target = {"cuda", FRIT_CUDA, 16, 0, 0, 0, no_flags};
+const frit_target frit_opencl_target = {"opencl", FRIT_OPENCL, 16, 0, 0, 0, no_flags};
+
 const frit_target *frit_target_named(const char *name) {
     for (int i = 0; i < frit_target_count; i++)
         if (strcmp(frit_targets[i].name, name) == 0) return &frit_targets[i];

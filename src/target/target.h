@@ -9,7 +9,9 @@ typedef enum frit_instruction_set {
     FRIT_PORTABLE,
     FRIT_AVX2,
     FRIT_AVX512,
-    FRIT_NEON
+    FRIT_NEON,
+    FRIT_CUDA,
+    FRIT_OPENCL
 } frit_instruction_set;
 
 typedef struct frit_target {
@@ -24,6 +26,14 @@ typedef struct frit_target {
 /* avx512, avx2, neon, portable, and portable512: the schedules of avx512 in portable code. */
 extern const frit_target frit_targets[];
 extern const int frit_target_count;
+
+/* Code for these keeps within limits that all GPUs in use meet, and so does not depend on which. */
+extern const frit_target frit_cuda_target, frit_opencl_target;
+enum { FRIT_WARP = 32, FRIT_GROUP = 256 }; /* threads: that go in step, and the most in a group */
+
+static inline bool frit_target_is_gpu(const frit_target *target) {
+    return target->instructions == FRIT_CUDA || target->instructions == FRIT_OPENCL;
+}
 
 const frit_target *frit_target_named(const char *name); /* NULL if there is none */
 

@@ -51,7 +51,8 @@ device open_library(frit_arena *arena, frit_graph *graph, const frit_settings *s
     self->graph = graph;
     self->options = frit_options_new();
     frit_options_set_device(self->options, reference ? "reference" : "cpu");
-    frit_options_set_target(self->options, settings->target->name);
+    (frit_target_is_gpu(settings->target) ? frit_options_set_device : frit_options_set_target)(
+        self->options, settings->target->name);
     frit_options_set_strict(self->options, settings->strict);
     for (frit_optimization each = 0; each < FRIT_OPTIMIZATION_COUNT; each++)
         if (!frit_enabled(settings, each))

@@ -59,7 +59,10 @@ static unsigned read_optimization(const char *name) {
 static void read_target(trial *t, const char *name) {
     t->reference = strcmp(name, "reference") == 0;
     bool native = t->reference || strcmp(name, "native") == 0;
-    t->settings.target = native ? frit_target_native() : frit_target_named(name);
+    t->settings.target = native                        ? frit_target_native()
+                         : strcmp(name, "cuda") == 0   ? &frit_cuda_target
+                         : strcmp(name, "opencl") == 0 ? &frit_opencl_target
+                                                       : frit_target_named(name);
     if (!t->settings.target) refuse(name);
 }
 

@@ -30,7 +30,7 @@ typedef struct source {
 } source;
 
 reach reach_of(const frit_target *target) {
-    if (frit_target_runs_here(target)) return REACH_NATIVE;
+    if (frit_target_is_gpu(target) || frit_target_runs_here(target)) return REACH_NATIVE;
     if (target->instructions == FRIT_NEON) return REACH_EMULATED;
 #ifdef __x86_64__
     return REACH_COMPILED;

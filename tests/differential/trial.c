@@ -195,7 +195,8 @@ static const char *sizes_text(frit_arena *arena, const batch *b, int round) {
 void trial_run(const trial *t, const batch *drawn, findings *found) {
     frit_graph *graph = drawn->graph;
     frit_arena *arena = frit_arena_child(graph->arena);
-    device opened = t->reference ? (device){0} : open_source(arena, graph, &t->settings);
+    bool has_c = !t->reference && !frit_target_is_gpu(t->settings.target);
+    device opened = !has_c ? (device){0} : open_source(arena, graph, &t->settings);
     if (reach_of(t->settings.target) == REACH_NATIVE)
         opened = open_library(arena, graph, &t->settings, t->reference);
 

@@ -1,0 +1,218 @@
+/* CUDA's driver API, in the device's primary context, which is also that of CUDA's runtime and so
+ * of PyTorch. Each call leaves the thread's current context as it was. */
+#include "device/cuda_api.h"
+#include "device/driver.h"
+#include "device/nvrtc.h"
+#include "device/vendor.h"
+
+enum { MOST_PARAMETERS = 512 }; /* of 8 bytes, in the 4 KB that every version allows */
+
+static struct { FRIT_CUDA_CALLS(FRIT_AS_POINTER) } api;
+
+static frit_vendor vendor = {"CUDA's driver", (const char *const[]){"libcuda.so.1", NULL},
+                             (const char *const[]){FRIT_CUDA_CALLS(FRIT_AS_NAME) NULL}, &api,
+                             false};
+
+typedef struct cuda_device {
+    frit_device device;
+    void *context;
+    int architecture;
+} cuda_device;
+
+static cuda_device *own(frit_device *device) {
+    return (cuda_device *)device;
+}
+
+static void check(frit_error *error, const char *call, int code) {
+    if (!code) return;
+    const char *reason;
+    if (api.cuGetErrorString(code, &reason)) reason = "an unknown error";
+    bool is_memory = code == FRIT_CUDA_ERROR_OUT_OF_MEMORY;
+    frit_raise(error, is_memory ? FRIT_ERROR_MEMORY : FRIT_ERROR_DEVICE, "%s%s gives \"%s\" (%d)",
+               is_memory ? "the device has too little memory: " : "", call, reason, code);
+}
+
+static int enter(frit_device *device) {
+    return api.cuCtxPushCurrent_v2(own(device)->context);
+}
+
+static int leave(int code) {
+    (void)api.cuCtxPopCurrent_v2(&(void *){NULL});
+    return code;
+}
+
+static void check_entered(frit_error *error, frit_device *device) {
+    check(error, "cuCtxPushCurrent", enter(device));
+}
+
+#define PLAIN_CALL(error, function, ...) check(error, #function, api.function(__VA_ARGS__))
+#define CALL(error, device, function, ...)                                                         \
+    (check_entered(error, device), check(error, #function, leave(api.function(__VA_ARGS__))))
+
+/* ---- Devices ---- */
+
+static cuda_device devices[FRIT_MAX_DEVICES];
+
+typedef struct opening {
+    frit_error *error;
+    int number;
+} opening;
+
+static void set_up(void *data) {
+    const opening *asked = data;
+    frit_error *error = asked->error;
+    if (asked->number < FRIT_MAX_DEVICES && devices[asked->number].context) return;
+    cuda_device cuda = {.device = {.driver = &frit_cuda_driver, .has_f64 = true}};
+    int count, handle, major, minor;
+    PLAIN_CALL(error, cuInit, 0);
+    PLAIN_CALL(error, cuDeviceGetCount, &count);
+    frit_check_device_number(error, "CUDA", asked->number, count);
+    PLAIN_CALL(error, cuDeviceGet, &handle, asked->number);
+    PLAIN_CALL(error, cuDeviceGetName, cuda.device.model, sizeof cuda.device.model, handle);
+    PLAIN_CALL(error, cuDeviceGetAttribute, &major,
+               FRIT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle);
+    PLAIN_CALL(error, cuDeviceGetAttribute, &minor,
+               FRIT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle);
+    PLAIN_CALL(error, cuDevicePrimaryCtxRetain, &cuda.context, handle);
+    cuda.architecture = 10 * major + minor;
+    devices[asked->number] = cuda;
+}
+
+static frit_device *open_device(frit_error *error, int number) {
+    frit_with_vendor(error, &vendor, set_up, &(opening){error, number});
+    return &devices[number].device;
+}
+
+/* ---- What is given back ---- */
+
+/* Queued work may still use it, on any stream. */
+static void give_back(frit_device *device, int (*destroy)(void *), void *handle) {
+    if (enter(device)) return;
+    (void)api.cuCtxSynchronize();
+    (void)leave(destroy(handle));
+}
+
+typedef struct holding {
+    frit_device *device;
+    int (*destroy)(void *);
+    void *handle; /* NULL until it is made */
+} holding;
+
+static void drop(void *data) {
+    const holding *held = data;
+    if (held->handle) give_back(held->device, held->destroy, held->handle);
+}
+
+/* The place for a handle that ends with the arena. */
+static void **hold(frit_arena *owner, frit_device *device, int (*destroy)(void *)) {
+    holding *held = FRIT_NEW(owner, holding, 1);
+    *held = (holding){device, destroy, NULL};
+    frit_arena_defer(owner, drop, held);
+    return &held->handle;
+}
+
+/* ---- Memory ---- */
+
+static void *allocate(frit_error *error, frit_device *device, size_t bytes) {
+    void *address;
+    CALL(error, device, cuMemAlloc_v2, &address, bytes);
+    return address;
+}
+
+static void release(frit_device *device, void *address) {
+    give_back(device, api.cuMemFree_v2, address);
+}
+
+static void wait_for(frit_error *error, frit_queue queue) {
+    CALL(error, queue.device, cuStreamSynchronize, queue.stream);
+}
+
+/* Memory that the caller has pinned would be read after the call returns, hence the wait. */
+static void upload(frit_error *error, frit_queue queue, void *to, const void *from, size_t bytes) {
+    CALL(error, queue.device, cuMemcpyHtoDAsync_v2, to, from, bytes, queue.stream);
+    wait_for(error, queue);
+}
+
+static void download(frit_error *error, frit_queue queue, void *to, const void *from,
+                     size_t bytes) {
+    CALL(error, queue.device, cuMemcpyDtoHAsync_v2, to, from, bytes, queue.stream);
+    wait_for(error, queue);
+}
+
+static void copy(frit_error *error, frit_queue queue, void *to, const void *from, size_t bytes) {
+    CALL(error, queue.device, cuMemcpyDtoDAsync_v2, to, from, bytes, queue.stream);
+}
+
+/* ---- Kernels ---- */
+
+static frit_bytes build(frit_arena *arena, frit_device *device, const char *source) {
+    return frit_nvrtc_build(arena, own(device)->architecture, source);
+}
+
+static const char *builder(frit_arena *arena, frit_device *device) {
+    return frit_nvrtc_identity(arena, own(device)->architecture);
+}
+
+static void **load(frit_arena *owner, frit_device *device, frit_bytes cubin, int count) {
+    frit_error *error = frit_arena_error(owner);
+    void **module = hold(owner, device, api.cuModuleUnload),
+         **kernels = FRIT_NEW(owner, void *, count);
+    CALL(error, device, cuModuleLoadData, module, cubin.data);
+    for (int i = 0; i < count; i++) {
+        const char *name = frit_format(owner, "kernel_%d", i);
+        CALL(error, device, cuModuleGetFunction, &kernels[i], *module, name);
+    }
+    return kernels;
+}
+
+static void launch(frit_error *error, frit_queue queue, void *kernel,
+                   const frit_dispatch *dispatch) {
+    void *parameters[MOST_PARAMETERS];
+    int count = dispatch->address_count;
+    if (count + dispatch->number_count > MOST_PARAMETERS)
+        frit_raise(error, FRIT_ERROR_UNSUPPORTED,
+                   "a kernel has %d tensors, which is too many for CUDA", count - 1);
+    for (int i = 0; i < count; i++) parameters[i] = (void *)&dispatch->addresses[i];
+    for (int i = 0; i < dispatch->number_count; i++)
+        parameters[count + i] = (void *)&dispatch->numbers[i];
+    CALL(error, queue.device, cuLaunchKernel, kernel, (unsigned)dispatch->groups, 1, 1,
+         (unsigned)dispatch->threads, 1, 1, 0, queue.stream, parameters, NULL);
+}
+
+/* ---- Graphs ---- */
+
+/* The default stream cannot be captured, so the work goes to one of its own. */
+static void *record(frit_arena *owner, frit_device *device, void (*work)(void *stream, void *data),
+                    void *data) {
+    frit_error *error = frit_arena_error(owner);
+    void **stream = hold(owner, device, api.cuStreamDestroy_v2),
+         **graph = hold(owner, device, api.cuGraphDestroy),
+         **ready = hold(owner, device, api.cuGraphExecDestroy);
+    CALL(error, device, cuStreamCreate, stream, FRIT_CU_STREAM_NON_BLOCKING);
+    CALL(error, device, cuStreamBeginCapture_v2, *stream, FRIT_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    work(*stream, data);
+    CALL(error, device, cuStreamEndCapture, *stream, graph);
+    CALL(error, device, cuGraphInstantiateWithFlags, ready, *graph, 0);
+    return *ready;
+}
+
+static void replay(frit_error *error, frit_queue queue, void *recording) {
+    CALL(error, queue.device, cuGraphLaunch, recording, queue.stream);
+}
+
+const frit_driver frit_cuda_driver = {
+    .target = &frit_cuda_target,
+    .open = open_device,
+    .allocate = allocate,
+    .release = release,
+    .wait = wait_for,
+    .upload = upload,
+    .download = download,
+    .copy = copy,
+    .build = build,
+    .builder = builder,
+    .load = load,
+    .launch = launch,
+    .record = record,
+    .replay = replay,
+};

@@ -1,0 +1,53 @@
+#include "device/vendor.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+typedef struct request {
+    frit_error *error;
+    frit_vendor *vendor;
+    void (*body)(void *data);
+    void *data;
+} request;
+
+static void *open_library(frit_error *error, const frit_vendor *vendor) {
+    for (const char *const *file = vendor->files; *file; file++) {
+        void *library = dlopen(*file, RTLD_NOW | RTLD_LOCAL);
+        if (library) return library;
+    }
+    frit_raise(error, FRIT_ERROR_DEVICE, "%s is not installed: %s", vendor->what, dlerror());
+}
+
+static void load(frit_error *error, frit_vendor *vendor) {
+    void *library = open_library(error, vendor);
+    for (int i = 0; vendor->names[i]; i++) {
+        void *function = dlsym(library, vendor->names[i]);
+        if (!function)
+            frit_raise(error, FRIT_ERROR_DEVICE, "%s is too old: it lacks %s", vendor->what,
+                       vendor->names[i]);
+        memcpy((char *)vendor->functions + i * sizeof function, &function, sizeof function);
+    }
+    vendor->is_loaded = true;
+}
+
+static void load_and_call(void *data) {
+    const request *asked = data;
+    if (!asked->vendor->is_loaded) load(asked->error, asked->vendor);
+    asked->body(asked->data);
+}
+
+void frit_with_vendor(frit_error *error, frit_vendor *vendor, void (*body)(void *data),
+                      void *data) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool succeeded = frit_try(error, load_and_call, &(request){error, vendor, body, data});
+    pthread_mutex_unlock(&lock);
+    if (!succeeded) frit_raise_within(error, "%s", "");
+}
+
+void frit_check_device_number(frit_error *error, const char *driver, int number, int count) {
+    if (count == 0) frit_raise(error, FRIT_ERROR_DEVICE, "%s finds no device", driver);
+    if (number >= count || number >= FRIT_MAX_DEVICES)
+        frit_raise(error, FRIT_ERROR_DEVICE, "there is no %s device %d; it has %d", driver, number,
+                   count);
+}

@@ -1,0 +1,31 @@
+/* A program's kernels and constants, on a GPU. */
+#ifndef FRIT_RUNTIME_GPU_CODE_H
+#define FRIT_RUNTIME_GPU_CODE_H
+
+#include "graph/weights.h"
+#include "runtime/pipeline.h"
+
+/* A weight that may change between runs, and so is sent by each. */
+typedef struct frit_loose_weight {
+    int slot;
+    const frit_weight_entry *entry;
+} frit_loose_weight;
+
+typedef struct frit_gpu_code {
+    frit_device *device;
+    void **kernels;
+    void **constants; /* in the ABI's order; NULL for a loose weight */
+    int constant_count;
+    FRIT_LIST(frit_loose_weight) loose;
+    int status_words;
+    bool can_fault;
+    bool
+        is_straight; /* its launches depend on the sizes alone, and it needs no host between them */
+} frit_gpu_code;
+
+/* What only preparing needs is kept in the module's arena. */
+frit_gpu_code *frit_gpu_code_load(frit_arena *arena, frit_device *device,
+                                  const frit_choices *choices, const frit_module *module,
+                                  const frit_code *code, const frit_weights *weights);
+
+#endif

@@ -1,0 +1,64 @@
+#include "runtime/mirrors.h"
+
+#include "runtime/sizes.h"
+
+static void set_up_side(frit_context *context, frit_side *side, const frit_queue *queue) {
+    side->addresses = FRIT_NEW(context->arena, void *, side->count);
+    for (int i = 0; i < side->count; i++) side->sockets[i].mirror.queue = queue;
+}
+
+void frit_mirrors_set_up(frit_context *context) {
+    frit_station *station =
+        frit_station_new(context->arena, context->program->native->gpu, &context->team);
+    set_up_side(context, &context->inputs, &station->queue);
+    set_up_side(context, &context->outputs, &station->queue);
+    context->team.call.inputs = context->inputs.addresses;
+    context->team.call.outputs = context->outputs.addresses;
+}
+
+static bool is_usable(const frit_socket *socket, bool is_in_the_way) {
+    return frit_is_on_device(socket) &&
+           (socket->extended || (socket->memory.aligned && !is_in_the_way));
+}
+
+static void send_input(frit_context *context, int index) {
+    frit_side *inputs = &context->inputs;
+    frit_socket *socket = &inputs->sockets[index];
+    inputs->addresses[index] = inputs->data[index];
+    if (is_usable(socket, frit_input_may_change(context, index))) return;
+    inputs->addresses[index] =
+        frit_room_reserve(&socket->mirror, context->arena, socket->memory.bytes);
+    frit_device_move(&context->error, *socket->mirror.queue,
+                     frit_is_on_device(socket) ? FRIT_WITHIN_DEVICE : FRIT_UPLOAD,
+                     inputs->addresses[index], inputs->data[index], socket->memory.bytes);
+}
+
+void frit_mirror_output(frit_context *context, int index, size_t bytes) {
+    frit_side *outputs = &context->outputs;
+    frit_socket *socket = &outputs->sockets[index];
+    outputs->addresses[index] =
+        is_usable(socket, frit_meets_output(outputs, socket->memory.span, index))
+            ? outputs->data[index]
+            : frit_room_reserve(&socket->mirror, context->arena, bytes);
+}
+
+void frit_mirrors_send(frit_context *context) {
+    for (int i = 0; i < context->inputs.count; i++) send_input(context, i);
+    for (int i = 0; i < context->outputs.count; i++)
+        if (context->outputs.data[i]) /* or else it is given room during the run */
+            frit_mirror_output(context, i, frit_tensor_bytes(&context->outputs.tensors[i]));
+}
+
+static void bring_back(frit_context *context, const frit_side *side, int index) {
+    const frit_socket *socket = &side->sockets[index];
+    frit_tensor tensor = frit_type_at_sizes(side->ports[index].value->type, context->sizes);
+    frit_device_move(&context->error, *socket->mirror.queue,
+                     frit_is_on_device(socket) ? FRIT_WITHIN_DEVICE : FRIT_DOWNLOAD,
+                     side->data[index], side->addresses[index], frit_tensor_bytes(&tensor));
+}
+
+void frit_mirrors_bring_back(frit_context *context) {
+    for (int i = 0; i < context->outputs.count; i++) bring_back(context, &context->outputs, i);
+    for (int i = 0; i < context->inputs.count; i++)
+        if (context->inputs.sockets[i].written) bring_back(context, &context->inputs, i);
+}

@@ -1,0 +1,172 @@
+#include "runtime/station.h"
+
+#include <inttypes.h>
+
+static frit_error *error_of(const frit_station *station) {
+    return frit_arena_error(station->arena);
+}
+
+static void move(const frit_station *station, frit_direction direction, void *to, const void *from,
+                 size_t bytes) {
+    frit_device_move(error_of(station), station->queue, direction, to, from, bytes);
+}
+
+bool frit_station_is_sound(frit_call *call) {
+    frit_station *station = frit_station_of(call);
+    int64_t status[FRIT_FIRST_CONDITION] = {0};
+    if (station->code->can_fault)
+        move(station, FRIT_DOWNLOAD, status, station->hooks.status, sizeof status);
+    if (!status[0]) return true;
+    call->fault = status[0];
+    call->fault_value = status[1];
+    return false;
+}
+
+/* ---- The hooks. An error stops in them, since it must not unwind through generated code. ---- */
+
+typedef struct errand {
+    frit_call *call;
+    const frit_dispatch *dispatch;
+    void *to;
+    const void *from;
+    int64_t bytes;
+} errand;
+
+static void attempt(void (*body)(void *data), errand job) {
+    if (!job.call->fault && !frit_try(error_of(frit_station_of(job.call)), body, &job))
+        job.call->fault = -1;
+}
+
+static void do_launch(void *data) {
+    const errand *job = data;
+    const frit_station *station = frit_station_of(job->call);
+    if (job->dispatch->groups > INT32_MAX)
+        frit_raise(error_of(station), FRIT_ERROR_UNSUPPORTED,
+                   "a kernel has %" PRId64 " work groups, and at most 2^31 - 1 can be launched",
+                   job->dispatch->groups);
+    station->queue.device->driver->launch(error_of(station), station->queue,
+                                          station->code->kernels[job->dispatch->kernel],
+                                          job->dispatch);
+}
+
+static void do_copy(void *data) {
+    const errand *job = data;
+    move(frit_station_of(job->call), FRIT_WITHIN_DEVICE, job->to, job->from, (size_t)job->bytes);
+}
+
+static void do_fetch(void *data) {
+    const errand *job = data;
+    if (frit_station_is_sound(job->call))
+        move(frit_station_of(job->call), FRIT_DOWNLOAD, job->to, job->from, (size_t)job->bytes);
+}
+
+static void launch(frit_call *call, const frit_dispatch *dispatch) {
+    attempt(do_launch, (errand){.call = call, .dispatch = dispatch});
+}
+
+static void copy(frit_call *call, void *to, const void *from, int64_t bytes) {
+    attempt(do_copy, (errand){call, NULL, to, from, bytes});
+}
+
+static void fetch(frit_call *call, void *to, const void *from, int64_t bytes) {
+    attempt(do_fetch, (errand){call, NULL, to, from, bytes});
+}
+
+frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, frit_team *team) {
+    frit_station *station = FRIT_NEW(arena, frit_station, 1);
+    *station = (frit_station){
+        .hooks = {launch, copy, fetch,
+                  frit_device_allocate(arena, code->device, code->status_words * sizeof(int64_t))},
+        .queue.device = code->device,
+        .arena = arena,
+        .code = code,
+        .constants = FRIT_COPY(arena, void *, code->constants, code->constant_count),
+    };
+    team->call.gpu = &station->hooks;
+    team->memory.queue = &station->queue;
+    return station;
+}
+
+/* ---- Running ---- */
+
+static void send_loose_weights(frit_station *station) {
+    for (int i = 0; i < station->code->loose.count; i++) {
+        frit_loose_weight weight = station->code->loose.items[i];
+        size_t bytes = frit_tensor_bytes(&weight.entry->tensor);
+        void **address = &station->constants[weight.slot];
+        if (!*address)
+            *address = frit_device_allocate(station->arena, station->queue.device, bytes);
+        move(station, FRIT_UPLOAD, *address, weight.entry->tensor.data, bytes);
+    }
+}
+
+typedef struct signing {
+    frit_station *station;
+    int count;
+    bool is_same;
+} signing;
+
+static void sign(signing *job, int64_t value) {
+    frit_station *station = job->station;
+    if (job->count == station->signature.count)
+        FRIT_PUSH(station->arena, &station->signature, ~value);
+    job->is_same &= station->signature.items[job->count] == value;
+    station->signature.items[job->count++] = value;
+}
+
+/* Whether all that the launches depend on is as it was for the last run. */
+static bool repeats(frit_station *station, const frit_call *call, frit_counts counts) {
+    signing job = {station, 0, true};
+    for (int i = 0; i < counts.sizes; i++) sign(&job, call->sizes[i]);
+    for (int i = 0; i < FRIT_MAX_CAPACITIES; i++) sign(&job, call->capacities[i]);
+    for (int i = 0; i < counts.inputs; i++) sign(&job, (intptr_t)call->inputs[i]);
+    for (int i = 0; i < counts.outputs; i++) sign(&job, (intptr_t)call->outputs[i]);
+    sign(&job, (intptr_t)call->workspace);
+    sign(&job, (intptr_t)call->scratch);
+    return job.is_same;
+}
+
+typedef struct taping {
+    frit_call *call;
+    frit_entry_function *entry;
+} taping;
+
+static void run_on_stream(void *stream, void *data) {
+    const taping *job = data;
+    frit_station *station = frit_station_of(job->call);
+    void *own = station->queue.stream;
+    station->queue.stream = stream;
+    job->entry(job->call);
+    station->queue.stream = own;
+}
+
+static void replay(frit_station *station, frit_call *call, frit_entry_function *entry) {
+    frit_device *device = station->queue.device;
+    if (!station->recording) {
+        void *recording =
+            device->driver->record(frit_arena_renew(&station->recorded, station->arena), device,
+                                   run_on_stream, &(taping){call, entry});
+        if (call->fault) return;
+        station->recording = recording;
+    }
+    device->driver->replay(error_of(station), station->queue, station->recording);
+}
+
+void frit_station_run(frit_call *call, frit_entry_function *entry, frit_counts counts) {
+    frit_station *station = frit_station_of(call);
+    const frit_gpu_code *code = station->code;
+    const int64_t no_fault[FRIT_FIRST_CONDITION] = {0};
+    if (code->can_fault && !station->is_clear)
+        move(station, FRIT_UPLOAD, station->hooks.status, no_fault, sizeof no_fault);
+    station->is_clear = false;
+    call->constants = station->constants;
+    send_loose_weights(station);
+    if (code->is_straight && code->device->driver->record && repeats(station, call, counts)) {
+        replay(station, call, entry);
+    } else {
+        station->recording = NULL;
+        entry(call);
+    }
+    /* A kernel's fault came before any that the driver has found since. */
+    if (call->fault >= 0) station->is_clear = frit_station_is_sound(call);
+}

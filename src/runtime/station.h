@@ -1,0 +1,42 @@
+/* One caller's state on a GPU: it serves the driver's launches, copies and fetches. */
+#ifndef FRIT_RUNTIME_STATION_H
+#define FRIT_RUNTIME_STATION_H
+
+#include "runtime/gpu_code.h"
+#include "runtime/threads.h"
+
+typedef struct frit_station {
+    struct frit_gpu_call hooks; /* first, so that call->gpu leads to the rest */
+    frit_queue queue;
+    frit_arena *arena;
+    const frit_gpu_code *code;
+    void **constants;
+    bool is_clear;     /* its status has no fault */
+    frit_arena *visit; /* for the tensors of the last call to the host */
+
+    /* A run that is just like the one before it is recorded, and then replayed. */
+    FRIT_LIST(int64_t) signature;
+    frit_arena *recorded;
+    void *recording;
+} frit_station;
+
+/* Has the team's call run on the GPU, and its memory be there. All is kept in `arena`. */
+frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, frit_team *team);
+
+/* What a call has, of each of these. */
+typedef struct frit_counts {
+    int sizes, inputs, outputs;
+} frit_counts;
+
+/* Like entry(call). It returns once the work is queued, unless the code can fault. */
+void frit_station_run(frit_call *call, frit_entry_function *entry, frit_counts counts);
+
+/* Whether no kernel has faulted so far, which it waits to know. Otherwise the call has the fault.
+ */
+bool frit_station_is_sound(frit_call *call);
+
+static inline frit_station *frit_station_of(const frit_call *call) {
+    return (frit_station *)call->gpu;
+}
+
+#endif
