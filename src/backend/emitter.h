@@ -49,6 +49,7 @@ typedef struct frit_function {
     frit_text text;
     int indent;
     int temporaries;
+    bool has_barrier;
     bool checks_overflow; /* indices go through frit_sum and frit_product, which set `overflowed` */
     frit_listing listing; /* of the current statement */
     FRIT_LIST(frit_named_buffer) buffers; /* those it names, as b0, b1, ... */

@@ -42,6 +42,7 @@ static void write_body(frit_function *function, const frit_kernel *kernel) {
     frit_c_line(function, "const int64_t i%d = THREAD;", kernel->thread->tag);
     frit_c_registers(function, kernel);
     frit_c_block(function, &kernel->body);
+    if (function->has_barrier) frit_c_line(function, "LAST_BARRIER;");
 }
 
 frit_kernel_source frit_gpu_kernel(frit_prelude *host, frit_prelude *device,

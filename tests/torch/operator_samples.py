@@ -83,12 +83,21 @@ def largest_tensor(sample):
     return max((x.numel() for x in leaves if torch.is_tensor(x)), default=0)
 
 
+def usable(samples):
+    return [x for x in samples if not is_random(x) and largest_tensor(x) <= MOST_ELEMENTS]
+
+
+def vary(x):
+    return x.detach().requires_grad_() if torch.is_tensor(x) and x.is_floating_point() else x
+
+
 def samples_of(op, most=None, dtype=torch.float32):
     """All of them, or `most` that are evenly spread; but not the few that have a huge tensor."""
     torch.manual_seed(0)
     varies = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
-    drawn = [x for x in op.sample_inputs("cpu", dtype, requires_grad=varies) if not is_random(x)]
-    drawn = [x for x in drawn if largest_tensor(x) <= MOST_ELEMENTS]
+    drawn = usable(op.sample_inputs("cpu", dtype, requires_grad=varies))
+    if not drawn:  # every sample with gradients has dropout
+        drawn = [x.transform(vary) for x in usable(op.sample_inputs("cpu", dtype))]
     assert drawn
     count = min(most or len(drawn), len(drawn))
     return [Sample(op, drawn[(2 * i + 1) * len(drawn) // (2 * count)]) for i in range(count)]
