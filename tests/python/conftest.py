@@ -7,6 +7,21 @@ import pytest
 import frit
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", help="a device that takes the place of the cpu in frit.load()")
+
+
+def pytest_configure(config):
+    gpu, load = config.getoption("gpu"), frit.load
+
+    def load_for_gpu(model, *, device="cpu", target="native", **options):
+        is_plain = (device, target) == ("cpu", "native")
+        return load(model, device=gpu if is_plain else device, target=target, **options)
+
+    if gpu:
+        frit.load = load_for_gpu
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache of compiled code."""

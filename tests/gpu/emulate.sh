@@ -1,0 +1,9 @@
+#!/bin/sh
+# Builds stand-ins for CUDA's driver and NVRTC into a folder, which LD_LIBRARY_PATH can then name.
+# Usage: emulate.sh FOLDER
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+mkdir -p "$1"
+g++ -std=c++17 -shared -fPIC -Wl,-soname,libcuda.so.1 "$here/emulated_cuda.cpp" -o "$1/libcuda.so.1"
+g++ -std=c++17 -shared -fPIC -Wl,-soname,libnvrtc.so.13 "$here/emulated_nvrtc.cpp" \
+    -DPRELUDE="\"'$here/emulated_kernels.h'\"" -o "$1/libnvrtc.so.13"

@@ -1,0 +1,239 @@
+/* In the place of CUDA's driver: one device, which runs the libraries of emulated_nvrtc.cpp. Work
+ * waits on its stream until that is synchronized, so that a missing wait shows. A real cubin is
+ * taken if it is for this device, but its kernels do nothing. */
+#include <dlfcn.h>
+#include <elf.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201 };
+enum { NOT_FOUND = 500, LAUNCH_FAILED = 719, NOT_WHILE_CAPTURING = 900 };
+
+/* What tests read and set. */
+extern "C" {
+int emulated_architecture = 90, emulated_launches_fail;
+int emulated_launches, emulated_replays, emulated_transfers, emulated_waits, emulated_allocations;
+void *emulated_last_stream;
+}
+
+namespace {
+
+using graph = std::vector<std::function<void()>>;
+
+struct entry {
+    int count;
+    void (*run)(unsigned groups, unsigned threads, const long *values);
+};
+
+std::recursive_mutex lock;
+std::map<void *, graph> queued, captured;
+thread_local int depth; /* of the stack of contexts */
+
+char *flipped(const void *address) {
+    return (char *)((long)address ^ 1L << 62);
+}
+
+void drain(void *stream) {
+    for (auto &work : std::exchange(queued[stream], {})) work();
+}
+
+int enqueue(void *stream, std::function<void()> work) {
+    (captured.count(stream) ? captured : queued)[emulated_last_stream = stream].push_back(work);
+    return 0;
+}
+
+int transfer(void *stream, void *to, const void *from, size_t bytes) {
+    if (captured.count(stream)) return NOT_WHILE_CAPTURING;
+    emulated_transfers++;
+    return enqueue(stream, [=] { memcpy(to, from, bytes); });
+}
+
+} // namespace
+
+#define IN_CONTEXT                                                                                 \
+    std::lock_guard held(lock);                                                                    \
+    if (depth != 1) return INVALID_CONTEXT
+
+extern "C" {
+
+int cuInit(unsigned flags) {
+    return flags ? INVALID_VALUE : 0;
+}
+
+int cuGetErrorString(int code, const char **text) {
+    *text = code == LAUNCH_FAILED ? "unspecified launch failure" : "out of memory";
+    return code == LAUNCH_FAILED || code == OUT_OF_MEMORY ? 0 : INVALID_VALUE;
+}
+
+int cuDeviceGetCount(int *count) {
+    *count = 1;
+    return 0;
+}
+
+int cuDeviceGet(int *device, int number) {
+    return *device = number;
+}
+
+int cuDeviceGetName(char *name, int size, int) {
+    snprintf(name, size, "an emulated GPU");
+    return 0;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int) {
+    *value = attribute == 75 ? emulated_architecture / 10 : emulated_architecture % 10;
+    return attribute == 75 || attribute == 76 ? 0 : INVALID_VALUE;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int) {
+    *context = &lock;
+    return 0;
+}
+
+int cuCtxPushCurrent_v2(void *context) {
+    depth++;
+    return context == &lock ? 0 : INVALID_CONTEXT;
+}
+
+int cuCtxPopCurrent_v2(void **) {
+    return depth-- > 0 ? 0 : INVALID_CONTEXT;
+}
+
+int cuCtxSynchronize() {
+    IN_CONTEXT;
+    for (auto &each : queued) drain(each.first);
+    return 0;
+}
+
+int cuStreamSynchronize(void *stream) {
+    IN_CONTEXT;
+    if (captured.count(stream)) return NOT_WHILE_CAPTURING;
+    emulated_waits++;
+    drain(stream);
+    return 0;
+}
+
+int cuMemAlloc_v2(void **address, size_t bytes) {
+    IN_CONTEXT;
+    void *memory;
+    if (!bytes) return INVALID_VALUE;
+    if (bytes > 1UL << 32 || posix_memalign(&memory, 256, bytes)) return OUT_OF_MEMORY;
+    *address = flipped(memset(memory, 0xa5, bytes));
+    emulated_allocations++;
+    return 0;
+}
+
+int cuMemFree_v2(void *address) {
+    IN_CONTEXT;
+    free(flipped(address));
+    emulated_allocations--;
+    return 0;
+}
+
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
+    IN_CONTEXT;
+    return transfer(stream, flipped(to), from, bytes);
+}
+
+int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
+    IN_CONTEXT;
+    return transfer(stream, to, flipped(from), bytes);
+}
+
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
+    IN_CONTEXT;
+    return enqueue(stream, [=] { memcpy(flipped(to), flipped(from), bytes); });
+}
+
+int cuStreamCreate(void **stream, unsigned) {
+    IN_CONTEXT;
+    *stream = new char;
+    return 0;
+}
+
+int cuStreamDestroy_v2(void *stream) {
+    IN_CONTEXT;
+    delete (char *)stream;
+    return 0;
+}
+
+int cuModuleLoadData(void **module, const char *image) {
+    IN_CONTEXT;
+    *module = &lock;
+    if (memcmp(image, ELFMAG, SELFMAG) == 0)
+        return ((const Elf64_Ehdr *)image)->e_machine == EM_CUDA ? 0 : INVALID_IMAGE;
+    char path[] = "/tmp/frit-emulated-XXXXXX";
+    size_t length = *(const size_t *)image;
+    int file = mkstemp(path);
+    bool written = write(file, image + sizeof length, length) == (ssize_t)length;
+    *module = written ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : nullptr;
+    close(file), unlink(path);
+    return *module ? 0 : INVALID_IMAGE;
+}
+
+/* The library stays, since a later one with the number of its file would be taken for it. */
+int cuModuleUnload(void *) {
+    IN_CONTEXT;
+    return 0;
+}
+
+int cuModuleGetFunction(void **kernel, void *module, const char *name) {
+    IN_CONTEXT;
+    static entry idle = {0, [](unsigned, unsigned, const long *) {}};
+    *kernel = module == &lock ? &idle : dlsym(module, ("entry_" + std::string(name)).c_str());
+    return *kernel ? 0 : NOT_FOUND;
+}
+
+int cuLaunchKernel(const entry *kernel, unsigned groups, unsigned y, unsigned z, unsigned threads,
+                   unsigned height, unsigned layers, unsigned, void *stream, void **parameters,
+                   void **extra) {
+    IN_CONTEXT;
+    if (!groups || groups >> 31 || !threads || threads > 1024 || y * z * height * layers != 1 || extra)
+        return INVALID_VALUE;
+    if (emulated_launches_fail) return LAUNCH_FAILED;
+    std::vector<long> values;
+    for (int i = 0; i < kernel->count; i++) values.push_back(*(long *)parameters[i]);
+    emulated_launches++;
+    return enqueue(stream, [=] { kernel->run(groups, threads, values.data()); });
+}
+
+int cuStreamBeginCapture_v2(void *stream, int) {
+    IN_CONTEXT;
+    return stream && captured.try_emplace(stream).second ? 0 : NOT_WHILE_CAPTURING;
+}
+
+int cuStreamEndCapture(void *stream, graph **made) {
+    IN_CONTEXT;
+    *made = new graph(captured.extract(stream).mapped());
+    return 0;
+}
+
+int cuGraphInstantiateWithFlags(graph **ready, const graph *made, unsigned long long) {
+    IN_CONTEXT;
+    *ready = new graph(*made);
+    return 0;
+}
+
+int cuGraphLaunch(const graph *ready, void *stream) {
+    IN_CONTEXT;
+    emulated_replays++;
+    for (const auto &work : *ready) enqueue(stream, work);
+    return 0;
+}
+
+int cuGraphDestroy(graph *made) {
+    IN_CONTEXT;
+    delete made;
+    return 0;
+}
+
+int cuGraphExecDestroy(graph *ready) {
+    return cuGraphDestroy(ready);
+}
+}
