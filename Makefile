@@ -8,23 +8,28 @@ export MODEL
 
 PYTHON ?= python3
 BENCH ?= compare
+GPU ?= cuda
 JOBS := $(shell nproc)
 VENV := .venv/bin
 # The tests of one file share what they compile.
 PYTEST := $(VENV)/pytest --numprocesses $(JOBS) --dist loadfile
 TORCH_VERSION := 2.13
-C_FILES = $(shell find cli examples include python src tests -name '*.[ch]')
+C_FILES = $(shell find cli examples include python src tests -name '*.[ch]' -o -name '*.cpp')
+# The tests of ops, which can run with a GPU in the place of the cpu.
+OP_TESTS := $(patsubst %,tests/python/test_%.py,arranging complex control dtypes effects einsum \
+    every_dtype groups halves indexing layers narrow_weights order pointwise products quantize \
+    random selections statistics storage sweeps onnx_control onnx_extents onnx_selections)
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libprotobuf-c-dev protobuf-c-compiler libxxhash-dev \
     libjansson-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 CLANG_PACKAGES := clang libomp-dev libcmocka-dev libmpfr-dev
 TEST_PACKAGES := pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
-    gcc-mingw-w64-x86-64-win32
+    gcc-mingw-w64-x86-64-win32 g++ pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c test-torch lint docs bench pretrained clean wheel clang-configured
+.PHONY: build run test test-full test-c test-torch test-gpu lint docs bench pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
 # A newer compiler's new warnings must not stop a user, so here they are not errors.
@@ -51,6 +56,13 @@ test-c: clang-configured
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build --preset sanitize
 	ctest --preset sanitize --parallel $(JOBS)
+
+# To try OpenCL: make test-gpu GPU=opencl
+test-gpu: clang-configured wheel .venv/test.installed
+	cmake --preset clang -DFRIT_TEST_GPU=$(GPU) --log-level=WARNING
+	cmake --build --preset clang
+	ctest --preset clang --tests-regex '^gpu_' --parallel $(JOBS)
+	$(PYTEST) --gpu $(GPU) -k 'not reference' tests/python/test_gpu*.py $(OP_TESTS)
 
 # To test with a PyTorch of your own, into whose environment frit is then installed:
 # make test-torch TORCH_PYTHON=/path/to/python

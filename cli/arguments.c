@@ -31,7 +31,7 @@ static const char help[] =
     "                     be repeated, or be a list such as avx2,portable, to have the best\n"
     "  --disable NAME     switch an optimization off: simplify, winograd, inline, join, rows,\n"
     "                     split, layout, prepare, tile, vectorize or reuse; may be repeated\n"
-    "  --device DEVICE    cpu (default), or reference: slow, but needs no C compiler\n"
+    "  --device DEVICE    cpu (default), cuda, opencl; or reference: slow, but needs no compiler\n"
     "Running (run, check, profile):\n"
     "  --random           make up the inputs that were not given, as check and profile do\n"
     "  --threads COUNT    by default $FRIT_THREADS, or else every processor\n"

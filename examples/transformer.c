@@ -1,7 +1,7 @@
 /* Trains a small causal transformer with AdamW to continue arithmetic progressions modulo 32, and
  * prints each step's loss. Forward, backward and update are one program, which writes its weights.
  *
- *     cc transformer.c $(pkg-config --cflags --libs frit) && ./a.out */
+ *     cc transformer.c $(pkg-config --cflags --libs frit) && ./a.out [DEVICE] */
 #include <math.h>
 #include <stdio.h>
 
@@ -98,7 +98,7 @@ static frit_status train(frit_context *context) {
     return frit_context_status(context);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     g = frit_graph_new();
     frit_value logits = transformer(frit_input(g, "tokens", "i32[batch,16]"));
     frit_value labels = frit_input(g, "labels", "i32[batch,16]");
@@ -106,7 +106,10 @@ int main(void) {
     frit_output(g, "loss", loss);
     adamw(loss, 0.01, 0.1);
 
-    frit_program *program = frit_compile(g, NULL);
+    frit_options *options = frit_options_new();
+    if (argc > 1) frit_options_set_device(options, argv[1]);
+    frit_program *program = frit_compile(g, options);
+    frit_options_free(options);
     frit_context *context = frit_context_new(program);
     frit_status status = program ? train(context) : frit_graph_status(g);
     if (status != FRIT_OK)

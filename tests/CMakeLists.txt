@@ -17,10 +17,14 @@ if(support_sources)
 endif()
 target_link_libraries(frit_testing INTERFACE ${test_libraries})
 
+set(FRIT_TEST_GPU opencl CACHE STRING "The device of the tests whose names start with gpu_")
+set(environment FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/gpu/leaks.txt:print_suppressions=0)
+
 # Registers a command as a test, with its compiled programs cached inside the build folder.
 function(frit_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
 endfunction()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
@@ -44,6 +48,8 @@ add_executable(transformer ../examples/transformer.c)
 target_link_libraries(transformer PRIVATE frit::frit)
 frit_add_test(transformer ${CMAKE_CURRENT_SOURCE_DIR}/examples/check_transformer.sh
               $<TARGET_FILE:transformer>)
+frit_add_test(gpu_transformer ${CMAKE_CURRENT_SOURCE_DIR}/examples/check_transformer.sh
+              $<TARGET_FILE:transformer> ${FRIT_TEST_GPU})
 
 # It fails unless it reaches the exact energy.
 add_executable(spin_chain ../examples/spin_chain.c)

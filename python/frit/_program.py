@@ -116,7 +116,8 @@ def load(
     """Reads and compiles an ONNX model, or a program in a ".frit" or ".safetensors" file.
 
     model:   a path, or the bytes of an ONNX model. The "model.so" of `export` needs no compiling.
-    device:  "cpu"; or "reference", the evaluator, which is slow but needs no C compiler.
+    device:  "cpu"; "cuda" or "opencl", with a number if there are several, as in "cuda:1"; or
+             "reference", the evaluator, which is slow but needs no C compiler.
     threads: for preparing weights and for each run; by default $FRIT_THREADS, else every processor.
     inputs:  types for inputs of an ONNX model, in place of its own, as in {"x": "f32[batch,3]"}.
     sizes:   fixes symbolic extents, as in {"batch": 8}. The others may change from run to run.

@@ -15,6 +15,8 @@ foreach(name differential test_harness)
   frit_add_test(${name} ${name})
 endforeach()
 
+frit_add_test(gpu_differential differential --target ${FRIT_TEST_GPU})
+
 # The test builds the host itself, for aarch64. This has it linted and held to the usual warnings.
 add_library(differential_host OBJECT host/host.c)
 target_link_libraries(differential_host PRIVATE frit_internal)

@@ -12,12 +12,14 @@ static const char usage[] =
     "             [--target NAME [--strict] [--off OPTIMIZATION]... [--cut VALUE]]\n"
     "\n"
     "Without --target, each batch of seeds gets the next of all targets and settings.\n"
+    "The targets `cuda` and `opencl` run on those devices.\n"
     "The target `reference` runs the evaluator, and so tests only the test.\n"
     "--cut keeps each graph up to the value of that number; --print only prints the graphs.\n";
 
 enum {
     BATCH = 12,      /* seeds in one program */
     FULL_PASSES = 4, /* over all the settings, under FRIT_TEST_FULL; otherwise there is one */
+    GPU_TURNS = 2,   /* for a GPU, which has one pass under FRIT_TEST_FULL */
     MOST_FAILURES = 5,
     ALL_OFF = (1 << FRIT_OPTIMIZATION_COUNT) - 1,
     /* In percent: beyond these, the graphs would prove too little. */
@@ -138,7 +140,9 @@ static bool report(const findings *found) {
 
 int main(int count, char **arguments) {
     request asked = read_arguments(count, arguments);
+    bool on_gpu = asked.trial.settings.target && frit_target_is_gpu(asked.trial.settings.target);
     int turns = all_settings(0).count, left = asked.trial.seed_count;
+    if (left == 0 && on_gpu) left = BATCH * (getenv("FRIT_TEST_FULL") ? turns : GPU_TURNS);
     if (left == 0) left = BATCH * turns * (getenv("FRIT_TEST_FULL") ? FULL_PASSES : 1);
 
     findings found = {0};

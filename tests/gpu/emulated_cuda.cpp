@@ -67,6 +67,11 @@ int cuInit(unsigned flags) {
     return flags ? INVALID_VALUE : 0;
 }
 
+/* NVRTC asks for the driver's cache with this. */
+int cuGetExportTable(const void **, const void *) {
+    return NOT_FOUND;
+}
+
 int cuGetErrorString(int code, const char **text) {
     *text = code == LAUNCH_FAILED ? "unspecified launch failure" : "out of memory";
     return code == LAUNCH_FAILED || code == OUT_OF_MEMORY ? 0 : INVALID_VALUE;
@@ -194,7 +199,8 @@ int cuLaunchKernel(const entry *kernel, unsigned groups, unsigned y, unsigned z,
                    unsigned height, unsigned layers, unsigned, void *stream, void **parameters,
                    void **extra) {
     IN_CONTEXT;
-    if (!groups || groups >> 31 || !threads || threads > 1024 || y * z * height * layers != 1 || extra)
+    if (!groups || groups >> 31 || !threads || threads > 1024 || y * z * height * layers != 1 ||
+        extra)
         return INVALID_VALUE;
     if (emulated_launches_fail) return LAUNCH_FAILED;
     std::vector<long> values;

@@ -19,9 +19,7 @@
 #define __shared__ static
 #define asm(...) wide = widened(half)
 
-static struct {
-    unsigned x;
-} blockIdx, threadIdx;
+static struct { unsigned x; } blockIdx, threadIdx;
 
 static float __int_as_float(int bits) {
     float value;

@@ -3,6 +3,7 @@ import shlex
 import shutil
 
 import pytest
+from gpus import Emulator
 
 import frit
 
@@ -22,11 +23,33 @@ def pytest_configure(config):
         frit.load = load_for_gpu
 
 
+def pytest_generate_tests(metafunc):
+    if "gpu" in metafunc.fixturenames:
+        given = metafunc.config.getoption("gpu")
+        metafunc.parametrize("gpu", [given] if given else ["opencl", "emulated"], indirect=True)
+
+
+@pytest.fixture
+def emulator(request, tmp_path_factory):
+    if request.config.getoption("gpu"):
+        pytest.skip("the emulated CUDA would take the place of the real one")
+    return Emulator(tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture
+def gpu(request):
+    if request.param != "emulated":
+        return request.param
+    request.getfixturevalue("emulator")
+    return "cuda"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache of compiled code."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FRIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        for name in ("FRIT_CACHE_DIR", "POCL_CACHE_DIR"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
         yield
 
 

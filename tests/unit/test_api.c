@@ -230,7 +230,8 @@ static void bad_options_list_the_good_ones(void **state) {
     (void)state;
     frit_options *o = frit_options_new();
     expect_refused(&o, frit_options_set_device(o, "tpu"),
-                   "there is no device \"tpu\"; the choices are \"cpu\", \"reference\"");
+                   "there is no device \"tpu\"; the choices are \"cpu\", \"cuda\", "
+                   "\"opencl\", \"reference\"");
     expect_refused(&o, frit_options_set_target(o, NULL), "\"native\", \"avx512\", \"avx2\"");
     expect_refused(&o, frit_options_disable(o, "all"), "\"simplify\", \"winograd\"");
     expect_refused(&o, frit_options_bind(o, "batch", -1), "from 0 to 2^48, not -1");

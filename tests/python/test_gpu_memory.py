@@ -1,0 +1,174 @@
+"""Tensors that stay on a GPU, through the C API; and what CUDA's driver is asked to do."""
+
+import ctypes
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+
+import c_api as c
+import numpy as np
+import pytest
+from library import bind
+
+import frit
+
+gpu_open = bind("frit_gpu_open", c_void_p, c_char_p)
+gpu_free = bind("frit_gpu_free", None, c_void_p)
+gpu_error = bind("frit_gpu_error", c_char_p, c_void_p)
+allocate = bind("frit_gpu_allocate", c_void_p, c_void_p, c_size_t)
+release = bind("frit_gpu_release", None, c_void_p, c_void_p)
+upload = bind("frit_gpu_upload", c_int, c_void_p, c_void_p, c_void_p, c_size_t)
+download = bind("frit_gpu_download", c_int, c_void_p, c_void_p, c_void_p, c_size_t)
+gpu_set_stream = bind("frit_gpu_set_stream", c_int, c_void_p, c_void_p)
+set_stream = bind("frit_context_set_stream", c_int, c_void_p, c_void_p)
+set_input = bind("frit_set_device_input", c_int, c_void_p, c_char_p, c_int, c_int, *[c_void_p] * 3)
+set_output = bind(
+    "frit_set_device_output", c_int, c_void_p, c_char_p, c_int, c_int, *[c_void_p] * 3
+)
+context_error = bind("frit_context_error", c_char_p, c_void_p)
+options_new = bind("frit_options_new", c_void_p)
+options_free = bind("frit_options_free", None, c_void_p)
+set_device = bind("frit_options_set_device", c_int, c_void_p, c_char_p)
+
+REVERSE = """%x = input f32[n]
+%a = flip %x axes=[0]
+%y = add %a, %x
+%z = mul %a, %a
+output %y
+output %z"""
+
+GROW = """%past = input f32[2,n,4]
+%new = input f32[2,1,4]
+%all = concat %past, %new axis=1
+output %all"""
+
+
+class Session:
+    """A context, and 4,096 floats on its device that start as 0, 1, 2, ..."""
+
+    def __init__(self, device, body):
+        self.gpu = gpu_open(device.encode())
+        graph, options = c.graph_parse(f"frit 1\n{body}".encode(), b"case"), options_new()
+        set_device(options, device.encode())
+        program = c.compile_graph(graph, options)
+        assert program, c.graph_error(graph)
+        self.context = c.context_new(program)
+        c.program_free(program), c.graph_free(graph), options_free(options)
+        self.first = np.arange(4096, dtype=np.float32)
+        self.memory = allocate(self.gpu, self.first.nbytes)
+        assert upload(self.gpu, self.memory, self.first.ctypes.data, self.first.nbytes) == 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        c.context_free(self.context), release(self.gpu, self.memory), gpu_free(self.gpu)
+
+    def bind(self, setter, name, start, shape, strides=None):
+        shape, strides = (each and (c_int64 * len(each))(*each) for each in (shape, strides))
+        address = self.memory + 4 * start
+        assert setter(self.context, name, c.F32, len(shape), shape, strides, address) == 0
+
+    def reverse(self, x, y, z, count=101):
+        self.bind(set_input, b"x", x, [count])
+        self.bind(set_output, b"y", y, [count])
+        self.bind(set_output, b"z", z, [count])
+        assert c.run(self.context) == 0, context_error(self.context)
+
+    def read(self):
+        now = np.empty_like(self.first)
+        assert download(self.gpu, now.ctypes.data, self.memory, now.nbytes) == 0
+        return now
+
+
+def reversed_in(memory, x, y, z, count=101):
+    memory, given = memory.copy(), memory[x : x + count]
+    memory[y : y + count], memory[z : z + count] = given + given[::-1], given[::-1] ** 2
+    return memory
+
+
+def test_tensors_may_lie_anywhere_and_overlap(gpu):
+    with Session(gpu, REVERSE) as session:
+        wanted = session.first
+        for places in [(0, 128, 256), (1001, 1203, 1402), (2000, 2000, 2200), (3000, 3200, 3050)]:
+            session.reverse(*places)
+            wanted = reversed_in(wanted, *places)
+        np.testing.assert_array_equal(session.read(), wanted)
+
+
+def test_a_cache_grows_in_place(gpu):
+    with Session(gpu, GROW) as session:
+        wanted = session.first.copy()
+        for past in range(4):
+            session.bind(set_input, b"past", 0, [2, past, 4], [160, 16, 4])
+            session.bind(set_input, b"new", 1000 + 8 * past, [2, 1, 4])
+            session.bind(set_output, b"all", 0, [2, past + 1, 4], [160, 16, 4])
+            assert c.run(session.context) == 0, context_error(session.context)
+            wanted[:80].reshape(2, 10, 4)[:, past] = wanted[1000 + 8 * past :][:8].reshape(2, 4)
+        np.testing.assert_array_equal(session.read(), wanted)
+
+
+def test_other_strides_are_refused(gpu):
+    with Session(gpu, REVERSE) as session:
+        session.bind(set_input, b"x", 0, [10], [8])
+        assert c.run(session.context) != 0
+        assert b'"x" is on the device, so it must be dense' in context_error(session.context)
+
+
+def test_a_program_for_the_cpu_refuses_them():
+    graph = c.graph_parse(f"frit 1\n{REVERSE}".encode(), b"case")
+    program = c.compile_graph(graph, None)
+    context = c.context_new(program)
+    assert set_input(context, b"x", c.F32, 1, (c_int64 * 1)(1), None, 4096) != 0
+    assert context_error(context) == b'input "x": it is on a GPU, and the program is not'
+    assert set_stream(context, None) != 0 and context_error(context) == b"only CUDA has streams"
+    c.context_free(context), c.program_free(program), c.graph_free(graph)
+
+
+def test_a_handle_that_did_not_open_keeps_its_error():
+    gpu = gpu_open(b"cpu")
+    assert not allocate(gpu, 4) and gpu_error(gpu) == b'"cpu" is not a GPU'
+    gpu_free(gpu)
+
+
+def test_a_run_neither_waits_nor_transfers_and_a_repeated_one_is_a_graph(emulator):
+    before = emulator.allocations
+    with Session("cuda", REVERSE) as session:
+        counts = emulator.waits, emulator.transfers, emulator.replays + 3
+        session.reverse(0, 128, 256)
+        session.reverse(0, 128, 256)
+        launches = emulator.launches
+        session.reverse(0, 128, 256)
+        session.reverse(0, 128, 256)
+        assert emulator.launches == launches
+        session.reverse(128, 512, 768)
+        session.reverse(128, 512, 768, count=50)
+        assert (emulator.waits, emulator.transfers, emulator.replays) == counts
+        wanted = reversed_in(reversed_in(session.first, 0, 128, 256), 128, 512, 768)
+        np.testing.assert_array_equal(session.read(), reversed_in(wanted, 128, 512, 768, 50))
+    assert emulator.allocations == before
+
+
+def test_work_goes_to_the_callers_stream(emulator):
+    stream = ctypes.addressof(ctypes.c_int.in_dll(emulator.driver, "emulated_waits"))
+    with Session("cuda", REVERSE) as session:
+        assert set_stream(session.context, stream) == 0
+        for _ in range(3):
+            session.reverse(0, 128, 256)
+            assert emulator.last_stream == stream
+        assert gpu_set_stream(session.gpu, stream) == 0
+        np.testing.assert_array_equal(session.read(), reversed_in(session.first, 0, 128, 256))
+
+
+def test_a_cubin_is_cached_and_a_failed_launch_is_an_error(tmp_path, emulator):
+    (tmp_path / "case.frit").write_text(f"frit 1\n{REVERSE}")
+    frit.load(tmp_path / "case.frit", device="cuda")
+    before, x = emulator.compilations, {"x": np.float32([1, 2])}
+    program = frit.load(tmp_path / "case.frit", device="cuda")
+    assert emulator.compilations == before
+    emulator.launches_fail = 1
+    try:
+        for _ in range(2):
+            with pytest.raises(RuntimeError, match='cuLaunchKernel gives "unspecified launch'):
+                program.run(x)
+    finally:
+        emulator.launches_fail = 0
+    assert program.run(x)["z"].tolist() == [4, 1]
