@@ -52,7 +52,7 @@ FRIT_API frit_status frit_context_set_stream(frit_context *context, void *stream
  *
  * A run that has only such tensors returns once its work is queued, unless the program can fault,
  * calls the host, has weights that may change, or has a branch, a loop or an extent that depends on
- * data. */
+ * data; or the workspace must grow. */
 FRIT_API frit_status frit_set_device_input(frit_context *context, const char *name,
                                            frit_dtype dtype, int rank, const int64_t *shape,
                                            const int64_t *strides, void *address);

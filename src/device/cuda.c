@@ -83,32 +83,11 @@ static frit_device *open_device(frit_error *error, int number) {
     return &devices[number].device;
 }
 
-/* ---- What is given back ---- */
-
-/* Queued work may still use it, on any stream. */
+/* Queued work may still use what is given back, on any stream. */
 static void give_back(frit_device *device, int (*destroy)(void *), void *handle) {
-    if (enter(device)) return;
+    if (!handle || enter(device)) return;
     (void)api.cuCtxSynchronize();
     (void)leave(destroy(handle));
-}
-
-typedef struct holding {
-    frit_device *device;
-    int (*destroy)(void *);
-    void *handle; /* NULL until it is made */
-} holding;
-
-static void drop(void *data) {
-    const holding *held = data;
-    if (held->handle) give_back(held->device, held->destroy, held->handle);
-}
-
-/* The place for a handle that ends with the arena. */
-static void **hold(frit_arena *owner, frit_device *device, int (*destroy)(void *)) {
-    holding *held = FRIT_NEW(owner, holding, 1);
-    *held = (holding){device, destroy, NULL};
-    frit_arena_defer(owner, drop, held);
-    return &held->handle;
 }
 
 /* ---- Memory ---- */
@@ -153,21 +132,30 @@ static const char *builder(frit_arena *arena, frit_device *device) {
     return frit_nvrtc_identity(arena, own(device)->architecture);
 }
 
+typedef struct module {
+    frit_device *device;
+    void *handle;
+} module;
+
+static void unload(void *data) {
+    const module *loaded = data;
+    give_back(loaded->device, api.cuModuleUnload, loaded->handle);
+}
+
 static void **load(frit_arena *owner, frit_device *device, frit_bytes cubin, int count) {
     frit_error *error = frit_arena_error(owner);
-    void **module = hold(owner, device, api.cuModuleUnload),
-         **kernels = FRIT_NEW(owner, void *, count);
-    CALL(error, device, cuModuleLoadData, module, cubin.data);
+    module *loaded = FRIT_COPY(owner, module, &(module){.device = device}, 1);
+    frit_arena_defer(owner, unload, loaded);
+    CALL(error, device, cuModuleLoadData, &loaded->handle, cubin.data);
+    void **kernels = FRIT_NEW(owner, void *, count);
     for (int i = 0; i < count; i++) {
         const char *name = frit_format(owner, "kernel_%d", i);
-        CALL(error, device, cuModuleGetFunction, &kernels[i], *module, name);
+        CALL(error, device, cuModuleGetFunction, &kernels[i], loaded->handle, name);
     }
     return kernels;
 }
 
-static void launch(frit_error *error, frit_queue queue, void *kernel,
-                   const frit_dispatch *dispatch) {
-    void *parameters[MOST_PARAMETERS];
+static void list_parameters(frit_error *error, const frit_dispatch *dispatch, void **parameters) {
     int count = dispatch->address_count;
     if (count + dispatch->number_count > MOST_PARAMETERS)
         frit_raise(error, FRIT_ERROR_UNSUPPORTED,
@@ -175,29 +163,58 @@ static void launch(frit_error *error, frit_queue queue, void *kernel,
     for (int i = 0; i < count; i++) parameters[i] = (void *)&dispatch->addresses[i];
     for (int i = 0; i < dispatch->number_count; i++)
         parameters[count + i] = (void *)&dispatch->numbers[i];
+}
+
+static void launch(frit_error *error, frit_queue queue, void *kernel,
+                   const frit_dispatch *dispatch) {
+    void *parameters[MOST_PARAMETERS];
+    list_parameters(error, dispatch, parameters);
     CALL(error, queue.device, cuLaunchKernel, kernel, (unsigned)dispatch->groups, 1, 1,
          (unsigned)dispatch->threads, 1, 1, 0, queue.stream, parameters, NULL);
 }
 
 /* ---- Graphs ---- */
 
-/* The default stream cannot be captured, so the work goes to one of its own. */
-static void *record(frit_arena *owner, frit_device *device, void (*work)(void *stream, void *data),
-                    void *data) {
-    frit_error *error = frit_arena_error(owner);
-    void **stream = hold(owner, device, api.cuStreamDestroy_v2),
-         **graph = hold(owner, device, api.cuGraphDestroy),
-         **ready = hold(owner, device, api.cuGraphExecDestroy);
-    CALL(error, device, cuStreamCreate, stream, FRIT_CU_STREAM_NON_BLOCKING);
-    CALL(error, device, cuStreamBeginCapture_v2, *stream, FRIT_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    work(*stream, data);
-    CALL(error, device, cuStreamEndCapture, *stream, graph);
-    CALL(error, device, cuGraphInstantiateWithFlags, ready, *graph, 0);
-    return *ready;
+/* It is built node by node. Capturing a stream would fail whenever another thread, of any library,
+ * waited for the device. */
+typedef struct chain {
+    frit_device *device;
+    void *graph, *last_node, *ready;
+} chain;
+
+/* A graph that is running is freed once it ends, so this need not wait. */
+static void discard(void *recording) {
+    const chain *tape = recording;
+    if (!tape->graph || enter(tape->device)) return;
+    if (tape->ready) (void)api.cuGraphExecDestroy(tape->ready);
+    (void)leave(api.cuGraphDestroy(tape->graph));
+}
+
+static void *new_recording(frit_arena *owner, frit_device *device) {
+    chain *fresh = FRIT_COPY(owner, chain, &(chain){.device = device}, 1);
+    frit_arena_defer(owner, discard, fresh);
+    CALL(frit_arena_error(owner), device, cuGraphCreate, &fresh->graph, 0);
+    return fresh;
+}
+
+static void record(frit_error *error, void *recording, void *kernel,
+                   const frit_dispatch *dispatch) {
+    chain *tape = recording;
+    void *parameters[MOST_PARAMETERS], *before = tape->last_node;
+    list_parameters(error, dispatch, parameters);
+    frit_kernel_node node = {.function = kernel,
+                             .groups = {(unsigned)dispatch->groups, 1, 1},
+                             .threads = {(unsigned)dispatch->threads, 1, 1},
+                             .parameters = parameters};
+    CALL(error, tape->device, cuGraphAddKernelNode_v2, &tape->last_node, tape->graph,
+         before ? &before : NULL, before != NULL, &node);
 }
 
 static void replay(frit_error *error, frit_queue queue, void *recording) {
-    CALL(error, queue.device, cuGraphLaunch, recording, queue.stream);
+    chain *tape = recording;
+    if (!tape->ready)
+        CALL(error, queue.device, cuGraphInstantiateWithFlags, &tape->ready, tape->graph, 0);
+    CALL(error, queue.device, cuGraphLaunch, tape->ready, queue.stream);
 }
 
 const frit_driver frit_cuda_driver = {
@@ -213,6 +230,7 @@ const frit_driver frit_cuda_driver = {
     .builder = builder,
     .load = load,
     .launch = launch,
+    .new_recording = new_recording,
     .record = record,
     .replay = replay,
 };

@@ -5,6 +5,14 @@
 
 #include <stddef.h>
 
+/* CUDA_KERNEL_NODE_PARAMS_v2 */
+typedef struct frit_kernel_node {
+    void *function;
+    unsigned groups[3], threads[3], shared_bytes;
+    void **parameters, **extra;
+    void *kernel, *context;
+} frit_kernel_node;
+
 #define FRIT_CUDA_CALLS(X)                                                                         \
     X(int, cuInit, (unsigned))                                                                     \
     X(int, cuGetErrorString, (int, const char **))                                                 \
@@ -21,8 +29,6 @@
     X(int, cuMemcpyHtoDAsync_v2, (void *, const void *, size_t, void *))                           \
     X(int, cuMemcpyDtoHAsync_v2, (void *, const void *, size_t, void *))                           \
     X(int, cuMemcpyDtoDAsync_v2, (void *, const void *, size_t, void *))                           \
-    X(int, cuStreamCreate, (void **, unsigned))                                                    \
-    X(int, cuStreamDestroy_v2, (void *))                                                           \
     X(int, cuStreamSynchronize, (void *))                                                          \
     X(int, cuModuleLoadData, (void **, const void *))                                              \
     X(int, cuModuleUnload, (void *))                                                               \
@@ -30,8 +36,9 @@
     X(int, cuLaunchKernel,                                                                         \
       (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,       \
        void **, void **))                                                                          \
-    X(int, cuStreamBeginCapture_v2, (void *, int))                                                 \
-    X(int, cuStreamEndCapture, (void *, void **))                                                  \
+    X(int, cuGraphCreate, (void **, unsigned))                                                     \
+    X(int, cuGraphAddKernelNode_v2,                                                                \
+      (void **, void *, void *const *, size_t, const frit_kernel_node *))                          \
     X(int, cuGraphInstantiateWithFlags, (void **, void *, unsigned long long))                     \
     X(int, cuGraphDestroy, (void *))                                                               \
     X(int, cuGraphLaunch, (void *, void *))                                                        \
@@ -52,9 +59,7 @@
 #define FRIT_CUDA_CONSTANTS(X)                                                                     \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
-    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                            \
-    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                                                      \
-    X(CU_STREAM_NON_BLOCKING, 1)
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)
 
 #define FRIT_AS_ENUMERATOR(name, value) FRIT_##name = (value),
 enum { FRIT_CUDA_CONSTANTS(FRIT_AS_ENUMERATOR) };

@@ -36,6 +36,9 @@ struct frit_driver {
     void *(*allocate)(frit_error *error, frit_device *device, size_t bytes);
     void (*release)(frit_device *device, void *address);
 
+    /* Whether so many bytes are the device's. It is NULL if the driver cannot tell. */
+    bool (*holds)(frit_device *device, const void *address, size_t bytes);
+
     /* No count of bytes is 0. The first three return once they, and all earlier work, are done. */
     void (*wait)(frit_error *error, frit_queue queue);
     void (*upload)(frit_error *error, frit_queue queue, void *to, const void *from, size_t bytes);
@@ -52,10 +55,10 @@ struct frit_driver {
     void (*launch)(frit_error *error, frit_queue queue, void *kernel,
                    const frit_dispatch *dispatch);
 
-    /* Calls work(stream, data), which may launch and copy on that stream and must not raise. None
-     * of it is done until a replay. Both are NULL if the driver cannot record. */
-    void *(*record)(frit_arena *owner, frit_device *device, void (*work)(void *stream, void *data),
-                    void *data);
+    /* A recording is a chain of launches, which are made by each replay. None is added after the
+     * first replay. These are NULL if the driver cannot record. */
+    void *(*new_recording)(frit_arena *owner, frit_device *device);
+    void (*record)(frit_error *error, void *recording, void *kernel, const frit_dispatch *dispatch);
     void (*replay)(frit_error *error, frit_queue queue, void *recording);
 };
 

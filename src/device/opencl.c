@@ -166,6 +166,14 @@ static void release(frit_device *device, void *address) {
     free(found);
 }
 
+static bool holds(frit_device *device, const void *address, size_t bytes) {
+    pthread_mutex_lock(&own(device)->lock);
+    const buffer *found = find_buffer(own(device), address);
+    bool fits = found && bytes <= found->bytes - (size_t)((const char *)address - found->address);
+    pthread_mutex_unlock(&own(device)->lock);
+    return fits;
+}
+
 typedef struct place {
     void *object; /* NULL if the address is in no buffer */
     size_t offset;
@@ -283,6 +291,7 @@ static void launch(frit_error *error, frit_queue queue, void *kernel,
     pthread_mutex_unlock(&cl->lock);
     check(error, "clSetKernelArg", unset);
     check(error, "clEnqueueNDRangeKernel", code);
+    CALL(error, clFlush, cl->queue); /* or it might not start until something waits */
 }
 
 const frit_driver frit_opencl_driver = {
@@ -290,6 +299,7 @@ const frit_driver frit_opencl_driver = {
     .open = open_device,
     .allocate = allocate,
     .release = release,
+    .holds = holds,
     .wait = wait_for,
     .upload = upload,
     .download = download,

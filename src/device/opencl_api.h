@@ -16,6 +16,7 @@
     X(void *, clCreateCommandQueue, (void *, void *, uint64_t, int *))                             \
     X(void *, clCreateBuffer, (void *, uint64_t, size_t, void *, int *))                           \
     X(int, clReleaseMemObject, (void *))                                                           \
+    X(int, clFlush, (void *))                                                                      \
     X(int, clFinish, (void *))                                                                     \
     X(int, clEnqueueWriteBuffer,                                                                   \
       (void *, void *, uint32_t, size_t, size_t, const void *, FRIT_CL_EVENTS))                    \

@@ -238,21 +238,11 @@ bool frit_input_may_change(const frit_context *context, int index) {
            (context->writes && meets_written_input(&context->inputs, index));
 }
 
-static void *place_on_device(frit_context *context, const frit_side *side, int index) {
-    const frit_strided *memory = &side->sockets[index].memory;
-    if (memory->bytes && !memory->dense)
-        frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
-                   "%s \"%s\" is on the device, so it must be dense and row-major, or a cache that "
-                   "grows in place",
-                   side->noun, side->ports[index].name);
-    return memory->tensor.data;
-}
-
 static void *place_input(frit_context *context, int index) {
     frit_socket *socket = &context->inputs.sockets[index];
     const frit_strided *memory = &socket->memory;
+    if (frit_is_on_device(socket)) return frit_place_on_device(context, &context->inputs, index);
     if (socket->extended) return memory->tensor.data;
-    if (frit_is_on_device(socket)) return place_on_device(context, &context->inputs, index);
     if (memory->dense && !frit_input_may_change(context, index) &&
         !(socket->written && context->rehearses))
         return memory->tensor.data;
@@ -265,8 +255,8 @@ static void *place_output(frit_context *context, int index) {
     frit_side *outputs = &context->outputs;
     frit_socket *socket = &outputs->sockets[index];
     const frit_strided *memory = &socket->memory;
+    if (frit_is_on_device(socket)) return frit_place_on_device(context, outputs, index);
     if (socket->extended) return memory->tensor.data;
-    if (frit_is_on_device(socket)) return place_on_device(context, outputs, index);
     if (socket->bound && memory->dense && !frit_meets_output(outputs, memory->span, index))
         return memory->tensor.data;
     if (socket->awaits) return frit_context_place_awaited(context, index);

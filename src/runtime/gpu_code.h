@@ -19,8 +19,7 @@ typedef struct frit_gpu_code {
     FRIT_LIST(frit_loose_weight) loose;
     int status_words;
     bool can_fault;
-    bool
-        is_straight; /* its launches depend on the sizes alone, and it needs no host between them */
+    bool is_straight; /* it only launches, and what it launches depends on the sizes alone */
 } frit_gpu_code;
 
 /* What only preparing needs is kept in the module's arena. */

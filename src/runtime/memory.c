@@ -159,6 +159,9 @@ static char *allocate_for(const frit_room *store, frit_arena *arena, size_t byte
 
 char *frit_room_reserve(frit_room *store, frit_arena *owner, size_t bytes) {
     if (store->data && bytes <= store->capacity) return store->data;
+    /* Giving memory back waits for a GPU, so a size that creeps up must not do it every time. */
+    size_t ahead = store->queue ? store->capacity + store->capacity / 4 : 0;
+    if (bytes < ahead) bytes = ahead;
     frit_arena_renew(&store->arena, owner);
     store->data = NULL;
     store->capacity = 0;

@@ -16,6 +16,23 @@ void frit_mirrors_set_up(frit_context *context) {
     context->team.call.outputs = context->outputs.addresses;
 }
 
+void *frit_place_on_device(frit_context *context, const frit_side *side, int index) {
+    const frit_socket *socket = &side->sockets[index];
+    const frit_strided *memory = &socket->memory;
+    frit_device *device = socket->mirror.queue->device;
+    const char *name = side->ports[index].name;
+    if (memory->bytes && !memory->dense && !socket->extended)
+        frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
+                   "%s \"%s\" is on the device, so it must be dense and row-major, or an aligned "
+                   "cache that this program can grow in place",
+                   side->noun, name);
+    if (memory->bytes && device->driver->holds &&
+        !device->driver->holds(device, memory->tensor.data, memory->span.end - memory->span.begin))
+        frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
+                   "%s \"%s\" does not lie within memory of the device", side->noun, name);
+    return memory->tensor.data;
+}
+
 static bool is_usable(const frit_socket *socket, bool is_in_the_way) {
     return frit_is_on_device(socket) &&
            (socket->extended || (socket->memory.aligned && !is_in_the_way));

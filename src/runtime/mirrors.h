@@ -9,6 +9,9 @@ enum { FRIT_DEVICE_ALIGNMENT = 16 }; /* that kernels count on */
 
 void frit_mirrors_set_up(frit_context *context);
 
+/* The address of a tensor that is bound on the device. Raises if kernels cannot be given it. */
+void *frit_place_on_device(frit_context *context, const frit_side *side, int index);
+
 /* Around a run, once the sides have their `data`. */
 void frit_mirrors_send(frit_context *context);
 void frit_mirrors_bring_back(frit_context *context);

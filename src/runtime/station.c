@@ -44,9 +44,13 @@ static void do_launch(void *data) {
         frit_raise(error_of(station), FRIT_ERROR_UNSUPPORTED,
                    "a kernel has %" PRId64 " work groups, and at most 2^31 - 1 can be launched",
                    job->dispatch->groups);
-    station->queue.device->driver->launch(error_of(station), station->queue,
-                                          station->code->kernels[job->dispatch->kernel],
-                                          job->dispatch);
+    const frit_driver *driver = station->queue.device->driver;
+    void *kernel = station->code->kernels[job->dispatch->kernel];
+    if (station->unfinished) {
+        driver->record(error_of(station), station->unfinished, kernel, job->dispatch);
+    } else {
+        driver->launch(error_of(station), station->queue, kernel, job->dispatch);
+    }
 }
 
 static void do_copy(void *data) {
@@ -126,28 +130,16 @@ static bool repeats(frit_station *station, const frit_call *call, frit_counts co
     return job.is_same;
 }
 
-typedef struct taping {
-    frit_call *call;
-    frit_entry_function *entry;
-} taping;
-
-static void run_on_stream(void *stream, void *data) {
-    const taping *job = data;
-    frit_station *station = frit_station_of(job->call);
-    void *own = station->queue.stream;
-    station->queue.stream = stream;
-    job->entry(job->call);
-    station->queue.stream = own;
-}
-
 static void replay(frit_station *station, frit_call *call, frit_entry_function *entry) {
     frit_device *device = station->queue.device;
     if (!station->recording) {
-        void *recording =
-            device->driver->record(frit_arena_renew(&station->recorded, station->arena), device,
-                                   run_on_stream, &(taping){call, entry});
+        void *fresh = device->driver->new_recording(
+            frit_arena_renew(&station->recorded, station->arena), device);
+        station->unfinished = fresh;
+        entry(call);
+        station->unfinished = NULL;
         if (call->fault) return;
-        station->recording = recording;
+        station->recording = fresh;
     }
     device->driver->replay(error_of(station), station->queue, station->recording);
 }

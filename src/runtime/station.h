@@ -17,7 +17,7 @@ typedef struct frit_station {
     /* A run that is just like the one before it is recorded, and then replayed. */
     FRIT_LIST(int64_t) signature;
     frit_arena *recorded;
-    void *recording;
+    void *recording, *unfinished; /* the second takes the launches, unless it is NULL */
 } frit_station;
 
 /* Has the team's call run on the GPU, and its memory be there. All is kept in `arena`. */

@@ -5,10 +5,11 @@
 #include "schedule/split.h"
 
 enum {
-    TINY_ROW = 16,          /* elements, which one thread does sooner than a group */
-    ELEMENTS_EACH = 4,      /* that a thread should have of a row */
-    SHORT_ROW = 16384,      /* which one group does in about the time of a launch */
-    SHARED_BYTES = 24 << 10 /* more would leave room for few groups at once */
+    TINY_ROW = 16,            /* elements, which one thread does sooner than a group */
+    ELEMENTS_EACH = 4,        /* that a thread should have of a row */
+    SHORT_ROW = 16384,        /* which one group does in about the time of a launch */
+    SHARED_BYTES = 32 << 10,  /* which every GPU has for a group */
+    MOST_FOR_ROWS = 24 << 10, /* more would leave room for few groups at once */
 };
 
 static frit_expr row_of(const frit_plan *plan, const frit_nest *nest, int loops) {
@@ -57,8 +58,18 @@ void frit_form_group(const frit_plan *plan, frit_step *step) {
     step->threads = is_tiny ? 1 : frit_threads_for(wanted, FRIT_WARP, FRIT_GROUP);
 }
 
-void frit_place_on_chip(const frit_plan *plan, const frit_step *step) {
+/* Each reduction needs a partial result for every thread. */
+static int64_t room_for_rows(const frit_step *step) {
     int64_t room = SHARED_BYTES;
+    for (int n = 0; n < step->nests.count; n++) {
+        const frit_nest *nest = step->nests.items[n];
+        if (nest->total) room -= (int64_t)step->threads * frit_dtypes[nest->total->dtype].size;
+    }
+    return room < MOST_FOR_ROWS ? room : MOST_FOR_ROWS;
+}
+
+void frit_place_on_chip(const frit_plan *plan, const frit_step *step) {
+    int64_t room = room_for_rows(step);
     for (int n = 0; n < step->nests.count; n++) {
         const frit_nest *nest = step->nests.items[n];
         for (int i = 0; i < nest->stores.count; i++) {

@@ -14,7 +14,7 @@
 #include <vector>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201 };
-enum { NOT_FOUND = 500, LAUNCH_FAILED = 719, NOT_WHILE_CAPTURING = 900 };
+enum { NOT_FOUND = 500, LAUNCH_FAILED = 719 };
 
 /* What tests read and set. */
 extern "C" {
@@ -33,7 +33,7 @@ struct entry {
 };
 
 std::recursive_mutex lock;
-std::map<void *, graph> queued, captured;
+std::map<void *, graph> queued;
 thread_local int depth; /* of the stack of contexts */
 
 char *flipped(const void *address) {
@@ -45,14 +45,32 @@ void drain(void *stream) {
 }
 
 int enqueue(void *stream, std::function<void()> work) {
-    (captured.count(stream) ? captured : queued)[emulated_last_stream = stream].push_back(work);
+    queued[emulated_last_stream = stream].push_back(work);
     return 0;
 }
 
 int transfer(void *stream, void *to, const void *from, size_t bytes) {
-    if (captured.count(stream)) return NOT_WHILE_CAPTURING;
     emulated_transfers++;
     return enqueue(stream, [=] { memcpy(to, from, bytes); });
+}
+
+struct launch {
+    const entry *kernel;
+    unsigned groups[3], threads[3], shared;
+    void **parameters, **extra;
+};
+
+int add(graph &work, launch given) {
+    unsigned groups = given.groups[0], threads = given.threads[0];
+    unsigned others = given.groups[1] * given.groups[2] * given.threads[1] * given.threads[2];
+    if (!groups || groups >> 31 || !threads || threads > 1024 || others != 1 || given.extra)
+        return INVALID_VALUE;
+    if (emulated_launches_fail) return LAUNCH_FAILED;
+    std::vector<long> values;
+    for (int i = 0; i < given.kernel->count; i++) values.push_back(*(long *)given.parameters[i]);
+    emulated_launches++;
+    work.push_back([=] { given.kernel->run(groups, threads, values.data()); });
+    return 0;
 }
 
 } // namespace
@@ -112,13 +130,13 @@ int cuCtxPopCurrent_v2(void **) {
 
 int cuCtxSynchronize() {
     IN_CONTEXT;
+    emulated_waits++;
     for (auto &each : queued) drain(each.first);
     return 0;
 }
 
 int cuStreamSynchronize(void *stream) {
     IN_CONTEXT;
-    if (captured.count(stream)) return NOT_WHILE_CAPTURING;
     emulated_waits++;
     drain(stream);
     return 0;
@@ -156,18 +174,6 @@ int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream)
     return enqueue(stream, [=] { memcpy(flipped(to), flipped(from), bytes); });
 }
 
-int cuStreamCreate(void **stream, unsigned) {
-    IN_CONTEXT;
-    *stream = new char;
-    return 0;
-}
-
-int cuStreamDestroy_v2(void *stream) {
-    IN_CONTEXT;
-    delete (char *)stream;
-    return 0;
-}
-
 int cuModuleLoadData(void **module, const char *image) {
     IN_CONTEXT;
     *module = &lock;
@@ -196,28 +202,27 @@ int cuModuleGetFunction(void **kernel, void *module, const char *name) {
 }
 
 int cuLaunchKernel(const entry *kernel, unsigned groups, unsigned y, unsigned z, unsigned threads,
-                   unsigned height, unsigned layers, unsigned, void *stream, void **parameters,
-                   void **extra) {
+                   unsigned height, unsigned layers, unsigned shared, void *stream,
+                   void **parameters, void **extra) {
     IN_CONTEXT;
-    if (!groups || groups >> 31 || !threads || threads > 1024 || y * z * height * layers != 1 ||
-        extra)
-        return INVALID_VALUE;
-    if (emulated_launches_fail) return LAUNCH_FAILED;
-    std::vector<long> values;
-    for (int i = 0; i < kernel->count; i++) values.push_back(*(long *)parameters[i]);
-    emulated_launches++;
-    return enqueue(stream, [=] { kernel->run(groups, threads, values.data()); });
+    emulated_last_stream = stream;
+    return add(queued[stream],
+               {kernel, {groups, y, z}, {threads, height, layers}, shared, parameters, extra});
 }
 
-int cuStreamBeginCapture_v2(void *stream, int) {
+int cuGraphCreate(graph **made, unsigned) {
     IN_CONTEXT;
-    return stream && captured.try_emplace(stream).second ? 0 : NOT_WHILE_CAPTURING;
-}
-
-int cuStreamEndCapture(void *stream, graph **made) {
-    IN_CONTEXT;
-    *made = new graph(captured.extract(stream).mapped());
+    *made = new graph;
     return 0;
+}
+
+/* A node is its number, from 1, and must follow the one before it. */
+int cuGraphAddKernelNode_v2(size_t *node, graph *made, const size_t *before, size_t count,
+                            const launch *given) {
+    IN_CONTEXT;
+    if (made->empty() ? count != 0 : count != 1 || *before != made->size()) return INVALID_VALUE;
+    *node = made->size() + 1;
+    return add(*made, *given);
 }
 
 int cuGraphInstantiateWithFlags(graph **ready, const graph *made, unsigned long long) {

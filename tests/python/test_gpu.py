@@ -1,6 +1,7 @@
 """Each schedule for GPUs, at sizes that choose it and that leave something over."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -117,6 +118,14 @@ def test_a_softmax_is_one_kernel_whose_row_stays_on_the_chip(tmp_path):
     plan = show(tmp_path, "%x = input f32[n,768]\n%y = softmax %x\noutput %y", "plan")
     assert plan.count("run step") == 1 and plan.count(", shared") == 3
     assert "workspace: 0 bytes" in plan
+
+
+def test_no_kernel_needs_more_shared_memory_than_opencl_promises(tmp_path):
+    lines = ["%x = input f64[128,3000]", "%y0 = softmax %x"]
+    for i in range(5):
+        lines += [f"%s{i} = sum %y{i} axes=[1] keep_axes=true", f"%y{i + 1} = div %y{i}, %s{i}"]
+    for kernel in show(tmp_path, "\n".join([*lines, "output %y5"]), "source").split("\nKERNEL("):
+        assert 8 * sum(map(int, re.findall(r"SHARED double b\d+\[(\d+)", kernel))) <= 32768
 
 
 def test_an_epilogue_joins_its_product(tmp_path):
@@ -238,7 +247,12 @@ def test_the_declarations_are_those_of_cuda():
     source = """#include "device/cuda_api.h"
         #include <cuda.h>
         #include <nvrtc.h>
-        FRIT_CUDA_CALLS(CALL) FRIT_NVRTC_CALLS(CALL) FRIT_CUDA_CONSTANTS(CONSTANT)"""
+        FRIT_CUDA_CALLS(CALL) FRIT_NVRTC_CALLS(CALL) FRIT_CUDA_CONSTANTS(CONSTANT)
+        #define FIELD(ours, theirs) static_assert(offsetof(frit_kernel_node, ours) == \\
+            offsetof(CUDA_KERNEL_NODE_PARAMS, theirs));
+        FIELD(groups, gridDimX) FIELD(threads, blockDimX) FIELD(shared_bytes, sharedMemBytes)
+        FIELD(parameters, kernelParams) FIELD(extra, extra) FIELD(context, ctx)
+        static_assert(sizeof(frit_kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS));"""
     check_declarations(source, f"-I{Path(NVCC).resolve().parents[1]}/include")
 
 

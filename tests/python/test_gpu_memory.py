@@ -113,6 +113,14 @@ def test_other_strides_are_refused(gpu):
         assert b'"x" is on the device, so it must be dense' in context_error(session.context)
 
 
+def test_opencl_refuses_a_tensor_that_is_not_in_its_memory():
+    with Session("opencl", REVERSE) as session:
+        for start in (4000, -(1 << 24)):
+            session.bind(set_input, b"x", start, [97])
+            assert c.run(session.context) != 0
+            assert b'"x" does not lie within memory' in context_error(session.context)
+
+
 def test_a_program_for_the_cpu_refuses_them():
     graph = c.graph_parse(f"frit 1\n{REVERSE}".encode(), b"case")
     program = c.compile_graph(graph, None)
@@ -132,13 +140,14 @@ def test_a_handle_that_did_not_open_keeps_its_error():
 def test_a_run_neither_waits_nor_transfers_and_a_repeated_one_is_a_graph(emulator):
     before = emulator.allocations
     with Session("cuda", REVERSE) as session:
-        counts = emulator.waits, emulator.transfers, emulator.replays + 3
+        counts = emulator.waits, emulator.transfers, emulator.replays + 4
         session.reverse(0, 128, 256)
         session.reverse(0, 128, 256)
         launches = emulator.launches
         session.reverse(0, 128, 256)
         session.reverse(0, 128, 256)
         assert emulator.launches == launches
+        session.reverse(128, 512, 768)
         session.reverse(128, 512, 768)
         session.reverse(128, 512, 768, count=50)
         assert (emulator.waits, emulator.transfers, emulator.replays) == counts
@@ -167,7 +176,7 @@ def test_a_cubin_is_cached_and_a_failed_launch_is_an_error(tmp_path, emulator):
     emulator.launches_fail = 1
     try:
         for _ in range(2):
-            with pytest.raises(RuntimeError, match='cuLaunchKernel gives "unspecified launch'):
+            with pytest.raises(RuntimeError, match='gives "unspecified launch failure'):
                 program.run(x)
     finally:
         emulator.launches_fail = 0
