@@ -95,9 +95,11 @@ static const instruction avx2_integers[] = {
     {NULL, NULL},
 };
 
+/* The addition is in C, since gcc spills a tile's accumulators if they pass through assembly. */
 static const instruction avx512_integers[] = {
-    {"muladd_pairs", "__asm__(\"vpmaddwd %2, %1, %0\" : \"=v\"(a) : \"v\"(a), \"v\"(b));\n"
-                     "    __asm__(\"vpaddd %1, %0, %0\" : \"+v\"(c) : \"v\"(a));\n    return c;"},
+    {"muladd_pairs", "typedef unsigned wraps __attribute__((vector_size(64)));\n"
+                     "    __asm__(\"vpmaddwd %2, %1, %0\" : \"=v\"(a) : \"v\"(a), \"v\"(b));\n"
+                     "    return ($T)((wraps)c + (wraps)a);"},
     {"widen_pair",
      "$T b;\n    __asm__(\"vpmovsxbw %1, %0\" : \"=v\"(b) : \"v\"(a));\n    return b;"},
     {NULL, NULL},
