@@ -64,7 +64,7 @@ class Epilogue:
             return self._output(self.survey.value_of(x))
         if type(x) is np.ndarray and not keeps_arrays:
             return self._output(self.survey.value_of(from_numpy(x)))
-        if type(x) in (int, float, complex, str) or isinstance(x, _CONSTANTS):
+        if type(x) in (int, float, complex, str) or isinstance(x, CONSTANTS):
             return self.text.constant(x)
         if type(x) in (tuple, list):
             return pack(f"pack_{type(x).__name__}", *x)
@@ -127,4 +127,4 @@ class Epilogue:
         self.text.subjects[:0] = [""] * len(names)
 
 
-_CONSTANTS = (*VALUES, *SINGLETONS, np.generic, type, types.BuiltinFunctionType)
+CONSTANTS = (*VALUES, *SINGLETONS, np.generic, type, types.BuiltinFunctionType)

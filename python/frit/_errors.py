@@ -23,6 +23,10 @@ class Unguardable(Exception):
     """A function reaches or does something that a prologue or an epilogue cannot stand for."""
 
 
+class UnguardableCall(Unguardable):
+    """The same of one call alone, so that the next may be traced."""
+
+
 class MeetsPyTorch(Exception):
     """A function that was taken for one of frit's tensors has turned out to be PyTorch's."""
 

@@ -15,7 +15,7 @@ from frit import _native, _tracer
 from frit._arrays import dtype_name
 from frit._creation import asarray
 from frit._epilogue import Epilogue
-from frit._errors import MeetsPyTorch, Unguardable
+from frit._errors import MeetsPyTorch, Unguardable, UnguardableCall
 from frit._program import Program
 from frit._prologue import Spot, Survey
 from frit._reach import is_pytorchs
@@ -82,6 +82,8 @@ class Jitted(_native.Function):
         self._constants: list[tuple[Any, ...]] = []  # which the C code only borrows
         self._history: dict[str, tuple[Any, ...]] = {}
         self._refusal: str | None = None  # why it is traced no more
+        self._warned: set[str] = set()
+        self._has_met_pytorch = False
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -122,6 +124,8 @@ class Jitted(_native.Function):
         result = self.__wrapped__(*args, **kwargs)
         if not any(type(x) is np.ndarray for x in leaves_of(result).values()):
             return result
+        if self._has_met_pytorch or _shows_pytorch(self.__wrapped__, (args, kwargs, result)):
+            return result
         return map_leaves(lambda _, x: asarray(x) if type(x) is np.ndarray else x, result)
 
     def _compile_and_try(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
@@ -133,9 +137,12 @@ class Jitted(_native.Function):
                 raise Unguardable(f"it has {MOST_VERSIONS} versions, and then {reason}")
             self._compile(reason, args, kwargs)
         except Unguardable as error:
-            self._refusal = str(error)
+            if not isinstance(error, UnguardableCall):
+                self._refusal = str(error)
             message = f"{self!r} runs without tracing, because {error}"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            if message not in self._warned:
+                self._warned.add(message)
+                warnings.warn(message, RuntimeWarning, stacklevel=3)
             return ()
         return self._try(*args, **kwargs)
 
@@ -163,6 +170,7 @@ class Jitted(_native.Function):
         from frit._torch.epilogue import TorchEpilogue
         from frit._torch.prologue import TorchSurvey
 
+        self._has_met_pytorch = True
         return self._compile_as(TorchSurvey, TorchEpilogue, reason, args, kwargs)
 
     def _compile_as(

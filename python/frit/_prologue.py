@@ -92,6 +92,7 @@ class Survey(GraphTracer):
 
     has_guards = True
     most_steps = MOST_STEPS
+    told_apart: tuple[type, ...] = ()  # by code that is not walked
 
     def __init__(self, history: dict[str, tuple[Any, ...]], generalizes: bool) -> None:
         super().__init__()
@@ -388,12 +389,14 @@ class Survey(GraphTracer):
                 self.is_library("numpy.random")
             for name in self.names:
                 self.is_library(module.__name__, name)
-        if self._compares_identities:
-            self._guard_distinct()
+        self._guard_distinct((object,) if self._compares_identities else self.told_apart)
 
-    def _guard_distinct(self) -> None:
+    def _guard_distinct(self, kinds: tuple[type, ...]) -> None:
         """Objects that were one are always guarded to stay so; these, to stay apart."""
-        registers = dict.fromkeys(spot.register for _, _, spot in self.objects.values())
+        spots = (spot for x, _, spot in self.objects.values() if isinstance(x, kinds))
+        registers = dict.fromkeys(spot.register for spot in spots)
+        if len(registers) < 2:
+            return
         every, subject = self.text.get("", "pack_tuple", *registers), "which objects are the same"
         distinct = self.text.get(subject, "unpack_item", self.text.constant(_ARE_DISTINCT), every)
         self.text.add(subject, "check_truth", distinct, truth="true")

@@ -3,9 +3,13 @@
 import collections
 import copy
 import dataclasses
+import enum
+import importlib
+import pickle
 import random
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -13,12 +17,16 @@ import torch
 from eager import observe
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
+from torch.utils.checkpoint import checkpoint
 
 import frit
+from frit._torch import packages
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # of running eagerly instead
 
 GAIN = 2.0
+SETTINGS = {"gains": {"all": 2.0}}
 
 
 @pytest.fixture(autouse=True)
@@ -91,6 +99,57 @@ def test_gradients_stop_where_autograd_stops_them():
         True,
         False,
     ]
+
+
+def accumulate(x):
+    out = torch.zeros(2, 3)
+    out[0] += x
+    return out
+
+
+def fill_view(x):
+    row = torch.zeros(2, 3)[0]
+    row.copy_(x)
+    return row * 2
+
+
+def read_earlier_view(x):
+    out = torch.zeros(3)
+    head, fixed = out[:2], out.detach()[1:]
+    out += x
+    return head * fixed
+
+
+@pytest.mark.parametrize("function", [accumulate, fill_view, read_earlier_view])
+def test_gradients_pass_through_views_that_were_taken_before_a_write(function):
+    assert_as_eager(function, (varying(3),))
+
+
+class Truncated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.state, self.last = nn.Linear(2, 2), torch.zeros(2), None
+
+    def forward(self, x):
+        self.state = self.layer(x + self.state.detach()).tanh()
+        self.last = self.state.sin()
+        return self.last * 2
+
+
+def test_backward_does_not_enter_the_history_of_tensors_kept_from_the_last_step():
+    assert_as_eager(Truncated(), *[(x,) for x in torch.randn(3, 2)])
+
+
+def test_a_detached_result_may_have_an_infinite_slope():
+    x = torch.zeros(2, requires_grad=True)
+    assert_as_eager(lambda x: (x * 2, x.sqrt().detach()), (x,))
+
+
+def test_a_first_call_inside_a_checkpoint():
+    net, x = Block(), varying(2, 4)
+    ours = frit.jit(net)
+    got = observe(lambda x: checkpoint(ours, x, use_reentrant=False), (x,), net)
+    assert_close(got, observe(net, (x,), net))
 
 
 EDGES = """
@@ -225,7 +284,77 @@ def test_a_changed_module_gives_its_new_result(change):
     ours(x)
     CHANGES[change](net)
     assert_close(observe(ours, (x,), net), observe(net, (x,), net))
-    assert len(ours.traces) == (1 if change in ("parameter", "elements", "tied") else 2)
+    assert len(ours.traces) == (1 if change in ("parameter", "elements") else 2)
+
+
+def test_parameters_are_counted_once_after_they_are_tied():
+    net = Block()
+    ours = frit.jit(lambda: sum(p.square().sum() for p in net.parameters()))
+    ours()
+    tie(net)
+    assert_close(ours(), ours.__wrapped__())
+
+
+class Scaling:
+    def forward(self, x):
+        return x * self.weight * SETTINGS["gains"]["all"]
+
+
+class Scaled(Scaling, nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(2))
+
+
+@pytest.mark.parametrize("is_parametrized", [False, True])
+def test_a_forward_that_is_inherited_is_guarded(is_parametrized, monkeypatch):
+    net, x = Scaled(), torch.ones(2)
+    if is_parametrized:
+        parametrize.register_parametrization(net, "weight", nn.Tanh())
+    ours = frit.jit(net)
+    ours(x)
+    monkeypatch.setitem(SETTINGS["gains"], "all", 5.0)
+    assert_close(ours(x), net(x))
+
+
+def test_a_global_that_has_the_name_of_an_attribute_is_not_guarded(monkeypatch):
+    ours = frit.jit(lambda x: x.mean())
+    for _ in range(3):
+        monkeypatch.setitem(globals(), "mean", ours(torch.ones(2)))
+    assert len(ours.traces) == 1
+
+
+PACKAGE = """
+class Config:
+    power = 1
+GAIN, OPTIONS, STEPS, config = 2.0, {"gain": 2.0}, [1], Config()
+config.shift = 0
+def scale(x):
+    return x**Config.power * OPTIONS["gain"] * sum(STEPS) + config.shift
+"""
+
+
+def test_the_variables_of_an_installed_package_are_guarded(tmp_path, monkeypatch):
+    (tmp_path / "scaling_package.py").write_text(PACKAGE)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(packages, "INSTALLED", (*packages.INSTALLED, str(tmp_path)))
+    package, x = importlib.import_module("scaling_package"), torch.randn(2)
+    ours = frit.jit(lambda x: package.scale(x) * package.GAIN)
+    changes = "GAIN = 5.0", "OPTIONS['gain'] = 3", "STEPS += [1]", "config.shift = 1"
+    for change in "", *changes, "Config.power = 2", "":
+        exec(change, vars(package))
+        assert_close(ours(x), ours.__wrapped__(x))
+    assert len(ours.traces) == 6
+
+
+def test_strides_that_are_read_are_guarded():
+    ours, x = (
+        frit.jit(lambda x: x * (x + 1).stride(0) if x.is_contiguous() else -x),
+        torch.ones(3, 3),
+    )
+    assert_close(ours(x), x * 3)
+    with pytest.warns(RuntimeWarning, match="is_contiguous"):
+        assert_close(ours(x.t()), -x)
 
 
 def test_weights_that_are_untied_later():
@@ -266,6 +395,23 @@ def test_a_jitted_module_is_a_module():
     x, twin = torch.randn(2, 4), copy.deepcopy(ours)
     assert_close((twin(x), frit.jit(nn.Sequential(ours))(x)), (net(x), net(x)))
     assert twin.traces and twin.first.weight is not net.first.weight
+
+
+def test_other_instances_of_a_jitted_modules_class_are_themselves():
+    net, x = nn.Sequential(nn.Linear(2, 2), nn.Tanh(), nn.Linear(2, 2)), torch.ones(2)
+    head = frit.jit(net)[:2]
+    again, outer = frit.jit(head), frit.jit(nn.Sequential(head))
+    for module in head, again, outer, copy.deepcopy(head), pickle.loads(pickle.dumps(head)):
+        assert_close(module(x), net[:2](x))
+    assert again.traces
+
+
+class Phase(enum.Enum):
+    WARM = 1
+
+
+def test_an_enum_comes_back_as_itself():
+    assert frit.jit(lambda x: (x * 2, Phase.WARM))(torch.ones(2))[1] is Phase.WARM
 
 
 @dataclasses.dataclass
@@ -323,6 +469,17 @@ def clipped(x):
     return y
 
 
+def added_to_detached(x):
+    y = (x * 3).detach()
+    y[0] += x[1]
+    return y * 2
+
+
+def seeded(x):
+    torch.manual_seed(0)
+    return x + torch.rand(2)
+
+
 def hooked(x):
     y = x * 3
     y.register_hook(lambda gradient: -gradient)
@@ -334,7 +491,11 @@ def hooked(x):
     [
         (lambda x: Straight.apply(x), "StraightBackward"),
         (clipped, "unseen by autograd"),
+        (added_to_detached, "detached tensor"),
         (hooked, "register_hook"),
+        (seeded, "generator"),
+        (lambda x: x + torch.rand(2, generator=torch.Generator().manual_seed(1)), "enerator"),
+        (lambda x: x * x.is_leaf, "is_leaf"),
         (lambda x: setattr(x, "seen", object()) or x * 2, "attribute"),
         (lambda x: torch.linalg.inv(x), r"test_jit\.py:\d+: aten\._linalg"),
         (lambda x: torch.special.bessel_j0(x.detach()), r"test_jit\.py:\d+: aten\.special"),
@@ -352,7 +513,75 @@ def test_gradients_that_the_function_turns_on():
         assert frit.jit(torch.enable_grad()(lambda x: x * 2))(varying(2)).requires_grad
 
 
+def test_an_input_is_detached_in_place():
+    state = varying(2) * 2
+    with pytest.warns(RuntimeWarning, match="detach_"):
+        frit.jit(lambda x: x.detach_() * 2)(state)
+    assert not state.requires_grad
+
+
+@pytest.mark.parametrize("make", [nn.Parameter, torch.Tensor.requires_grad_])
+def test_a_leaf_that_is_made_without_gradients(make):
+    with torch.no_grad(), pytest.warns(RuntimeWarning, match="new parameter"):
+        got = frit.jit(lambda x: make(x * 2))(torch.ones(2))
+    assert got.requires_grad and type(got) is type(make(torch.ones(2)))
+
+
+class HooksItself(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner, self.is_hooked = nn.Identity(), False
+
+    def forward(self, x):
+        if not self.is_hooked:
+            self.inner.register_forward_hook(lambda module, args, y: y + 1)
+            self.is_hooked = True
+        return self.inner(x)
+
+
+def test_a_call_that_registers_a_hook_does_so_once_and_the_next_is_compiled():
+    ours, x = frit.jit(HooksItself()), torch.ones(2)
+    with pytest.warns(RuntimeWarning, match="registers a hook"):
+        assert_close(ours(x), x + 1)
+    assert_close(ours(x), x + 1)
+    assert ours.traces
+
+
+def test_only_the_calls_under_a_mode_run_eagerly():
+    ours, x = frit.jit(lambda x: x * 2), torch.ones(2)
+    with torch.device("cpu"), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert_close((ours(x), ours(x)), (x * 2, x * 2))
+    assert len(caught) == 1 and not ours.traces
+    assert_close(ours(x), x * 2)
+    assert ours.traces
+
+
+def test_arrays_stay_arrays():
+    with pytest.warns(RuntimeWarning, match="ndarray"):
+        assert type(frit.jit(lambda x: (x * 2, np.ones(2)))(torch.ones(2))[1]) is np.ndarray
+
+
 # ---- frit.trace ----
+
+
+class Caches(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.seen = None, []
+
+    def forward(self, x):
+        if self.table is None:
+            self.table = torch.arange(2.0)
+        self.seen.append(x)
+        return x + self.table
+
+
+def test_a_traced_module_is_left_as_it_was():
+    net, x = Caches(), torch.ones(2)
+    for function in net, lambda x: net(x):
+        assert frit.trace(function, x).run({"x": x.numpy()})["output"].tolist() == [1, 2]
+        assert net.table is None and net.seen == []
 
 
 def test_a_traced_module_runs_at_any_size_without_pytorch(tmp_path):

@@ -92,6 +92,16 @@ def test_a_jitted_llama_trains_and_generates(tmp_path):
     assert 0 < len(model.traces) <= 5
 
 
+def test_a_jitted_llama_gives_each_hidden_state_once():
+    eager, tokens = small_llama().eval(), torch.tensor([[1, 2, 3]])
+    model, how = frit.jit(copy.deepcopy(eager)), {"output_hidden_states": True, "use_cache": False}
+    with pytest.warns(RuntimeWarning, match="registers a hook"):
+        first = model(tokens, **how)
+    for got in first, model(tokens, **how):
+        torch.testing.assert_close(got.hidden_states, eager(tokens, **how).hidden_states)
+    assert model.traces
+
+
 def test_distilgpt2_fine_tunes_with_the_losses_of_eager():
     name = "distilbert/distilgpt2"
     tokens = transformers.AutoTokenizer.from_pretrained(name)(TEXT, return_tensors="pt").input_ids

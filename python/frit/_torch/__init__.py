@@ -14,8 +14,10 @@ recording    running a function on stand-ins, for its graph of ATen ops
 slopes       decompositions that keep PyTorch's gradients
 translation  that graph and its symbols as frit's
 prologue     guarding modules, tensors and PyTorch's settings
+packages     guarding the variables of installed packages
 epilogue     rebuilding the result, and cutting the graph into halves
 autograd     the backward half as a node of PyTorch's autograd
 module       what frit.jit makes of a module
 program      frit.trace
+restoring    undoing what a function stores under frit.trace
 """

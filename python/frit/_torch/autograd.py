@@ -22,14 +22,21 @@ class Backward:
     """A backward half, which is compiled when it is first needed. Without one, gradients are 0.
 
     `names` are those of the forward half's inputs, and then of its outputs. `reaches` has, for each
-    result, the inputs that it has a gradient by. `written` are those that the epilogue overwrites.
+    result, the inputs that it has a gradient by. `written` are those that the epilogue overwrites,
+    and `tracked` those that require a gradient.
     """
 
     def __init__(
-        self, graph: Graph | None, names: list[str], reaches: list[set[int]], written: set[int]
+        self,
+        graph: Graph | None,
+        names: list[str],
+        reaches: list[set[int]],
+        written: set[int],
+        tracked: set[int],
     ) -> None:
         self.reaches, self.written = reaches, written
         self.varying = sorted(set().union(*reaches))
+        self.idle = tracked.difference(self.varying)  # whose history autograd must not enter
         self.needed = [*map(names.index, graph.input_names[len(reaches) :])] if graph else []
         self._graph, self._settings = graph, _settings.current
         self._executable: Executable | None = None
@@ -81,4 +88,9 @@ class FritFunction(torch.autograd.Function):  # type: ignore[misc]
 def results_of(half: Backward | None, input_count: int, given: tuple[Any, ...]) -> Any:
     """`given` are the inputs, if there is a backward half, and then the outputs."""
     outputs = [torch.from_dlpack(y) for y in given[input_count:]]
-    return FritFunction.apply(half, outputs, *given[:input_count]) if half else outputs
+    if not half:
+        return outputs
+    inputs = list(given[:input_count])
+    for i in half.idle:
+        inputs[i] = inputs[i].detach()
+    return FritFunction.apply(half, outputs, *inputs)

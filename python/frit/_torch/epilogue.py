@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from frit._epilogue import Epilogue
+from frit._epilogue import CONSTANTS, Epilogue
 from frit._errors import Unguardable
 from frit._native import Value
 from frit._prologue import Spot, has_hidden_state
@@ -56,6 +56,8 @@ class TorchEpilogue(Epilogue):
     def _build_new(self, x: Any, keeps_arrays: bool) -> str:
         kind = type(x)
         if isinstance(x, torch.Tensor):
+            if not self.survey.recorder.is_plain(x):
+                raise Unguardable("it returns or stores a new parameter, or a marked tensor")
             return self._output(x)
         if isinstance(x, SYMBOLIC):
             return self.text.get("", "unpack_number", self._output(x))
@@ -93,6 +95,18 @@ class TorchEpilogue(Epilogue):
         dense = text.get(spot.path, "unpack_item", text.constant(_IS_CONTIGUOUS), spot.register)
         text.add(spot.path, "check_truth", dense, truth="true")
 
+    def _check_layouts(self) -> None:
+        """Any tensor's strides may follow from those of any input."""
+        survey, text = self.survey, self.survey.text
+        for question in sorted(survey.recorder.layout_questions):
+            check = partial(_answers_as_new, question)
+            constant = text.constant(Call(check, f"{question} is as a new tensor's"))
+            for given, (spot, _) in survey.spots.items():
+                if not check(survey.objects[id(given.tensor)][0]):
+                    raise Unguardable(f"it calls `{question}`, and {spot.path} is a strided view")
+                answer = text.get(spot.path, "unpack_item", constant, spot.register)
+                text.add(spot.path, "check_truth", answer, truth="true")
+
     # ---- The graph ----
 
     def finish(self, result: str) -> None:
@@ -104,6 +118,7 @@ class TorchEpilogue(Epilogue):
         ]
         nodes = recorder.close(self._results)
         survey.recording.close()
+        self._check_layouts()
         try:
             values = _SeededTranslation(survey).translate(nodes)
             for value in values:
@@ -141,6 +156,7 @@ class TorchEpilogue(Epilogue):
             [*survey.forward.input_names, *survey.forward.output_names],
             [{survey.spots[inputs[i]][1] for i in reach} for reach in reaches],
             {place for x, (_, place) in survey.spots.items() if x.is_written},
+            {place for x, (_, place) in survey.spots.items() if x.leaf.requires_grad},
         )
 
     def _hand_over(self, backward: Backward | None) -> None:
@@ -161,7 +177,11 @@ class TorchEpilogue(Epilogue):
 _IS_CONTIGUOUS = Call(torch.Tensor.is_contiguous, "is_contiguous")
 
 
+def _answers_as_new(question: str, x: torch.Tensor) -> bool:
+    return bool(getattr(x, question)() == getattr(torch.empty(x.shape, device="meta"), question)())
+
+
 def _is_plain_object(x: Any) -> bool:
     kind = type(x)
-    is_special = isinstance(x, type | dict | list | tuple) or bool(getattr(kind, "__slots__", ()))
+    is_special = isinstance(x, (dict, list, tuple, *CONSTANTS)) or getattr(kind, "__slots__", ())
     return hasattr(x, "__dict__") and not is_special and not has_hidden_state(kind, object, 0)

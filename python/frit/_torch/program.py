@@ -11,6 +11,7 @@ from frit._errors import Unguardable
 from frit._jit import ProgramTracer
 from frit._torch.lowering import SYMBOLIC
 from frit._torch.recording import Recorder, memory_of
+from frit._torch.restoring import restoring
 from frit._torch.translation import Translation
 
 
@@ -41,6 +42,7 @@ class TorchProgramTracer(ProgramTracer):
         if isinstance(owner, torch.nn.Module):
             named = [*owner.named_parameters(), *owner.named_buffers()]
             self._names = {id(x): name for name, x in named}
+        self._recording.enter_context(restoring(function, args))
         try:
             return self.recorder.call(function, args, kwargs)
         except Unguardable as error:

@@ -1,11 +1,9 @@
 """The prologue of a function of PyTorch's tensors: the usual walk, through modules too.
 
-Installed packages are too large to walk. Their objects are guarded in full, but of their code only
-what runs: the variables that it names, and the methods that it is, must stay the same objects.
+The objects of installed packages are guarded in full, and their code as `packages` says.
 """
 
 import random
-import site
 import sys
 import types
 import weakref
@@ -16,20 +14,21 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.modules import module as modules
+from torch.utils._python_dispatch import _disable_current_modes
 
 from frit import _native
-from frit._errors import Unguardable
+from frit._errors import Unguardable, UnguardableCall
 from frit._prologue import Place, Spot, Survey
 from frit._tensor import Tensor
 from frit._torch.lowering import SYMBOLIC
-from frit._torch.module import JittedModule
+from frit._torch.module import is_jitted
+from frit._torch.packages import PackageGuards, is_installed, is_users
 from frit._torch.recording import Input, Recorder, memory_of
 from frit._tracer import compile_graph
 from frit._traces import Call
 
 _native.lend_foreign_tensors(torch.Tensor, lambda x: (memory_of(x), x.requires_grad))
 
-_INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
 _SINGLETONS = (torch.dtype, torch.layout, torch.memory_format, torch.utils.hooks.RemovableHandle)
 _OPS = (torch._ops.OpOverloadPacket, torch._ops.OpOverload)
 _HOOKS = {name for name in vars(torch.nn.Module()) if "hooks" in name}
@@ -68,24 +67,30 @@ def _is_instance(x: Any, kinds: Any) -> bool:
     return isinstance(x, kinds) or (isinstance(x, SYMBOLIC) and issubclass(x.node.pytype, kinds))
 
 
-def _package(module: str | None) -> str:
-    return (module or "builtins").partition(".")[0]
-
-
-def _is_installed(module: str | None) -> bool:
-    package = _package(module)
-    path = getattr(sys.modules.get(package), "__file__", None) or ""
-    is_known = package in ("__main__", "numpy", "scipy")  # the walk has rules for these
-    return package == "torch" or (path.startswith(_INSTALLED) and not is_known)
-
-
 def _other_generators() -> tuple[Any, ...]:
     _, key, *rest = np.random.get_state()
     return random.getstate(), np.asarray(key).tobytes(), rest
 
 
+def _pytorchs_state() -> tuple[Any, ...]:
+    with _disable_current_modes():
+        generator = torch.get_rng_state().numpy().tobytes()
+    return generator, SETTINGS.default_dtype, SETTINGS.grad_mode, SETTINGS.autocast
+
+
+def _put_back(generator: bytes, default_dtype: torch.dtype, *_: Any) -> None:
+    with _disable_current_modes():
+        torch.set_rng_state(torch.frombuffer(bytearray(generator), dtype=torch.uint8))
+    torch.set_default_dtype(default_dtype)
+
+
+# These may leave the state as it happens to be.
+_SETTERS = [f.__code__ for f in (torch.manual_seed, torch.set_rng_state, torch.set_default_dtype)]
+
+
 class TorchSurvey(Survey):
     most_steps = 1_000_000
+    told_apart = (torch.Tensor, torch.nn.Module)  # as by `parameters()`, which yields each once
 
     def __init__(self, history: dict[str, tuple[Any, ...]], generalizes: bool) -> None:
         super().__init__(history, generalizes)
@@ -93,12 +98,13 @@ class TorchSurvey(Survey):
         self.spots: dict[Input, tuple[Spot, int]] = {}  # and each one's place in `inputs`
         self.forward = self.graph  # or its forward half
         self.recording = ExitStack()  # which the epilogue ends
-        self._trusted_classes: list[type] = []
+        self._installed_classes: list[type] = []
+        self._hook_tables: list[tuple[dict[int, Any], dict[int, Any]]] = []  # each, and its copy
 
     @contextmanager
     def active(self) -> Iterator[None]:
         if SETTINGS.interception:
-            raise Unguardable("it is called under a mode or a transform of PyTorch's")
+            raise UnguardableCall("this call is under a mode or a transform of PyTorch's")
         for name in "grad_mode", "autocast", "default_dtype", "interception":
             self._is(self._part(SETTINGS, "torch", name), getattr(SETTINGS, name))
         with super().active(), self.recording:
@@ -113,6 +119,13 @@ class TorchSurvey(Survey):
 
     def changeable(self) -> list[Spot]:
         return super().changeable() + [spot for spot, _ in self.spots.values()]
+
+    def undo(self) -> None:
+        super().undo()
+        for table, copy in self._hook_tables:
+            if table != copy:
+                table.clear()
+                table.update(copy)
 
     def _part(self, owner: Any, path: str, name: str) -> Spot:
         operands = self.text.constant(owner), self.text.constant(name)
@@ -145,7 +158,7 @@ class TorchSurvey(Survey):
             register = self.text.get("", "unpack_item", self.text.constant(_FOLLOW), spot.register)
             stand_in = self.visit(x(), spot.then(register, "()"))
             return x if stand_in is x() else weakref.ref(stand_in)
-        if isinstance(x, JittedModule):
+        if is_jitted(x):
             self._attribute(x, "_frit_module", spot)
         else:
             self._visit_object(x, spot)
@@ -176,12 +189,15 @@ class TorchSurvey(Survey):
 
     def _visit_item(self, place: Place, key: Any, container: str, path: str) -> None:
         """A module has a dozen tables of hooks, and seldom a hook."""
-        if key in _UNUSED_IN_A_CALL and "_modules" in place.original:
-            return
-        if key in _HOOKS and "_modules" in place.original and not place.original[key]:
-            register = self.text.get(path, "unpack_item", container, self.text.constant(key))
-            self.text.add(path, "check_length", register, length=0)
-            return
+        if key in _HOOKS and "_modules" in place.original:
+            hooks = place.original[key]
+            self._hook_tables.append((hooks, hooks.copy()))
+            if key in _UNUSED_IN_A_CALL:
+                return
+            if not hooks:
+                register = self.text.get(path, "unpack_item", container, self.text.constant(key))
+                self.text.add(path, "check_length", register, length=0)
+                return
         for table in "_modules", "_parameters", "_buffers":
             path = path.replace(f".{table}[{key!r}]", f".{key}")
         super()._visit_item(place, key, container, path)
@@ -189,16 +205,21 @@ class TorchSurvey(Survey):
     # ---- Code ----
 
     def is_library(self, module: str | None, name: str = "") -> bool:
-        return _is_installed(module) or super().is_library(module, name)
+        return is_installed(module) or super().is_library(module, name)
 
     def _visit_class(self, kind: type, spot: Spot) -> None:
-        if _is_installed(kind.__module__):
-            self._is(spot, kind)
-            self._trusted_classes += kind.__mro__
+        """An installed class may call any method that it has, whichever class overrides that."""
+        installed = [base for base in kind.__mro__ if is_installed(base.__module__)]
+        users = [base for base in kind.__mro__ if is_users(base.__module__)]
+        for base in users:
+            self.names |= {name for name in vars(base) if any(hasattr(x, name) for x in installed)}
+        if kind not in installed:
+            super()._visit_class(kind, spot)
             return
-        trusted = [base for base in kind.__mro__ if _is_installed(base.__module__)]
-        self.names |= {name for name in vars(kind) if any(hasattr(x, name) for x in trusted)}
-        super()._visit_class(kind, spot)
+        self._is(spot, kind)
+        self._installed_classes.append(kind)
+        for base in users:  # as `parametrize` makes a subclass of the user's
+            self.visit(base, Spot(self.text.constant(base), base.__name__, False))
 
     def _visit_name(self, place: Place, name: str) -> None:
         """What a module's constructor reached is in its attributes by now."""
@@ -215,39 +236,27 @@ class TorchSurvey(Survey):
         def note(frame: types.FrameType, _: str, __: object) -> None:
             ran[frame.f_code] = frame.f_globals
 
-        generators, debugger = _other_generators(), sys.gettrace()
+        generators, state, debugger = _other_generators(), _pytorchs_state(), sys.gettrace()
+        seed = torch.initial_seed()
         sys.settrace(note)
         try:
             result = self.recorder.call(function, args, kwargs)
         finally:
             sys.settrace(debugger)
+            if sets_state := seed != torch.initial_seed() or not ran.keys().isdisjoint(_SETTERS):
+                _put_back(*state)  # for the eager call
+        if sets_state or _pytorchs_state() != state:
+            raise Unguardable("it changes PyTorch's generator or settings")
         if _other_generators() != generators:
             raise Unguardable("it draws from Python's or NumPy's generator")
-        self._guard_code(ran)
+        if any(table.keys() - copy.keys() for table, copy in self._hook_tables):
+            raise UnguardableCall("this call registers a hook")
+        self._guard_packages(ran)
         return result
 
-    def _guard_code(self, ran: dict[types.CodeType, dict[str, Any]]) -> None:
-        """PyTorch's own variables are left out, and those of what tracing itself calls."""
-        names = {"forward"}
-        for code, variables in ran.items():
-            module = variables.get("__name__", "")
-            if _package(module) not in (
-                "torch",
-                "frit",
-                "sympy",
-                "mpmath",
-                *sys.stdlib_module_names,
-            ):
-                names.update(code.co_names, [code.co_name])
-                self._guard_names(variables, variables, module, code.co_names)
-        for kind in dict.fromkeys(self._trusted_classes):
-            if _is_installed(kind.__module__):
-                self._guard_names(kind, vars(kind), kind.__name__, sorted(names))
-
-    def _guard_names(self, owner: Any, variables: Any, path: str, names: Any) -> None:
-        for name in names:
-            place = self._namespaces.get(id(owner))
-            if name in variables and not (place and name in place.seen):
-                operands = self.text.constant(variables), self.text.constant(name)
-                register = self.text.get(f"{path}.{name}", "unpack_item", *operands)
-                self._is(Spot(register, f"{path}.{name}", False), variables[name])
+    def _guard_packages(self, ran: dict[types.CodeType, dict[str, Any]]) -> None:
+        walked = {(owner, name) for owner, place in self._namespaces.items() for name in place.seen}
+        guards = PackageGuards(self, walked)
+        guards.guard(ran, self._installed_classes)
+        for module in self._libraries:
+            guards.guard_inside(module, module.__name__)

@@ -14,6 +14,7 @@ import sympy
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource
+from torch._dynamo.utils import _disable_saved_tensors_hooks_during_tracing
 from torch._higher_order_ops.effects import has_effects
 from torch._subclasses import fake_tensor
 from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode
@@ -34,6 +35,8 @@ from frit._torch.slopes import SLOPES, cosine_similarity
 from frit._tracer import GraphTracer, weak_dtype
 
 _PYTORCH = (os.path.dirname(torch.__file__) + os.sep,)
+
+_OF_ANY_STAND_IN = {"elem", "_inference_mode_base"}
 
 _NEEDS_VALUES = (
     "a traced tensor has no values, so Python cannot branch on it, and no number or size can come "
@@ -78,6 +81,8 @@ class Recorder:
         self.inputs: list[Input] = []
         self.waived: set[int] = set()  # places among the guards of `shapes`
         self.has_gradients = False
+        self.layout_questions: set[str] = set()  # the methods by which it has asked for strides
+        self.marked: list[torch.Tensor] = []  # for which `requires_grad_` was left out
         self.graph = _GraphWithOrigins(owning_module=torch.nn.Module())
         self._sizes: dict[str, torch.SymInt] = {}
         self._fakes = fake_tensor.FakeTensorMode(
@@ -101,6 +106,7 @@ class Recorder:
             torch.inference_mode(False),
             torch.set_grad_enabled(self.has_gradients),
             torch._C._ExcludeDispatchKeyGuard(below),
+            _disable_saved_tensors_hooks_during_tracing(),  # as a checkpoint around the call has
             enable_python_dispatcher(),
             self._fakes,
             recording,
@@ -182,6 +188,11 @@ class Recorder:
         dtype = torch.int64 if type(symbol) is Integer else torch.float64
         return self._tensor([], dtype, self.tracer.number(symbol, weak_dtype(symbol)))
 
+    def is_plain(self, x: torch.Tensor) -> bool:
+        """Whether a new tensor is no more than its values and its gradient."""
+        has_attributes = isinstance(x, FunctionalTensor) and vars(x).keys() - _OF_ANY_STAND_IN
+        return not (has_attributes or any(x is y for y in self.marked))
+
     def close(self, results: list[Any]) -> list[Any]:
         """Ends the graph, and gives the node of each result that is PyTorch's."""
 
@@ -227,8 +238,10 @@ _OF_AUTOGRAD = {
     *(torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad),
     *(torch.Tensor.register_hook, torch.Tensor.retain_grad, torch.Tensor.requires_grad_),
     *(torch.Tensor.grad.__get__, torch.Tensor.grad.__set__, torch.Tensor.data.__set__),
-    torch.Tensor.requires_grad.__set__,
+    *(torch.Tensor.requires_grad.__set__, torch.Tensor.detach_, torch.detach_),
 }
+_OF_HISTORY = {torch.Tensor.is_leaf.__get__, torch.Tensor.grad_fn.__get__}
+_OF_LAYOUT = {"is_contiguous", "stride", "storage_offset", "dim_order"}
 _ARITHMETIC = {"add", "sub", "rsub", "mul", "div", "rdiv", "truediv", "rtruediv", "true_divide"}
 
 
@@ -266,19 +279,30 @@ class _Calls(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self._recorder = recorder
 
-    def _is_idle(self, x: torch.Tensor, requires_grad: bool = True) -> bool:
+    def _is_given(self, x: torch.Tensor) -> bool:
+        return any(x is given.tensor for given in self._recorder.inputs)
+
+    def _leaves_out(self, x: torch.Tensor, requires_grad: bool = True) -> bool:
         """Whether `requires_grad_` would change no gradient, as in a hook of transformers."""
-        is_own = all(x is not given.tensor for given in self._recorder.inputs)
-        return x.requires_grad == requires_grad or (is_own and not self._recorder.has_gradients)
+        if x.requires_grad == requires_grad:
+            return True
+        self._recorder.marked.append(x)
+        return not (self._is_given(x) or self._recorder.has_gradients)
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
         if torch.is_inference_mode_enabled():  # under which stand-ins could have no views
             with torch.inference_mode(False), torch.no_grad():
                 return self.__torch_function__(function, _, args, kwargs)
-        if name == "requires_grad_" and self._is_idle(*args, **kwargs):
+        if name == "requires_grad_" and self._leaves_out(*args, **kwargs):
             return args[0]
-        if function in _OF_AUTOGRAD:
+        if name == "detach_" and not args[0].requires_grad:
+            return args[0]
+        if name in _OF_LAYOUT:
+            self._recorder.layout_questions.add(name)
+        if function in _OF_AUTOGRAD or (
+            function in _OF_HISTORY and args[0].requires_grad and self._is_given(args[0])
+        ):
             what = getattr(function, "__self__", function).__name__
             raise Unguardable(f"it uses autograd itself, by `{what}`")
         if name in ("tolist", "numpy", "__array__") and isinstance(args[0], FunctionalTensor):
@@ -324,6 +348,7 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, inputs: list[Input]) -> None:
         super().__init__()
         self._varying: set[StorageWeakRef] = set()
+        self._detached: dict[int, torch.Tensor] = {}  # by their ids
         self._note([x.tensor for x in inputs if x.tensor.requires_grad and torch.is_grad_enabled()])
         self._is_training = bool(self._varying)
 
@@ -335,6 +360,8 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
             raise Unguardable("it writes to a tensor that is not its own or an input")
         if not follows and StorageWeakRef(x.untyped_storage()) in self._varying:
             raise Unguardable("it writes, unseen by autograd, to a tensor that requires a gradient")
+        if follows and id(x if x._base is None else x._base) in self._detached:
+            raise Unguardable("it writes what requires a gradient to a detached tensor")
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not isinstance(op, torch._ops.OpOverload) or has_effects(op):
@@ -358,13 +385,15 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
             return op(*args, **kwargs)
 
         def cut(x: torch.Tensor) -> torch.Tensor:
-            keeps = (
-                not _is_inexact(x) or (follows and x.requires_grad) or any(x is y for y in written)
-            )
+            """A view of what does not vary stays joined to it, since a write may make both vary."""
+            is_joined = follows if x.requires_grad else op.is_view
+            keeps = is_joined or not _is_inexact(x) or any(x is y for y in written)
             return x if keeps else torch.ops.aten.detach.default(x)
 
         args, kwargs = tree_map_only(FunctionalTensor, cut, (args, kwargs))
         result = op(*args, **kwargs)
+        if op is torch.ops.aten.detach.default:
+            self._detached[id(result)] = result
         if (
             follows
             and not op._schema.name.endswith(("detach", "_like"))
