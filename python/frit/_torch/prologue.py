@@ -3,6 +3,7 @@
 The objects of installed packages are guarded in full, and their code as `packages` says.
 """
 
+import inspect
 import random
 import sys
 import types
@@ -85,7 +86,10 @@ def _put_back(generator: bytes, default_dtype: torch.dtype, *_: Any) -> None:
 
 
 # These may leave the state as it happens to be.
-_SETTERS = [f.__code__ for f in (torch.manual_seed, torch.set_rng_state, torch.set_default_dtype)]
+_SETTERS = [
+    inspect.unwrap(f).__code__
+    for f in (torch.manual_seed, torch.set_rng_state, torch.set_default_dtype)
+]
 
 
 class TorchSurvey(Survey):
