@@ -319,8 +319,9 @@ def test_a_forward_that_is_inherited_is_guarded(is_parametrized, monkeypatch):
 
 def test_a_global_that_has_the_name_of_an_attribute_is_not_guarded(monkeypatch):
     ours = frit.jit(lambda x: x.mean())
-    for _ in range(3):
-        monkeypatch.setitem(globals(), "mean", ours(torch.ones(2)))
+    for step in range(3):
+        monkeypatch.setitem(globals(), "mean", step)
+        ours(torch.ones(2))
     assert len(ours.traces) == 1
 
 

@@ -183,5 +183,6 @@ def _answers_as_new(question: str, x: torch.Tensor) -> bool:
 
 def _is_plain_object(x: Any) -> bool:
     kind = type(x)
-    is_special = isinstance(x, (dict, list, tuple, *CONSTANTS)) or getattr(kind, "__slots__", ())
+    has_slots = bool(getattr(kind, "__slots__", ()))
+    is_special = has_slots or isinstance(x, (dict, list, tuple, *CONSTANTS))
     return hasattr(x, "__dict__") and not is_special and not has_hidden_state(kind, object, 0)
