@@ -26,17 +26,11 @@ _IN_ML_DTYPES = {
 
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    """The dtype of arrays for one of frit's. Only those that NumPy lacks need ml_dtypes."""
+    """The dtype of arrays for one of frit's. Only those that NumPy lacks import ml_dtypes."""
     if name not in _IN_ML_DTYPES:
         return np.dtype(name if name == "bool" else _KINDS[name[0]] + name[1:])
-    try:
-        dtype: np.dtype[Any] = np.dtype(
-            getattr(importlib.import_module("ml_dtypes"), _IN_ML_DTYPES[name])
-        )
-    except (ImportError, AttributeError) as error:
-        cure = "pip install 'ml_dtypes>=0.5'"
-        raise ImportError(f"an input or output is {name}, which NumPy lacks: {cure}") from error
-    return dtype
+    kind: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), _IN_ML_DTYPES[name])
+    return np.dtype(kind)
 
 
 @functools.cache

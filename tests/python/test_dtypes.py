@@ -1,6 +1,5 @@
 """The 16-bit floats and the dtypes for storage, against NumPy, ml_dtypes and exact arithmetic."""
 
-import sys
 
 import ml_dtypes
 import numpy as np
@@ -282,15 +281,11 @@ def test_literals_out_of_range_are_refused(tmp_path, literal):
         load_text(tmp_path, f"%x = literal {name}[] {value}\noutput %x")
 
 
-def test_arrays_are_never_reinterpreted(tmp_path, monkeypatch):
+def test_arrays_are_never_reinterpreted(tmp_path):
     text = "%x = input f8e4m3[1]\noutput %x"
     for other in [np.uint8, ml_dtypes.int4, ml_dtypes.float8_e5m2]:
         with pytest.raises(TypeError, match="but the model takes float8_e4m3fn"):
             load_text(tmp_path, text).run({"x": np.ones(1, other)})
-    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
-    frit._arrays.numpy_dtype.cache_clear()
-    with pytest.raises(ImportError, match="f8e4m3, which NumPy lacks: pip install"):
-        load_text(tmp_path, text)
 
 
 def test_the_command_reads_writes_and_checks_them(tmp_path):
