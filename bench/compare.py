@@ -4,6 +4,7 @@
     compare.py models --threads 1    on one thread
     compare.py models --cc clang     with frit's generated code built by another compiler
     compare.py models --starts       cold and warm starts and peak memory, in place of calls
+    compare.py models --torch        frit through torch.compile, in place of ONNX
 
 The engines take turns, as harness.py describes. "first" is the time from a loaded
 library to the first result, with empty compile caches.
@@ -48,6 +49,7 @@ class Task(NamedTuple):
     folder: Path
     threads: int
     compiler: str | None  # for frit
+    through_torch: bool  # for frit
 
     @property
     def model(self) -> str:
@@ -108,6 +110,8 @@ def ready_frit(task: Task) -> Ready:
 
     if task.compiler:
         os.environ.update(CC=task.compiler)
+    if task.through_torch:
+        return ready_torch(task, backend="frit", options={"freeze": True})
     feeds = task.feeds()
 
     def start() -> Call:
@@ -144,14 +148,15 @@ def ready_openvino(task: Task) -> Ready:
     return feeds.values(), start
 
 
-def ready_torch(task: Task, compiled: bool) -> Ready:
+def ready_torch(task: Task, **compiling: Any) -> Ready:
+    """Runs eagerly if there are no arguments for torch.compile."""
     import torch
 
     torch.set_num_threads(task.threads)
     module, inputs = build(task.name)
 
     def start() -> Call:
-        return torch_call(torch.compile(module) if compiled else module, inputs)
+        return torch_call(torch.compile(module, **compiling) if compiling else module, inputs)
 
     return [x.numpy() for x in inputs], start
 
@@ -160,8 +165,8 @@ ENGINES: dict[str, Callable[[Task], Ready]] = {
     "frit": ready_frit,
     "ort": ready_ort,
     "openvino": ready_openvino,
-    "inductor": lambda task: ready_torch(task, compiled=True),
-    "eager": lambda task: ready_torch(task, compiled=False),
+    "inductor": lambda task: ready_torch(task, backend="inductor"),
+    "eager": ready_torch,
 }
 
 
@@ -199,6 +204,7 @@ def main() -> None:
     parser = argument_parser(__doc__, peers="ort,openvino,inductor,eager", rounds=7)
     parser.add_argument("--cc", help="the compiler of frit's generated code; $CC by default")
     parser.add_argument("--starts", action="store_true", help="time starts instead of calls")
+    parser.add_argument("--torch", action="store_true", help="run frit through torch.compile")
     args = parser.parse_args()
     if "openvino" in args.peers and not importlib.util.find_spec("openvino"):
         print("openvino is not installed, and is left out")
@@ -207,7 +213,7 @@ def main() -> None:
     for name, (group, _) in workloads().WORKLOADS.items():
         if not args.peers or (args.only and not {name, group} & set(args.only)):
             continue
-        task = Task(name, exported(name), args.threads, args.cc)
+        task = Task(name, exported(name), args.threads, args.cc, args.torch)
         try:
             if args.starts:
                 print_starts(task, ["frit", *args.peers], args.rounds)
