@@ -1,6 +1,5 @@
 """The 16-bit floats and the dtypes for storage, against NumPy, ml_dtypes and exact arithmetic."""
 
-
 import ml_dtypes
 import numpy as np
 import onnx
