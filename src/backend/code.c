@@ -4,10 +4,11 @@
 
 #include "backend/emitter.h"
 
-const char *const frit_code_flags[] = {"-std=c11",           "-O2",
-                                       "-ffp-contract=off",  "-fno-math-errno",
-                                       "-fno-trapping-math", "-fvisibility=hidden",
-                                       "-Wno-psabi",         NULL};
+/* Not -fno-trapping-math: with it, GCC 12 takes a cast to an integer and back for `trunc`, which
+ * keeps the sign of -0.5. */
+const char *const frit_code_flags[] = {
+    "-std=c11",   "-O2", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden",
+    "-Wno-psabi", NULL};
 
 typedef struct generation {
     const frit_module *module;

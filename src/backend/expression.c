@@ -276,10 +276,20 @@ static const char *wrapping_type(frit_function *function, frit_expr a) {
                        a->lanes);
 }
 
+/* GCC 12 takes 0.0 - x for -x if x cannot be -0, as after `abs` or a cast from an integer, and so
+ * gives -0 for 0 - 0. It does not look into a compound literal for that. */
+static const char *infix_operand(frit_function *function, frit_expr a, int side) {
+    frit_expr x = a->operands[side];
+    bool hides = (a->op == FRIT_SCALAR_ADD || a->op == FRIT_SCALAR_SUB) &&
+                 !frit_is_on_gpu(function) && frit_expr_is_constant(x) &&
+                 frit_dtype_is(x->dtype, FRIT_FLOATS) && x->number.real == 0;
+    const char *text = operand(function, x);
+    return hides ? TEXT("(%s){%s}", type_of(function, x), text) : text;
+}
+
 static const char *infix_text(frit_function *function, frit_expr a) {
     if (a->dtype == FRIT_INDEX) return index_text(function, a);
-    const char *left = operand(function, a->operands[0]),
-               *right = operand(function, a->operands[1]);
+    const char *left = infix_operand(function, a, 0), *right = infix_operand(function, a, 1);
     const char *infix = frit_scalar_ops[a->op].infix;
     frit_dtype from = a->operands[0]->dtype;
     if (a->dtype == FRIT_BOOL && from != FRIT_BOOL && a->lanes > 1)

@@ -97,6 +97,16 @@ def test_neon_runs_right_under_qemu(net, tmp_path):
     assert_right(net, inputs, got["y"])
 
 
+def test_an_integer_keeps_no_sign_of_zero_on_neon(tmp_path):
+    lines = "%x = input f32[5]", "%i = convert %x dtype=i16", "%y = convert %i dtype=f32"
+    (tmp_path / "model.frit").write_text("\n".join(["frit 1", *lines, "output %y"]))
+    frit.export(tmp_path / "model.frit", tmp_path / "export", target="neon")
+    compiler = "aarch64-linux-gnu-gcc", "-O2", "-static"
+    folder = build_example(tmp_path / "export", tmp_path / "empty", *compiler)
+    got = run_example(folder, {"x": np.full(5, -0.5, np.float32)}, ["y"], runner=["qemu-aarch64"])
+    assert got["y"] == np.zeros(5, np.float32).tobytes()
+
+
 def test_a_cpp_host_links_two_exports_and_runs_one_in_real_time(net, tmp_path):
     limits = {"batch": 4, "length": 64}
     frit.export(net, tmp_path / "net", prefix="net", limits=limits)

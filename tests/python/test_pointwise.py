@@ -20,7 +20,7 @@ def spelled(dtype):
 @pytest.fixture(params=["reference", "cpu"])
 def load(request, tmp_path):
     def load_program(lines, **inputs):
-        """Each line, such as `a = neg %x`, gives outputs."""
+        """Each line, such as `a = neg %x`, gives outputs, but for names that start with `_`."""
         text = ["frit 1"]
         for name, array in inputs.items():
             text.append(f"%{name} = input {spelled(array.dtype)}{list(array.shape)}")
@@ -29,7 +29,7 @@ def load(request, tmp_path):
             results, op = line.split(" = ", 1)
             text.append(f"%{results.replace(', ', ', %')} = {op}")
             names += results.split(", ")
-        text += [f"output %{name}" for name in names]
+        text += [f"output %{name}" for name in names if name[0] != "_"]
         (tmp_path / "program.frit").write_text("\n".join(text))
         return frit.load(tmp_path / "program.frit", device=request.param)
 
@@ -46,6 +46,17 @@ def assert_identical(got, wanted, name):
     np.testing.assert_array_equal(got, wanted, name)
     numbers = wanted == wanted
     np.testing.assert_array_equal(np.signbit(got[numbers]), np.signbit(wanted[numbers]), name)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("size", [1, 37])
+def test_zero_less_zero_is_positive(run, dtype, size):
+    """Each program has one use of its operand, so that the generated C is one expression."""
+    zeros = {"i": np.zeros(size, np.int16), "x": np.zeros(size, dtype)}
+    for operand in f"convert %i dtype={spelled(dtype)}", "abs %x":
+        start = [f"zero = literal {spelled(dtype)}[] 0", f"_a = {operand}"]
+        for end in ["y = sub %zero, %_a"], ["_b = neg %_a", "y = add %_b, %zero"]:
+            assert_identical(run(start + end, **zeros)["y"], zeros["x"], operand)
 
 
 def test_bitcast_between_all_sizes(run):
