@@ -99,8 +99,15 @@ frit_cursor frit_open_rows(frit_cursor cursor, int count, const frit_expr *count
     return cursor;
 }
 
+/* A register that keeps its value, as a sum of zeros does, is left out: clang warns of that. */
 void frit_assign_all(frit_cursor cursor, frit_assignments assignments) {
-    frit_add_statement(cursor, (frit_statement){.kind = FRIT_ASSIGN, .assignments = assignments});
+    frit_statement statement = {.kind = FRIT_ASSIGN};
+    for (int i = 0; i < assignments.count; i++) {
+        frit_assignment one = assignments.items[i];
+        if (one.place->op != FRIT_SCALAR_REGISTER || one.value != one.place)
+            FRIT_PUSH(cursor.plan->arena, &statement.assignments, one);
+    }
+    if (statement.assignments.count) frit_add_statement(cursor, statement);
 }
 
 void frit_assign(frit_cursor cursor, frit_expr place, frit_expr value) {
