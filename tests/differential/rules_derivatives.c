@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "derive/derive.h"
+#include "graph/readings.h"
 #include "rules.h"
 
 enum { MOST_INPUTS = 3 };
@@ -35,9 +36,10 @@ static frit_value draw_ancestor(drawing *d, frit_value y) {
     return y;
 }
 
+/* Its seed is an input, and no input can have an extent that depends on data. */
 static bool suits(const drawing *d, frit_value x) {
-    return is_float(x) && !frit_is_literal(x) && x->type.rank <= MOST_AXES &&
-           volume(d, frit_shape_of(x)) <= 4 * d->budget;
+    return is_float(x) && !frit_is_literal(x) && !frit_value_awaits(x) &&
+           x->type.rank <= MOST_AXES && volume(d, frit_shape_of(x)) <= 4 * d->budget;
 }
 
 static frit_value draw_like(drawing *d, frit_value x) {
