@@ -120,18 +120,32 @@ def compare(results, wanted):
         torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4 + 1e-5 * largest, equal_nan=True)
 
 
-def judge(name, sample, results, wanted):
-    """Where eager PyTorch's own rounding is at fault, its float64 result decides."""
-    if "empty" in name:
-        results, wanted = ([torch.zeros_like(y) for y in side] for side in (results, wanted))
+def agree(results, wanted):
     try:
         compare(results, wanted)
     except AssertionError:
-        print(f"{name} of {sample.sample.summary()} differs from eager in float32")
-        exact = sample([x.double() if x.is_floating_point() else x for x in sample.inputs])
-        compare(
-            results, [y if y is None else y.to(z.dtype) for y, z in zip(exact, wanted, strict=True)]
-        )
+        return False
+    return True
+
+
+def judge(name, sample, results, wanted, device):
+    """Where eager PyTorch's own rounding is at fault, its float64 result decides. A sample on which
+    both miss that is too ill-conditioned for float32, so frit runs it in float64 too."""
+    if "empty" in name:
+        results, wanted = ([torch.zeros_like(y) for y in side] for side in (results, wanted))
+    if agree(results, wanted):
+        return
+    print(f"{name} of {sample.sample.summary()} differs from eager in float32")
+    wide = copy.copy(sample)
+    wide.inputs = [x.double() if x.is_floating_point() else x for x in sample.inputs]
+    exact = wide(copy.deepcopy(wide.inputs))
+    rounded = [y if y is None else y.to(z.dtype) for y, z in zip(exact, wanted, strict=True)]
+    if agree(results, rounded) or agree(wanted, rounded):
+        compare(results, rounded)
+    else:
+        module, inputs = trace([wide])
+        widely = compile_aten(module, Options(fallback=False, device=device))(*inputs)
+        torch.testing.assert_close(list(widely), exact, rtol=1e-9, atol=1e-9, equal_nan=True)
 
 
 def try_as_a_user(name, sample, **options):
@@ -140,7 +154,8 @@ def try_as_a_user(name, sample, **options):
     function = compiled(
         lambda *args, **kwargs: sample.op.op(*args, **kwargs), fullgraph=False, **options
     )
-    judge(name, sample, sample(sample.inputs, function), sample(sample.inputs))
+    results = sample(sample.inputs, function)
+    judge(name, sample, results, sample(sample.inputs), options.get("device", "cpu"))
 
 
 def try_samples(name, samples, device="reference"):
@@ -161,5 +176,5 @@ def try_samples(name, samples, device="reference"):
     wanted = [sample(copy.deepcopy(sample.inputs)) for sample in samples]
     results = iter(function(*inputs))
     for sample, expected in zip(samples, wanted, strict=True):
-        judge(name, sample, [next(results) for _ in expected], expected)
+        judge(name, sample, [next(results) for _ in expected], expected, device)
     return {line.strip() for warning in caught for line in str(warning.message).splitlines()[1:]}
