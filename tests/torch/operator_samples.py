@@ -18,6 +18,7 @@ from frit._torch.tracing import trace_aten
 
 BATCH = 12
 MOST_ELEMENTS = 100_000
+ILL_CONDITIONED = {"nn.functional.multi_head_attention_forward"}  # its samples saturate the softmax
 
 # Linear algebra, Fourier transforms, sparse and random ops, and those only for CUDA.
 LEFT_OUT = """
@@ -129,8 +130,8 @@ def agree(results, wanted):
 
 
 def judge(name, sample, results, wanted, device):
-    """Where eager PyTorch's own rounding is at fault, its float64 result decides. A sample on which
-    both miss that is too ill-conditioned for float32, so frit runs it in float64 too."""
+    """Where eager PyTorch's own rounding is at fault, its float64 result decides. If an
+    ill-conditioned operator misses that even eagerly, frit is judged in float64 instead."""
     if "empty" in name:
         results, wanted = ([torch.zeros_like(y) for y in side] for side in (results, wanted))
     if agree(results, wanted):
@@ -140,7 +141,7 @@ def judge(name, sample, results, wanted, device):
     wide.inputs = [x.double() if x.is_floating_point() else x for x in sample.inputs]
     exact = wide(copy.deepcopy(wide.inputs))
     rounded = [y if y is None else y.to(z.dtype) for y, z in zip(exact, wanted, strict=True)]
-    if agree(results, rounded) or agree(wanted, rounded):
+    if name not in ILL_CONDITIONED or agree(wanted, rounded):
         compare(results, rounded)
     else:
         module, inputs = trace([wide])
