@@ -9,9 +9,10 @@ enum { MOST_PARAMETERS = 512 }; /* of 8 bytes, in the 4 KB that every version al
 
 static struct { FRIT_CUDA_CALLS(FRIT_AS_POINTER) } api;
 
-static frit_vendor vendor = {"CUDA's driver", (const char *const[]){"libcuda.so.1", NULL},
-                             (const char *const[]){FRIT_CUDA_CALLS(FRIT_AS_NAME) NULL}, &api,
-                             false};
+static frit_vendor vendor = {.what = "CUDA's driver",
+                             .files = (const char *const[]){"libcuda.so.1", NULL},
+                             .names = (const char *const[]){FRIT_CUDA_CALLS(FRIT_AS_NAME) NULL},
+                             .functions = &api};
 
 typedef struct cuda_device {
     frit_device device;
@@ -53,21 +54,13 @@ static void check_entered(frit_error *error, frit_device *device) {
 
 static cuda_device devices[FRIT_MAX_DEVICES];
 
-typedef struct opening {
-    frit_error *error;
-    int number;
-} opening;
-
-static void set_up(void *data) {
-    const opening *asked = data;
-    frit_error *error = asked->error;
-    if (asked->number < FRIT_MAX_DEVICES && devices[asked->number].context) return;
+static void *set_up(frit_error *error, int number) {
     cuda_device cuda = {.device = {.driver = &frit_cuda_driver, .has_f64 = true}};
     int count, handle, major, minor;
     PLAIN_CALL(error, cuInit, 0);
     PLAIN_CALL(error, cuDeviceGetCount, &count);
-    frit_check_device_number(error, "CUDA", asked->number, count);
-    PLAIN_CALL(error, cuDeviceGet, &handle, asked->number);
+    frit_check_device_number(error, "CUDA", number, count);
+    PLAIN_CALL(error, cuDeviceGet, &handle, number);
     PLAIN_CALL(error, cuDeviceGetName, cuda.device.model, sizeof cuda.device.model, handle);
     PLAIN_CALL(error, cuDeviceGetAttribute, &major,
                FRIT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle);
@@ -75,12 +68,12 @@ static void set_up(void *data) {
                FRIT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle);
     PLAIN_CALL(error, cuDevicePrimaryCtxRetain, &cuda.context, handle);
     cuda.architecture = 10 * major + minor;
-    devices[asked->number] = cuda;
+    devices[number] = cuda;
+    return &devices[number];
 }
 
 static frit_device *open_device(frit_error *error, int number) {
-    frit_with_vendor(error, &vendor, set_up, &(opening){error, number});
-    return &devices[number].device;
+    return frit_vendor_device(error, &vendor, number, set_up);
 }
 
 /* Queued work may still use what is given back, on any stream. */
@@ -88,6 +81,17 @@ static void give_back(frit_device *device, int (*destroy)(void *), void *handle)
     if (!handle || enter(device)) return;
     (void)api.cuCtxSynchronize();
     (void)leave(destroy(handle));
+}
+
+typedef struct held_handle {
+    frit_device *device;
+    void *handle; /* NULL until it is made */
+} held_handle;
+
+static held_handle *hold(frit_arena *owner, frit_device *device, void (*let_go)(void *held)) {
+    held_handle *held = FRIT_COPY(owner, held_handle, &(held_handle){.device = device}, 1);
+    frit_arena_defer(owner, let_go, held);
+    return held;
 }
 
 /* ---- Memory ---- */
@@ -132,20 +136,14 @@ static const char *builder(frit_arena *arena, frit_device *device) {
     return frit_nvrtc_identity(arena, own(device)->architecture);
 }
 
-typedef struct module {
-    frit_device *device;
-    void *handle;
-} module;
-
 static void unload(void *data) {
-    const module *loaded = data;
+    const held_handle *loaded = data;
     give_back(loaded->device, api.cuModuleUnload, loaded->handle);
 }
 
 static void **load(frit_arena *owner, frit_device *device, frit_bytes cubin, int count) {
     frit_error *error = frit_arena_error(owner);
-    module *loaded = FRIT_COPY(owner, module, &(module){.device = device}, 1);
-    frit_arena_defer(owner, unload, loaded);
+    held_handle *loaded = hold(owner, device, unload);
     CALL(error, device, cuModuleLoadData, &loaded->handle, cubin.data);
     void **kernels = FRIT_NEW(owner, void *, count);
     for (int i = 0; i < count; i++) {
@@ -171,6 +169,27 @@ static void launch(frit_error *error, frit_queue queue, void *kernel,
     list_parameters(error, dispatch, parameters);
     CALL(error, queue.device, cuLaunchKernel, kernel, (unsigned)dispatch->groups, 1, 1,
          (unsigned)dispatch->threads, 1, 1, 0, queue.stream, parameters, NULL);
+}
+
+/* ---- Events ---- */
+
+static void destroy_event(void *data) {
+    const held_handle *event = data;
+    if (event->handle && !enter(event->device)) (void)leave(api.cuEventDestroy_v2(event->handle));
+}
+
+static void *mark(frit_arena *owner, frit_queue queue) {
+    held_handle *event = hold(owner, queue.device, destroy_event);
+    CALL(frit_arena_error(owner), queue.device, cuEventCreate, &event->handle, 0);
+    CALL(frit_arena_error(owner), queue.device, cuEventRecord, event->handle, queue.stream);
+    return event->handle;
+}
+
+static double between(frit_error *error, frit_device *device, void *earlier, void *later) {
+    float milliseconds;
+    CALL(error, device, cuEventSynchronize, later);
+    CALL(error, device, cuEventElapsedTime, &milliseconds, earlier, later);
+    return milliseconds / 1e3;
 }
 
 /* ---- Graphs ---- */
@@ -230,6 +249,8 @@ const frit_driver frit_cuda_driver = {
     .builder = builder,
     .load = load,
     .launch = launch,
+    .mark = mark,
+    .between = between,
     .new_recording = new_recording,
     .record = record,
     .replay = replay,

@@ -30,6 +30,11 @@ typedef struct frit_kernel_node {
     X(int, cuMemcpyDtoHAsync_v2, (void *, const void *, size_t, void *))                           \
     X(int, cuMemcpyDtoDAsync_v2, (void *, const void *, size_t, void *))                           \
     X(int, cuStreamSynchronize, (void *))                                                          \
+    X(int, cuEventCreate, (void **, unsigned))                                                     \
+    X(int, cuEventRecord, (void *, void *))                                                        \
+    X(int, cuEventSynchronize, (void *))                                                           \
+    X(int, cuEventElapsedTime, (float *, void *, void *))                                          \
+    X(int, cuEventDestroy_v2, (void *))                                                            \
     X(int, cuModuleLoadData, (void **, const void *))                                              \
     X(int, cuModuleUnload, (void *))                                                               \
     X(int, cuModuleGetFunction, (void **, void *, const char *))                                   \

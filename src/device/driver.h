@@ -55,6 +55,11 @@ struct frit_driver {
     void (*launch)(frit_error *error, frit_queue queue, void *kernel,
                    const frit_dispatch *dispatch);
 
+    /* A mark is the moment when a queue has done all before it, and lasts as long as the arena.
+     * `between` waits for the later one, and gives seconds. Making a mark may wait too. */
+    void *(*mark)(frit_arena *owner, frit_queue queue);
+    double (*between)(frit_error *error, frit_device *device, void *earlier, void *later);
+
     /* A recording is a chain of launches, which are made by each replay. None is added after the
      * first replay. These are NULL if the driver cannot record. */
     void *(*new_recording)(frit_arena *owner, frit_device *device);

@@ -7,9 +7,10 @@
 static struct { FRIT_NVRTC_CALLS(FRIT_AS_POINTER) } api;
 
 static frit_vendor vendor = {
-    "CUDA's compiler, NVRTC,",
-    (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so", NULL},
-    (const char *const[]){FRIT_NVRTC_CALLS(FRIT_AS_NAME) NULL}, &api, false};
+    .what = "CUDA's compiler, NVRTC,",
+    .files = (const char *const[]){"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so", NULL},
+    .names = (const char *const[]){FRIT_NVRTC_CALLS(FRIT_AS_NAME) NULL},
+    .functions = &api};
 
 static void check(frit_arena *arena, const char *call, int code) {
     if (code)

@@ -3,6 +3,7 @@
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include "device/driver.h"
 #include "device/opencl_api.h"
@@ -10,9 +11,10 @@
 
 static struct { FRIT_OPENCL_CALLS(FRIT_AS_POINTER) } api;
 
-static frit_vendor vendor = {"OpenCL", (const char *const[]){"libOpenCL.so.1", NULL},
-                             (const char *const[]){FRIT_OPENCL_CALLS(FRIT_AS_NAME) NULL}, &api,
-                             false};
+static frit_vendor vendor = {.what = "OpenCL",
+                             .files = (const char *const[]){"libOpenCL.so.1", NULL},
+                             .names = (const char *const[]){FRIT_OPENCL_CALLS(FRIT_AS_NAME) NULL},
+                             .functions = &api};
 
 typedef struct opencl_device {
     frit_device device;
@@ -82,18 +84,10 @@ static void describe(frit_error *error, opencl_device *cl) {
 
 static opencl_device devices[FRIT_MAX_DEVICES];
 
-typedef struct opening {
-    frit_error *error;
-    int number;
-} opening;
-
-static void set_up(void *data) {
-    const opening *asked = data;
-    frit_error *error = asked->error;
-    if (asked->number < FRIT_MAX_DEVICES && devices[asked->number].queue) return;
+static void *set_up(frit_error *error, int number) {
     void *ids[FRIT_MAX_DEVICES], *platform;
-    frit_check_device_number(error, "OpenCL", asked->number, list_devices(ids));
-    opencl_device cl = {.device.driver = &frit_opencl_driver, .id = ids[asked->number]};
+    frit_check_device_number(error, "OpenCL", number, list_devices(ids));
+    opencl_device cl = {.device.driver = &frit_opencl_driver, .id = ids[number]};
     describe(error, &cl);
     CALL(error, clGetDeviceInfo, cl.id, FRIT_CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
     int code;
@@ -102,13 +96,13 @@ static void set_up(void *data) {
     check(error, "clCreateContext", code);
     cl.queue = api.clCreateCommandQueue(cl.context, cl.id, 0, &code);
     check(error, "clCreateCommandQueue", code);
-    devices[asked->number] = cl;
-    pthread_mutex_init(&devices[asked->number].lock, NULL);
+    devices[number] = cl;
+    pthread_mutex_init(&devices[number].lock, NULL);
+    return &devices[number];
 }
 
 static frit_device *open_device(frit_error *error, int number) {
-    frit_with_vendor(error, &vendor, set_up, &(opening){error, number});
-    return &devices[number].device;
+    return frit_vendor_device(error, &vendor, number, set_up);
 }
 
 /* ---- Memory ---- */
@@ -294,6 +288,21 @@ static void launch(frit_error *error, frit_queue queue, void *kernel,
     CALL(error, clFlush, cl->queue); /* or it might not start until something waits */
 }
 
+/* ---- Marks, on the host's clock: the device's would slow the queue for all its users ---- */
+
+static void *mark(frit_arena *owner, frit_queue queue) {
+    struct timespec *now = FRIT_NEW(owner, struct timespec, 1);
+    wait_for(frit_arena_error(owner), queue);
+    (void)clock_gettime(CLOCK_MONOTONIC, now);
+    return now;
+}
+
+static double between(frit_error *error, frit_device *device, void *earlier, void *later) {
+    (void)error, (void)device;
+    const struct timespec *from = earlier, *to = later;
+    return (double)(to->tv_sec - from->tv_sec) + (double)(to->tv_nsec - from->tv_nsec) / 1e9;
+}
+
 const frit_driver frit_opencl_driver = {
     .target = &frit_opencl_target,
     .open = open_device,
@@ -306,4 +315,6 @@ const frit_driver frit_opencl_driver = {
     .copy = copy,
     .load = load,
     .launch = launch,
+    .mark = mark,
+    .between = between,
 };

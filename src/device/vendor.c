@@ -45,6 +45,26 @@ void frit_with_vendor(frit_error *error, frit_vendor *vendor, void (*body)(void 
     if (!succeeded) frit_raise_within(error, "%s", "");
 }
 
+typedef struct opening {
+    frit_error *error;
+    frit_vendor *vendor;
+    int number;
+    frit_device_set_up *set_up;
+} opening;
+
+static void open_once(void *data) {
+    const opening *asked = data;
+    if (asked->number < FRIT_MAX_DEVICES && asked->vendor->devices[asked->number]) return;
+    void *device = asked->set_up(asked->error, asked->number);
+    asked->vendor->devices[asked->number] = device;
+}
+
+void *frit_vendor_device(frit_error *error, frit_vendor *vendor, int number,
+                         frit_device_set_up *set_up) {
+    frit_with_vendor(error, vendor, open_once, &(opening){error, vendor, number, set_up});
+    return vendor->devices[number];
+}
+
 void frit_check_device_number(frit_error *error, const char *driver, int number, int count) {
     if (count == 0) frit_raise(error, FRIT_ERROR_DEVICE, "%s finds no device", driver);
     if (number >= count || number >= FRIT_MAX_DEVICES)

@@ -5,16 +5,18 @@
 #include <elf.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201 };
-enum { NOT_FOUND = 500, LAUNCH_FAILED = 719 };
+enum { NOT_FOUND = 500, NOT_READY = 600, LAUNCH_FAILED = 719 };
 
 /* What tests read and set. */
 extern "C" {
@@ -31,6 +33,13 @@ struct entry {
     int count;
     void (*run)(unsigned groups, unsigned threads, const long *values);
 };
+
+struct moment {
+    void *stream;
+    std::chrono::steady_clock::time_point time; /* 0 until the stream reaches it */
+};
+
+using event = std::shared_ptr<moment>;
 
 std::recursive_mutex lock;
 std::map<void *, graph> queued;
@@ -172,6 +181,36 @@ int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream)
 int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
     IN_CONTEXT;
     return enqueue(stream, [=] { memcpy(flipped(to), flipped(from), bytes); });
+}
+
+int cuEventCreate(event **made, unsigned) {
+    IN_CONTEXT;
+    *made = new event;
+    return 0;
+}
+
+int cuEventRecord(event *given, void *stream) {
+    IN_CONTEXT;
+    event fresh = *given = std::make_shared<moment>(moment{stream, {}});
+    return enqueue(stream, [=] { fresh->time = std::chrono::steady_clock::now(); });
+}
+
+int cuEventSynchronize(const event *given) {
+    return cuStreamSynchronize((*given)->stream);
+}
+
+int cuEventElapsedTime(float *milliseconds, const event *start, const event *end) {
+    IN_CONTEXT;
+    for (const event *each : {start, end})
+        if (!(*each)->time.time_since_epoch().count()) return NOT_READY;
+    *milliseconds = std::chrono::duration<float, std::milli>((*end)->time - (*start)->time).count();
+    return 0;
+}
+
+int cuEventDestroy_v2(event *given) {
+    IN_CONTEXT;
+    delete given;
+    return 0;
 }
 
 int cuModuleLoadData(void **module, const char *image) {
