@@ -322,6 +322,9 @@ FRIT_API const char *frit_weights_name(const frit_weights *weights, int index);
 FRIT_API frit_dtype frit_weights_dtype(const frit_weights *weights, int index);
 FRIT_API int frit_weights_rank(const frit_weights *weights, int index);
 FRIT_API const int64_t *frit_weights_shape(const frit_weights *weights, int index);
+
+/* A weight that a GPU has written is brought back by this, so ask again after such a run. If the
+ * device fails it gives NULL, and frit_weights_error() has the cause. */
 FRIT_API const void *frit_weights_data(const frit_weights *weights, int index);
 
 /* ---- Options ----

@@ -42,7 +42,8 @@ FRIT_API frit_status frit_gpu_download(frit_gpu *gpu, void *to, const void *addr
 FRIT_API frit_status frit_gpu_wait(frit_gpu *gpu);
 
 /* Queues later work on the caller's CUstream, or on the default one if that is NULL. Before a
- * context changes streams, its work on the old one must be done. */
+ * context changes streams, its work on the old one must be done. A stream must last until the
+ * context is freed or has another, since whoever shares its weights may wait for it. */
 FRIT_API frit_status frit_gpu_set_stream(frit_gpu *gpu, void *stream);
 FRIT_API frit_status frit_context_set_stream(frit_context *context, void *stream);
 
@@ -51,8 +52,9 @@ FRIT_API frit_status frit_context_set_stream(frit_context *context, void *stream
  * address of such an output.
  *
  * A run that has only such tensors returns once its work is queued, unless the program can fault,
- * calls the host, has weights that may change, or has a branch, a loop or an extent that depends on
- * data; or the workspace must grow. */
+ * calls the host, or has a branch, a loop or an extent that depends on data; or the workspace must
+ * grow; or a weight has changed on the host or on another device; or work on another stream uses a
+ * weight that one of the two writes. */
 FRIT_API frit_status frit_set_device_input(frit_context *context, const char *name,
                                            frit_dtype dtype, int rank, const int64_t *shape,
                                            const int64_t *strides, void *address);

@@ -4,6 +4,7 @@
 #include "api/handles.h"
 #include "frit/gpu.h"
 #include "runtime/compare.h"
+#include "runtime/mirrors.h"
 #include "runtime/profile.h"
 
 frit_context *frit_context_new(const frit_program *program) {
@@ -56,8 +57,7 @@ typedef struct streaming {
 
 static void set_stream(void *data) {
     const streaming *asked = data;
-    frit_station *station = frit_station_of(&asked->context->team.call);
-    frit_queue_set_stream(&asked->context->error, station ? &station->queue : NULL, asked->stream);
+    frit_mirrors_set_stream(asked->context, asked->stream);
 }
 
 frit_status frit_context_set_stream(frit_context *context, void *stream) {

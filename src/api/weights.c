@@ -94,7 +94,7 @@ frit_status frit_weights_make_replaceable(frit_weights *weights, const char *nam
 
 static void replace(void *data) {
     const request *asked = data;
-    const frit_weight_entry *entry = named_entry(asked);
+    frit_weight_entry *entry = named_entry(asked);
     frit_tensor tensor = offered_tensor(asked);
     if (!entry->replaceable)
         frit_raise(&asked->weights->error, FRIT_ERROR_ARGUMENT,
@@ -108,6 +108,7 @@ static void replace(void *data) {
     }
     size_t bytes = frit_tensor_bytes(&tensor);
     if (bytes) memmove(entry->tensor.data, tensor.data, bytes);
+    frit_weight_note_change(entry, NULL);
 }
 
 frit_status frit_weights_replace(frit_weights *weights, const char *name, frit_dtype dtype,
@@ -152,7 +153,20 @@ const int64_t *frit_weights_shape(const frit_weights *weights, int index) {
     return entry ? entry->tensor.shape : NULL;
 }
 
+typedef struct reading {
+    frit_error error; /* its own, since any number of threads may read */
+    const frit_weight_entry *entry;
+} reading;
+
+static void bring_home(void *data) {
+    reading *asked = data;
+    frit_weight_bring_home(&asked->error, asked->entry);
+}
+
 const void *frit_weights_data(const frit_weights *weights, int index) {
-    const frit_weight_entry *entry = entry_at(weights, index);
-    return entry ? frit_weight_tensor(entry).data : NULL;
+    reading asked = {.entry = entry_at(weights, index)};
+    if (!asked.entry) return NULL;
+    if (frit_try(&asked.error, bring_home, &asked)) return frit_weight_tensor(asked.entry).data;
+    frit_error_set((frit_error *)&weights->error, asked.error.status, "%s", asked.error.message);
+    return NULL;
 }

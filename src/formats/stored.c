@@ -167,6 +167,7 @@ void frit_stored_load_weights(frit_weights *weights, frit_error *error, const ch
 
 static frit_named_tensor store_weight(frit_arena *arena, frit_safetensors *file,
                                       const frit_weight_entry *weight) {
+    frit_weight_bring_home(frit_arena_error(arena), weight);
     frit_tensor tensor = frit_weight_tensor(weight);
     if (weight->replaceable && !weight->only_for_writing)
         frit_safetensors_set(file, frit_format(arena, REPLACEABLE_KEY, weight->name), "true");

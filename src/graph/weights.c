@@ -18,8 +18,16 @@ frit_weights *frit_weights_create(void) {
     return weights;
 }
 
+static void release_replicas(const frit_weight_entry *entry) {
+    for (frit_weight_replica *replica = entry->replicas, *next; replica; replica = next) {
+        next = replica->next;
+        replica->release(replica);
+    }
+}
+
 void frit_weights_release(frit_weights *weights) {
     if (!weights || atomic_fetch_sub(&weights->references, 1) > 1) return;
+    for (int i = 0; i < weights->entries.count; i++) release_replicas(weights->entries.items[i]);
     frit_arena_free(weights->arena);
     free(weights);
 }
@@ -44,9 +52,9 @@ frit_weight_entry *frit_weights_insert(frit_weights *weights, frit_error *error,
         frit_raise(error, FRIT_ERROR_ARGUMENT, "there is already a weight named \"%s\"", name);
     frit_arena *arena = frit_weights_arena(weights, error);
     frit_weight_entry *entry = FRIT_NEW(arena, frit_weight_entry, 1);
-    entry->name = frit_format(arena, "%s", name);
-    entry->tensor = *tensor;
-    atomic_init(&entry->in_use, false);
+    *entry = (frit_weight_entry){.name = frit_format(arena, "%s", name),
+                                 .tensor = *tensor,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER};
     FRIT_PUSH(arena, &weights->entries, entry);
     frit_table_put_name(&weights->by_name, entry->name, entry);
     return entry;
@@ -94,6 +102,39 @@ frit_tensor frit_weight_tensor(const frit_weight_entry *entry) {
     }
     (void)pthread_mutex_unlock(&source->lock);
     return entry->tensor;
+}
+
+void frit_weight_lock_for(frit_error *error, frit_weight_entry *entry, void (*body)(void *data),
+                          void *data) {
+    (void)pthread_mutex_lock(&entry->lock);
+    bool succeeded = frit_try(error, body, data);
+    (void)pthread_mutex_unlock(&entry->lock);
+    if (!succeeded) frit_raise_within(error, "weight \"%s\": ", entry->name);
+}
+
+typedef struct homecoming {
+    frit_error *error;
+    frit_weight_entry *entry;
+} homecoming;
+
+static void fetch_newest(void *data) {
+    const homecoming *job = data;
+    frit_weight_replica *newest = job->entry->newest;
+    if (newest) newest->fetch(job->error, newest);
+    job->entry->newest = NULL;
+}
+
+void frit_weight_bring_home(frit_error *error, const frit_weight_entry *entry) {
+    homecoming job = {error, (frit_weight_entry *)entry};
+    if (entry->newest) frit_weight_lock_for(error, job.entry, fetch_newest, &job);
+}
+
+void frit_weight_note_change(frit_weight_entry *entry, frit_weight_replica *changed) {
+    (void)pthread_mutex_lock(&entry->lock);
+    for (frit_weight_replica *replica = entry->replicas; replica; replica = replica->next)
+        replica->is_current = replica == changed;
+    entry->newest = changed;
+    (void)pthread_mutex_unlock(&entry->lock);
 }
 
 void frit_weights_thaw(frit_weights *weights, frit_error *error, frit_weight_entry *entry) {

@@ -17,6 +17,14 @@ typedef struct frit_weight_source {
     pthread_mutex_t lock; /* of that flag and that room */
 } frit_weight_source;
 
+/* A copy of a replaceable weight in a device's memory, which runtime/replicas.c keeps. */
+typedef struct frit_weight_replica {
+    struct frit_weight_replica *next;
+    atomic_bool is_current;
+    void (*fetch)(frit_error *error, struct frit_weight_replica *replica); /* into the tensor */
+    void (*release)(struct frit_weight_replica *replica);
+} frit_weight_replica;
+
 typedef struct frit_weight_entry {
     const char *name;
     frit_tensor tensor;         /* to read its data, ask frit_weight_tensor() */
@@ -25,6 +33,9 @@ typedef struct frit_weight_entry {
     bool replaceable;           /* read afresh by every run; otherwise frozen, and prepared once */
     bool only_for_writing;      /* replaceable since a program writes it, and not by request */
     atomic_bool in_use;         /* a program was compiled with it, so `replaceable` is settled */
+    pthread_mutex_t lock;       /* of the replicas */
+    frit_weight_replica *replicas;
+    _Atomic(frit_weight_replica *) newest; /* NULL unless the tensor's data is out of date */
 } frit_weight_entry;
 
 struct frit_weights {
@@ -61,6 +72,16 @@ frit_weight_entry *frit_weights_insert_mapped(frit_weights *weights, frit_error 
 
 /* The weight with its data, which is read-only unless it is replaceable. Any thread may ask. */
 frit_tensor frit_weight_tensor(const frit_weight_entry *entry);
+
+/* Brings that data up to date, if a device has written the weight. Any thread may ask. */
+void frit_weight_bring_home(frit_error *error, const frit_weight_entry *entry);
+
+/* Says that one replica has changed, or with NULL the tensor, and that the rest are out of date. */
+void frit_weight_note_change(frit_weight_entry *entry, frit_weight_replica *changed);
+
+/* Calls body(data) with the weight's lock held. What it raises is passed on with the name. */
+void frit_weight_lock_for(frit_error *error, frit_weight_entry *entry, void (*body)(void *data),
+                          void *data);
 
 static inline bool frit_weight_needs_copy(const frit_weight_entry *entry) {
     return entry->source && entry->source->copy;

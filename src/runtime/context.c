@@ -7,11 +7,11 @@
 
 #include "eval/eval.h"
 #include "graph/readings.h"
-#include "graph/weights.h"
 #include "runtime/extensions.h"
 #include "runtime/growth.h"
 #include "runtime/message.h"
 #include "runtime/mirrors.h"
+#include "runtime/replicas.h"
 #include "runtime/sizes.h"
 
 static frit_side new_side(frit_arena *arena, const char *noun, frit_port_list ports) {
@@ -27,10 +27,8 @@ static frit_side new_side(frit_arena *arena, const char *noun, frit_port_list po
     };
 }
 
-static void bind_weight(frit_context *context, int index) {
+static void bind_weight(frit_context *context, int index, const frit_weight_entry *entry) {
     frit_side *inputs = &context->inputs;
-    const frit_weight_entry *entry =
-        frit_weights_find(context->program->graph->weights, inputs->ports[index].name);
     inputs->tensors[index] = entry->tensor;
     frit_strided_set(&context->error, &inputs->sockets[index].memory, &entry->tensor, NULL);
     inputs->sockets[index].bound = true;
@@ -48,10 +46,12 @@ static void set_up(void *data) {
     context->sizes = FRIT_NEW(arena, int64_t, graph->pool->symbols.count);
     context->host.inner_sizes = context->sizes;
     frit_allowances_start(&context->program->allowances, context->sizes);
-    for (int i = 0; i < context->inputs.count; i++) {
+    for (int i = 0; i < context->inputs.count; i++)
         if (frit_last_write(context->inputs.ports[i].value))
             context->writes = context->inputs.sockets[i].written = true;
-        if (i >= context->inputs.open) bind_weight(context, i);
+    for (int i = 0; i < context->program->loose.count; i++) {
+        frit_loose_weight weight = context->program->loose.items[i];
+        if (weight.input >= 0) bind_weight(context, weight.input, weight.entry);
     }
     for (int i = 0; i < graph->outputs.count; i++)
         context->outputs.sockets[i].awaits = frit_value_awaits(graph->outputs.items[i].value);
@@ -215,8 +215,9 @@ bool frit_meets_output(const frit_side *outputs, frit_span span, int except) {
     return false;
 }
 
-static bool meets_written_input(const frit_side *inputs, int index) {
-    for (int i = 0; i < inputs->count; i++)
+static bool meets_written_input(const frit_context *context, int index) {
+    const frit_side *inputs = &context->inputs;
+    for (int i = 0, count = frit_socketed_inputs(context); i < count; i++)
         if (i != index && inputs->sockets[i].written &&
             frit_spans_overlap(inputs->sockets[index].memory.span, inputs->sockets[i].memory.span))
             return true;
@@ -226,7 +227,7 @@ static bool meets_written_input(const frit_side *inputs, int index) {
 static void check_written_input(frit_context *context, int index) {
     const frit_socket *socket = &context->inputs.sockets[index];
     if (socket->written && (frit_meets_output(&context->outputs, socket->memory.span, -1) ||
-                            meets_written_input(&context->inputs, index)))
+                            meets_written_input(context, index)))
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "input \"%s\" is written, and its memory overlaps that of an output or of "
                    "another written input",
@@ -235,7 +236,7 @@ static void check_written_input(frit_context *context, int index) {
 
 bool frit_input_may_change(const frit_context *context, int index) {
     return frit_meets_output(&context->outputs, context->inputs.sockets[index].memory.span, -1) ||
-           (context->writes && meets_written_input(&context->inputs, index));
+           (context->writes && meets_written_input(context, index));
 }
 
 static void *place_input(frit_context *context, int index) {
@@ -338,18 +339,36 @@ static void compute_until_allowed(void *data) {
     }
 }
 
+static void bring_weights_home(frit_context *context) {
+    for (int i = 0; i < context->program->loose.count; i++)
+        frit_weight_bring_home(&context->error, context->program->loose.items[i].entry);
+}
+
+static void deliver_weight(const frit_context *context, int index) {
+    frit_loose_weight weight = context->program->loose.items[index];
+    if (weight.input < 0 || context->rehearses) return;
+    if (context->leases) {
+        frit_lease_commit(context->leases[index]);
+    } else {
+        frit_weight_note_change(weight.entry, NULL);
+    }
+}
+
 void frit_context_run(frit_context *context) {
     frit_side *inputs = &context->inputs, *outputs = &context->outputs;
+    int socketed = frit_socketed_inputs(context);
     context->ran = context->read = false;
     frit_context_size(context);
     for (int i = 0; i < outputs->count; i++) check_output(context, i);
-    for (int i = 0; i < inputs->count; i++) check_written_input(context, i);
+    for (int i = 0; i < socketed; i++) check_written_input(context, i);
     frit_context_find_capacities(context);
+    if (!frit_writes_replicas(context)) bring_weights_home(context);
 
     /* Inputs first: one may lie in the store of an output, which is about to grow. */
-    for (int i = 0; i < inputs->count; i++) inputs->data[i] = place_input(context, i);
+    for (int i = 0; i < socketed; i++) inputs->data[i] = place_input(context, i);
     (context->program->allowances.symbols.count ? compute_until_allowed : compute)(context);
     for (int i = 0; i < outputs->count; i++) deliver_output(context, i);
-    for (int i = 0; i < inputs->count; i++) deliver_input(context, i);
+    for (int i = 0; i < socketed; i++) deliver_input(context, i);
+    for (int i = 0; i < context->program->loose.count; i++) deliver_weight(context, i);
     context->ran = context->read = true;
 }

@@ -46,8 +46,19 @@ struct frit_context {
     frit_host host;
     frit_needs needs;
     frit_team team;
+    struct frit_lease **leases; /* on a GPU, one for each of the program's loose weights */
     frit_arena *evaluation, *report; /* children that the next of their kind replaces */
 };
+
+/* Whether kernels write the weights' replicas, and leave the host's data alone. */
+static inline bool frit_writes_replicas(const frit_context *context) {
+    return context->team.call.gpu && !context->rehearses;
+}
+
+/* How many of the inputs a run takes from their sockets. */
+static inline int frit_socketed_inputs(const frit_context *context) {
+    return frit_writes_replicas(context) ? context->inputs.open : context->inputs.count;
+}
 
 /* NULL if there is no memory. */
 frit_context *frit_context_create(const frit_program *program);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/cache.h"
+#include "runtime/replicas.h"
 #include "runtime/sizes.h"
 
 typedef struct building {
@@ -33,10 +34,11 @@ static void **load_kernels(frit_arena *arena, frit_arena *work, frit_device *dev
 static void send_constant(frit_gpu_code *gpu, frit_arena *arena, const frit_plan *plan,
                           const frit_buffer *buffer, const frit_weights *weights) {
     const frit_node *node = buffer->node;
-    const frit_weight_entry *entry =
+    frit_weight_entry *entry =
         node->op == FRIT_OP_WEIGHT ? frit_weights_find(weights, node->attributes.name) : NULL;
     if (entry && entry->replaceable) {
-        FRIT_PUSH(arena, &gpu->loose, (frit_loose_weight){buffer->slot, entry});
+        gpu->constants[buffer->slot] =
+            frit_replica_address(frit_arena_error(arena), entry, gpu->device);
         return;
     }
     frit_tensor tensor =
@@ -58,7 +60,6 @@ frit_gpu_code *frit_gpu_code_load(frit_arena *arena, frit_device *device,
         .device = device,
         .kernels = load_kernels(arena, module->arena, device, choices, code),
         .constants = FRIT_NEW(arena, void *, plan->constants.count),
-        .constant_count = plan->constants.count,
         .status_words = FRIT_FIRST_CONDITION + plan->control_count,
         .can_fault = module->can_fault,
         .is_straight = !plan->calls.count && !plan->control_count && !plan->graph->readings.count,

@@ -5,18 +5,10 @@
 #include "graph/weights.h"
 #include "runtime/pipeline.h"
 
-/* A weight that may change between runs, and so is sent by each. */
-typedef struct frit_loose_weight {
-    int slot;
-    const frit_weight_entry *entry;
-} frit_loose_weight;
-
 typedef struct frit_gpu_code {
     frit_device *device;
     void **kernels;
-    void **constants; /* in the ABI's order; NULL for a loose weight */
-    int constant_count;
-    FRIT_LIST(frit_loose_weight) loose;
+    void **constants; /* in the ABI's order */
     int status_words;
     bool can_fault;
     bool is_straight; /* it only launches, and what it launches depends on the sizes alone */

@@ -1,5 +1,6 @@
 #include "runtime/mirrors.h"
 
+#include "runtime/replicas.h"
 #include "runtime/sizes.h"
 
 static void set_up_side(frit_context *context, frit_side *side, const frit_queue *queue) {
@@ -8,12 +9,24 @@ static void set_up_side(frit_context *context, frit_side *side, const frit_queue
 }
 
 void frit_mirrors_set_up(frit_context *context) {
-    frit_station *station =
-        frit_station_new(context->arena, context->program->native->gpu, &context->team);
+    const frit_program *program = context->program;
+    frit_station *station = frit_station_new(context->arena, program->native->gpu, &context->team);
     set_up_side(context, &context->inputs, &station->queue);
     set_up_side(context, &context->outputs, &station->queue);
     context->team.call.inputs = context->inputs.addresses;
     context->team.call.outputs = context->outputs.addresses;
+    context->leases = FRIT_NEW(context->arena, frit_lease *, program->loose.count);
+    for (int i = 0; i < program->loose.count; i++)
+        context->leases[i] =
+            frit_lease_new(context->arena, program->loose.items[i].entry, station->queue.device);
+}
+
+void frit_mirrors_set_stream(frit_context *context, void *stream) {
+    frit_station *station = frit_station_of(&context->team.call);
+    if (station && station->queue.stream != stream)
+        for (int i = 0; i < context->program->loose.count; i++)
+            frit_lease_finish(&context->error, context->leases[i]);
+    frit_queue_set_stream(&context->error, station ? &station->queue : NULL, stream);
 }
 
 void *frit_place_on_device(frit_context *context, const frit_side *side, int index) {
@@ -59,8 +72,17 @@ void frit_mirror_output(frit_context *context, int index, size_t bytes) {
             : frit_room_reserve(&socket->mirror, context->arena, bytes);
 }
 
+static void send_weight(frit_context *context, int index) {
+    int input = context->program->loose.items[index].input;
+    bool writes = input >= 0 && frit_writes_replicas(context);
+    void *address = frit_lease_use(&context->error, context->leases[index],
+                                   frit_station_of(&context->team.call)->queue.stream, writes);
+    if (writes) context->inputs.addresses[input] = address;
+}
+
 void frit_mirrors_send(frit_context *context) {
-    for (int i = 0; i < context->inputs.count; i++) send_input(context, i);
+    for (int i = 0; i < frit_socketed_inputs(context); i++) send_input(context, i);
+    for (int i = 0; i < context->program->loose.count; i++) send_weight(context, i);
     for (int i = 0; i < context->outputs.count; i++)
         if (context->outputs.data[i]) /* or else it is given room during the run */
             frit_mirror_output(context, i, frit_tensor_bytes(&context->outputs.tensors[i]));
@@ -76,6 +98,6 @@ static void bring_back(frit_context *context, const frit_side *side, int index) 
 
 void frit_mirrors_bring_back(frit_context *context) {
     for (int i = 0; i < context->outputs.count; i++) bring_back(context, &context->outputs, i);
-    for (int i = 0; i < context->inputs.count; i++)
+    for (int i = 0; i < frit_socketed_inputs(context); i++)
         if (context->inputs.sockets[i].written) bring_back(context, &context->inputs, i);
 }

@@ -9,6 +9,9 @@ enum { FRIT_DEVICE_ALIGNMENT = 16 }; /* that kernels count on */
 
 void frit_mirrors_set_up(frit_context *context);
 
+/* Raises unless the device has streams. */
+void frit_mirrors_set_stream(frit_context *context, void *stream);
+
 /* The address of a tensor that is bound on the device. Raises if kernels cannot be given it. */
 void *frit_place_on_device(frit_context *context, const frit_side *side, int index);
 

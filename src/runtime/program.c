@@ -4,9 +4,9 @@
 
 #include "derive/derive.h"
 #include "graph/readings.h"
-#include "graph/weights.h"
 #include "runtime/message.h"
 #include "runtime/prebuilt.h"
+#include "runtime/replicas.h"
 #include "runtime/sizes.h"
 
 /* Copying the graph has checked the types of the weights that have data. */
@@ -32,11 +32,33 @@ static void take_inputs(frit_program *program) {
     frit_value_list written = frit_written_weights(graph, graph->arena);
     for (int i = 0; i < written.count; i++) {
         frit_weight_entry *entry = find_weight(graph->arena, written.items[i]->node);
+        FRIT_PUSH(graph->arena, &program->loose, (frit_loose_weight){entry, program->inputs.count});
         FRIT_PUSH(graph->arena, &program->inputs, (frit_port){entry->name, written.items[i]});
         if (entry->replaceable) continue;
         frit_weights_thaw(graph->weights, &program->error, entry);
         entry->only_for_writing = true;
     }
+}
+
+typedef FRIT_LIST(frit_weight_entry *) entries;
+
+/* Adds those that are only read to those that are written. */
+static void list_loose_weights(frit_program *program, frit_arena *work, entries used) {
+    frit_table listed = {.arena = work};
+    for (int i = 0; i < program->loose.count; i++)
+        frit_table_put_pointer(&listed, program->loose.items[i].entry, program);
+    for (int i = 0; i < used.count; i++) {
+        if (!used.items[i]->replaceable || frit_table_find_pointer(&listed, used.items[i])) continue;
+        frit_table_put_pointer(&listed, used.items[i], program);
+        FRIT_PUSH(program->arena, &program->loose, (frit_loose_weight){used.items[i], -1});
+    }
+}
+
+/* Here, and not for the first context, too little memory can be named. */
+static void reserve_replicas(frit_program *program) {
+    for (int i = 0; i < program->loose.count; i++)
+        (void)frit_replica_address(&program->error, program->loose.items[i].entry,
+                                   program->native->gpu->device);
 }
 
 typedef struct request {
@@ -70,11 +92,12 @@ static void build(void *data) {
     for (int i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == FRIT_OP_EXTERNAL)
             frit_external_of(&program->error, nodes.items[i]);
-    FRIT_LIST(frit_weight_entry *) used = {0};
+    entries used = {0};
     for (int i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == FRIT_OP_WEIGHT)
             FRIT_PUSH(work, &used, find_weight(work, nodes.items[i]));
     take_inputs(program);
+    list_loose_weights(program, work, used);
 
     if (choices->device.driver && (choices->library || choices->targets))
         frit_raise(&program->error, FRIT_ERROR_ARGUMENT,
@@ -84,6 +107,7 @@ static void build(void *data) {
         program->native = choices->library
                               ? frit_prebuilt_create(arena, graph, choices)
                               : frit_native_create(arena, graph, asked->graph, choices);
+    if (choices->device.driver) reserve_replicas(program);
     for (int i = 0; i < used.count; i++) {
         if (!program->native) frit_weight_tensor(used.items[i]); /* copy it now, if it needs that */
         used.items[i]->in_use = true;

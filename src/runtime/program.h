@@ -5,8 +5,15 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "graph/weights.h"
 #include "runtime/allowances.h"
 #include "runtime/native.h"
+
+/* A weight that may change between runs. */
+typedef struct frit_loose_weight {
+    frit_weight_entry *entry;
+    int input; /* its place among the inputs if the program writes it, or else -1 */
+} frit_loose_weight;
 
 struct frit_program {
     frit_error error; /* raised on only while the program is being made */
@@ -16,6 +23,7 @@ struct frit_program {
     const frit_graph *graph; /* as the user gave it, but for the symbols that were bound */
     frit_choices choices;    /* with no bindings, and a thread count that is not 0 */
     frit_port_list inputs;   /* the graph's, and then the weights that it writes */
+    FRIT_LIST(frit_loose_weight) loose;
     frit_value_list symbolic_shapes;
     const frit_value_list *shapes_by_epoch;
     frit_allowances allowances;

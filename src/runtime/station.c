@@ -84,7 +84,6 @@ frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, fri
         .queue.device = code->device,
         .arena = arena,
         .code = code,
-        .constants = FRIT_COPY(arena, void *, code->constants, code->constant_count),
     };
     team->call.gpu = &station->hooks;
     team->memory.queue = &station->queue;
@@ -92,17 +91,6 @@ frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, fri
 }
 
 /* ---- Running ---- */
-
-static void send_loose_weights(frit_station *station) {
-    for (int i = 0; i < station->code->loose.count; i++) {
-        frit_loose_weight weight = station->code->loose.items[i];
-        size_t bytes = frit_tensor_bytes(&weight.entry->tensor);
-        void **address = &station->constants[weight.slot];
-        if (!*address)
-            *address = frit_device_allocate(station->arena, station->queue.device, bytes);
-        move(station, FRIT_UPLOAD, *address, weight.entry->tensor.data, bytes);
-    }
-}
 
 typedef struct signing {
     frit_station *station;
@@ -151,8 +139,7 @@ void frit_station_run(frit_call *call, frit_entry_function *entry, frit_counts c
     if (code->can_fault && !station->is_clear)
         move(station, FRIT_UPLOAD, station->hooks.status, no_fault, sizeof no_fault);
     station->is_clear = false;
-    call->constants = station->constants;
-    send_loose_weights(station);
+    call->constants = code->constants;
     if (code->is_straight && code->device->driver->record && repeats(station, call, counts)) {
         replay(station, call, entry);
     } else {

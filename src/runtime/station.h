@@ -10,7 +10,6 @@ typedef struct frit_station {
     frit_queue queue;
     frit_arena *arena;
     const frit_gpu_code *code;
-    void **constants;
     bool is_clear;     /* its status has no fault */
     frit_arena *visit; /* for the tensors of the last call to the host */
 
