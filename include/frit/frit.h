@@ -495,8 +495,8 @@ FRIT_API frit_status frit_context_check(frit_context *context, double tolerance,
 
 /* Times each kernel over `runs` runs on the bound inputs: from 1 to 1000, or 0 for as many as fit
  * in about a second. It also measures the machine's peak, with code that it compiles, and its
- * memory bandwidth, over 256 MiB to 1 GiB. No bound memory or weight is changed, and nothing is
- * printed.
+ * memory bandwidth, over 256 MiB to 1 GiB; or on a GPU, the rate of a copy within 256 MiB of the
+ * device's memory. No bound memory or weight is changed, and nothing is printed.
  *
  * `*report` gets the table of `frit profile`, which is for people and may change between versions.
  * `*trace` gets the same figures as a trace for Perfetto, in the JSON of docs/cli.md. Either

@@ -23,6 +23,7 @@ from frit._layers import *
 from frit._manipulation import *
 from frit._native import __version__ as __version__
 from frit._order import *
+from frit._program import Profile as Profile
 from frit._program import Program as Program
 from frit._program import TensorInfo as TensorInfo
 from frit._program import export as export

@@ -1,8 +1,9 @@
 """Loading, running and exporting programs."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -20,6 +21,17 @@ class TensorInfo:
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The table of `frit profile`, and its trace in Chrome's format; see docs/cli.md."""
+
+    table: str
+    trace: dict[str, Any] = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.table
 
 
 class Program:
@@ -59,6 +71,20 @@ class Program:
         an output starts with an input, as a key-value cache does, and both are slices from the
         start of one array, only what is new is written.
         """
+        self._check_names(inputs)
+        return self._compiled.run(inputs, {} if out is None else self._destinations(out))
+
+    def profile(self, inputs: Mapping[str, ArrayLike], *, runs: int | None = None) -> Profile:
+        """Times each kernel over up to 1000 runs, by default a second's worth. Nothing changes."""
+        self._check_names(inputs)
+        table, trace = self._compiled.profile(inputs, runs or 0)
+        return Profile(table.decode(errors="backslashreplace"), json.loads(trace))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a ".safetensors" file for `load`; or a ".frit" file, which has no weights."""
+        self._compiled.save(os.fsencode(path))
+
+    def _check_names(self, inputs: Mapping[str, ArrayLike]) -> None:
         try:
             names = inputs.keys()
         except AttributeError:
@@ -66,11 +92,6 @@ class Program:
             raise TypeError(f"run takes a dict from names to arrays, not {kind}") from None
         if names != self._input_names:
             raise ValueError(self._explain_names(list(names)))
-        return self._compiled.run(inputs, {} if out is None else self._destinations(out))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a ".safetensors" file for `load`; or a ".frit" file, which has no weights."""
-        self._compiled.save(os.fsencode(path))
 
     def _destinations(self, out: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         if not isinstance(out, Mapping):

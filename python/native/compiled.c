@@ -200,8 +200,10 @@ static PyObject *save(PyObject *self, PyObject *arguments) {
     return conclude(graph) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyMethodDef methods[] = {
-    {"run", run, METH_VARARGS, NULL}, {"save", save, METH_VARARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"run", run, METH_VARARGS, NULL},
+                                {"profile", profile, METH_VARARGS, NULL},
+                                {"save", save, METH_VARARGS, NULL},
+                                {0}};
 
 static PyMemberDef members[] = {
     {"inputs", T_OBJECT_EX, offsetof(compiled, inputs), READONLY, NULL},

@@ -55,6 +55,7 @@ typedef frit_status binder(frit_context *context, int index, frit_dtype dtype, i
                            const int64_t *shape, const int64_t *strides, void *data);
 
 PyObject *run(PyObject *object, PyObject *arguments);
+PyObject *profile(PyObject *object, PyObject *arguments);
 runner *take_runner(runner **idle, const frit_program *program, size_t views);
 void return_runner(runner **idle, runner *used);
 void free_runners(runner **idle);

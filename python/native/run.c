@@ -240,3 +240,26 @@ PyObject *run(PyObject *object, PyObject *arguments) {
     return_runner(&self->idle, taken);
     return outputs;
 }
+
+static PyObject *profile_with(const compiled *self, runner *taken, PyObject *inputs, int runs) {
+    for (int i = 0; i < PyTuple_GET_SIZE(self->inputs); i++)
+        if (!bind_input(self, taken, i, inputs)) return NULL;
+    const char *table, *trace;
+    PyThreadState *thread = PyEval_SaveThread();
+    frit_status status = frit_context_profile(taken->context, runs, &table, &trace);
+    PyEval_RestoreThread(thread);
+    return succeeded(taken, status) ? Py_BuildValue("yy", table, trace) : NULL;
+}
+
+PyObject *profile(PyObject *object, PyObject *arguments) {
+    PyObject *inputs;
+    int runs;
+    if (!PyArg_ParseTuple(arguments, "Oi:profile", &inputs, &runs)) return NULL;
+    compiled *self = (compiled *)object;
+    size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
+    runner *taken = take_runner(&self->idle, self->program, views);
+    if (!taken) return NULL;
+    PyObject *texts = profile_with(self, taken, inputs, runs);
+    return_runner(&self->idle, taken);
+    return texts;
+}

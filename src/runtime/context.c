@@ -86,12 +86,15 @@ frit_context *frit_context_aside(const frit_context *context, const frit_program
     frit_arena_defer(owner, destroy, aside);
     aside->threads = context->threads;
     aside->rehearses = true;
+    if (aside->team.call.gpu)
+        frit_station_of(&aside->team.call)->queue = frit_station_of(&context->team.call)->queue;
     for (int i = 0; i < aside->inputs.count; i++) {
-        if (frit_is_on_device(&context->inputs.sockets[i]))
+        if (frit_is_on_device(&context->inputs.sockets[i]) && !aside->team.call.gpu)
             frit_raise(frit_arena_error(owner), FRIT_ERROR_ARGUMENT,
                        "input \"%s\" must be in the host's memory for this",
                        context->inputs.ports[i].name);
         aside->inputs.sockets[i].bound = true;
+        aside->inputs.sockets[i].on_device = context->inputs.sockets[i].on_device;
         aside->inputs.sockets[i].memory = context->inputs.sockets[i].memory;
         aside->inputs.tensors[i] = context->inputs.tensors[i];
     }

@@ -46,7 +46,7 @@ struct frit_context {
     frit_host host;
     frit_needs needs;
     frit_team team;
-    struct frit_lease **leases; /* on a GPU, one for each of the program's loose weights */
+    struct frit_lease **leases;      /* on a GPU, one for each of the program's loose weights */
     frit_arena *evaluation, *report; /* children that the next of their kind replaces */
 };
 

@@ -62,3 +62,39 @@ frit_machine frit_machine_measure(frit_arena *arena, const frit_choices *choices
     frit_arena_free(work);
     return machine;
 }
+
+/* ---- GPUs ---- */
+
+/* Any device of OpenCL's full profile can have buffers of this size. */
+enum { COPY_BYTES = 128 << 20, COPIES_IN_A_TRIAL = 4, GPU_MILLISECONDS = 100 };
+
+void frit_copier_queue(frit_error *error, const frit_copier *copier, int copies) {
+    for (int i = 0; i < copies; i++)
+        frit_device_move(error, copier->queue, FRIT_WITHIN_DEVICE, copier->buffers[i % 2],
+                         copier->buffers[1 - i % 2], COPY_BYTES);
+}
+
+/* The copies before the first mark keep the device busy until the rest are queued. */
+static double time_copy(frit_arena *arena, const frit_copier *copier) {
+    frit_arena *marks = frit_arena_child(arena);
+    frit_error *error = frit_arena_error(arena);
+    frit_device *device = copier->queue.device;
+    frit_copier_queue(error, copier, 2);
+    void *before = device->driver->mark(marks, copier->queue);
+    frit_copier_queue(error, copier, COPIES_IN_A_TRIAL);
+    void *after = device->driver->mark(marks, copier->queue);
+    double seconds = device->driver->between(error, device, before, after);
+    frit_arena_free(marks);
+    return seconds / COPIES_IN_A_TRIAL;
+}
+
+frit_copier frit_copier_measure(frit_arena *arena, frit_queue queue) {
+    frit_copier copier = {.queue = queue, .seconds = INFINITY};
+    for (int i = 0; i < FRIT_COUNT(copier.buffers); i++)
+        copier.buffers[i] = frit_device_allocate(arena, queue.device, COPY_BYTES);
+    double until = frit_seconds() + 1e-3 * GPU_MILLISECONDS;
+    do copier.seconds = fmin(copier.seconds, time_copy(arena, &copier));
+    while (frit_seconds() < until);
+    copier.machine.bytes = 2.0 * COPY_BYTES / copier.seconds;
+    return copier;
+}

@@ -55,7 +55,8 @@ static void send_input(frit_context *context, int index) {
     frit_side *inputs = &context->inputs;
     frit_socket *socket = &inputs->sockets[index];
     inputs->addresses[index] = inputs->data[index];
-    if (is_usable(socket, frit_input_may_change(context, index))) return;
+    bool must_stay = socket->written && context->rehearses;
+    if (is_usable(socket, must_stay || frit_input_may_change(context, index))) return;
     inputs->addresses[index] =
         frit_room_reserve(&socket->mirror, context->arena, socket->memory.bytes);
     frit_device_move(&context->error, *socket->mirror.queue,
@@ -98,6 +99,9 @@ static void bring_back(frit_context *context, const frit_side *side, int index) 
 
 void frit_mirrors_bring_back(frit_context *context) {
     for (int i = 0; i < context->outputs.count; i++) bring_back(context, &context->outputs, i);
-    for (int i = 0; i < frit_socketed_inputs(context); i++)
-        if (context->inputs.sockets[i].written) bring_back(context, &context->inputs, i);
+    for (int i = 0; i < frit_socketed_inputs(context); i++) {
+        const frit_socket *socket = &context->inputs.sockets[i];
+        if (socket->written && !(context->rehearses && frit_is_on_device(socket)))
+            bring_back(context, &context->inputs, i);
+    }
 }

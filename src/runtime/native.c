@@ -168,7 +168,7 @@ void frit_native_run(const frit_native *native, frit_team *team, const frit_host
     if (native->prebuilt) {
         frit_prebuilt_run(native->prebuilt, team, error);
     } else if (native->gpu) {
-        frit_station_run(&team->call, native->run, native->counts);
+        frit_station_run(team, native->run, native->counts);
     } else if (native->calls_user) {
         take_steps(&job);
     } else {
@@ -185,7 +185,7 @@ static void prepare_on_gpu(frit_native *native, frit_arena *arena, frit_team *te
                            frit_entry_function *entry, size_t bytes) {
     frit_queue queue = frit_station_of(&team->call)->queue;
     team->call.prepared = native->prepared = frit_device_allocate(arena, queue.device, bytes);
-    frit_station_run(&team->call, entry, (frit_counts){0});
+    frit_station_run(team, entry, (frit_counts){0});
     if (!team->call.fault) queue.device->driver->wait(frit_arena_error(arena), queue);
 }
 

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/marks.h"
+
 enum { FEWEST_RUNS = 5, SECONDS = 1 };
 
 typedef struct trial {
@@ -21,9 +23,11 @@ static void run_aside(frit_context *aside, frit_error *error) {
         frit_raise(error, aside->error.status, "%s", aside->error.message);
 }
 
-static trials time_runs(frit_arena *arena, frit_context *aside, int steps, int runs) {
+static trials time_runs(frit_arena *arena, frit_context *aside, frit_marks *marks, int steps,
+                        int runs) {
     frit_error *error = frit_arena_error(arena);
     frit_stopwatch stopwatch = frit_stopwatch_new(arena, steps, aside->threads);
+    stopwatch.marks = marks;
     aside->team.stopwatch = &stopwatch;
     trials made = {0};
     double until = frit_seconds() + SECONDS;
@@ -63,7 +67,7 @@ static void summarize(frit_timed_step *step, int position, trials all, int threa
         for (int thread = 0; thread < threads; thread++)
             all.items[i].seconds += length_of(all.items[i].laps[position].threads[thread]);
     }
-    step->busy = median(all).seconds / threads;
+    step->busy = threads ? median(all).seconds / threads : step->seconds;
 }
 
 static void count_repeats(frit_timed_step *step) {
@@ -77,8 +81,6 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
     if (!program->native)
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "the reference device has no kernels, so there is nothing to profile");
-    if (program->native->gpu)
-        frit_raise(&context->error, FRIT_ERROR_UNSUPPORTED, "only the cpu can be profiled");
     if (program->native->prebuilt)
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "a library does not say what its kernels are; profile its .weights file");
@@ -88,13 +90,17 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
     frit_context_size(context);
     const frit_plan *plan =
         frit_pipeline_run(arena, program->graph, &program->choices, FRIT_STAGE_PLAN).plan;
+    const frit_station *station = frit_station_of(&context->team.call);
     frit_profile profile = {.target = plan->settings.target,
-                            .threads = context->threads,
+                            .gpu = station ? station->queue.device->model : NULL,
+                            .threads = station ? 0 : context->threads,
                             .count = plan->all_steps.count};
 
     frit_context *aside = frit_context_aside(context, program, arena);
     run_aside(aside, &context->error);
-    trials all = time_runs(arena, aside, profile.count, runs);
+    frit_copier copier = station ? frit_copier_measure(arena, station->queue) : (frit_copier){0};
+    trials all = time_runs(arena, aside, station ? frit_marks_new(arena, &copier) : NULL,
+                           profile.count, runs);
     trial typical = median(all);
     profile.runs = all.count;
     profile.seconds = typical.seconds;
@@ -105,6 +111,7 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
         count_repeats(&profile.steps[i]);
         summarize(&profile.steps[i], i, all, profile.threads);
     }
-    profile.machine = frit_machine_measure(arena, &program->choices, profile.threads);
+    profile.machine =
+        station ? copier.machine : frit_machine_measure(arena, &program->choices, profile.threads);
     return profile;
 }

@@ -19,7 +19,8 @@ typedef struct frit_timed_step {
 
 typedef struct frit_profile {
     const frit_target *target;
-    int threads, runs;
+    const char *gpu;   /* its model; NULL for the cpu */
+    int threads, runs; /* a GPU has no threads */
     frit_machine machine;
     double seconds; /* of a run, from its first step to its last */
     int count;

@@ -97,36 +97,49 @@ static double ratio(double part, double whole) {
     return whole > 0 ? part / whole : 0;
 }
 
-static void print_figures(frit_text *text, const frit_machine *machine, group row, group total) {
+static void print_figures(frit_text *text, const frit_profile *profile, group row, group total) {
+    const frit_machine *machine = &profile->machine;
     double idle = row.busy < row.seconds ? 1 - row.busy / row.seconds : 0;
-    frit_text_print(text, "%10.3f %5.1f%% %5lld %10.1f %8.1f %4.0f%% %7.1f %5.0f%% %4.0f%%  ",
-                    1e3 * row.seconds, 100 * ratio(row.seconds, total.seconds),
-                    (long long)row.count, 1e6 * ratio(row.seconds, (double)row.count),
-                    1e-9 * ratio(row.flops, row.seconds),
-                    100 * ratio(row.single_flops, row.seconds * machine->flops),
-                    1e-9 * ratio(row.bytes, row.seconds),
-                    100 * ratio(row.bytes, row.seconds * machine->bytes), 100 * idle);
+    frit_text_print(text, "%10.3f %5.1f%% %5lld %10.1f %8.1f ", 1e3 * row.seconds,
+                    100 * ratio(row.seconds, total.seconds), (long long)row.count,
+                    1e6 * ratio(row.seconds, (double)row.count),
+                    1e-9 * ratio(row.flops, row.seconds));
+    if (!profile->gpu)
+        frit_text_print(text, "%4.0f%% ",
+                        100 * ratio(row.single_flops, row.seconds * machine->flops));
+    frit_text_print(text, "%7.1f %5.0f%% ", 1e-9 * ratio(row.bytes, row.seconds),
+                    100 * ratio(row.bytes, row.seconds * machine->bytes));
+    if (!profile->gpu) frit_text_print(text, "%4.0f%% ", 100 * idle);
+    frit_text_print(text, " ");
+}
+
+static void print_machine(frit_text *text, const frit_profile *profile) {
+    frit_text_print(text, "machine: %s on ", profile->target->name);
+    if (profile->gpu) {
+        print_escaped(text, profile->gpu, false);
+        frit_text_print(text, "; a copy moves %.1f GB/s\n", 1e-9 * profile->machine.bytes);
+    } else {
+        frit_text_print(text, "%d thread%s; peak %.1f GFLOP/s of f32, memory %.1f GB/s\n",
+                        profile->threads, profile->threads == 1 ? "" : "s",
+                        1e-9 * profile->machine.flops, 1e-9 * profile->machine.bytes);
+    }
 }
 
 void frit_profile_print(frit_text *text, const frit_profile *profile) {
     frit_arena *work = frit_arena_child(text->arena);
-    const frit_machine *machine = &profile->machine;
     group total = {0};
     for (int i = 0; i < profile->count; i++) add_step(&total, &profile->steps[i]);
-    frit_text_print(text,
-                    "machine: %s on %d thread%s; peak %.1f GFLOP/s of f32, memory %.1f GB/s\n",
-                    profile->target->name, profile->threads, profile->threads == 1 ? "" : "s",
-                    1e-9 * machine->flops, 1e-9 * machine->bytes);
+    print_machine(text, profile);
     frit_text_print(text, "run: %.3f ms, the median of %d; %.4g GFLOP, %.4g MB\n\n",
                     1e3 * profile->seconds, profile->runs, 1e-9 * total.flops, 1e-6 * total.bytes);
-    frit_text_print(text,
-                    "        ms  share steps    us each  GFLOP/s  peak    GB/s memory  idle\n");
-    print_figures(text, machine, total, total);
+    frit_text_print(text, "        ms  share steps    us each  GFLOP/s%s    GB/s memory%s\n",
+                    profile->gpu ? "" : "  peak", profile->gpu ? "" : "  idle");
+    print_figures(text, profile, total, total);
     frit_text_print(text, "all steps\n");
     groups all = groups_of(work, profile);
     for (int i = 0; i < all.count; i++) {
         const frit_account *account = &profile->steps[all.items[i].first].account;
-        print_figures(text, machine, all.items[i], total);
+        print_figures(text, profile, all.items[i], total);
         frit_text_print(text, "step %d: %s\n", all.items[i].first, account->loops);
         lines ops = lines_of(work, account->ops);
         for (int j = 0; j < ops.count; j++) frit_text_print(text, "%24s%s\n", "", ops.items[j]);
@@ -212,13 +225,23 @@ static json_t *events_of(frit_arena *arena, const frit_profile *profile) {
     return events;
 }
 
+static json_t *machine_of(frit_arena *arena, const frit_profile *profile) {
+    const frit_machine *machine = &profile->machine;
+    const char *target = profile->target->name;
+    if (profile->gpu)
+        return owned(arena,
+                     json_pack("{s:s, s:o, s:f}", "target", target, "gpu",
+                               string_of(arena, profile->gpu), "bytes_per_second", machine->bytes));
+    return owned(arena,
+                 json_pack("{s:s, s:i, s:f, s:f}", "target", target, "threads", profile->threads,
+                           "flops_per_second", machine->flops, "bytes_per_second", machine->bytes));
+}
+
 void frit_profile_trace(frit_text *text, const frit_profile *profile) {
     frit_arena *work = frit_arena_child(text->arena);
-    const json_t *trace = owned(work, json_pack("{s:O, s:{s:s, s:i, s:f, s:f}}", "traceEvents",
-                                                events_of(work, profile), "otherData", "target",
-                                                profile->target->name, "threads", profile->threads,
-                                                "flops_per_second", profile->machine.flops,
-                                                "bytes_per_second", profile->machine.bytes));
+    const json_t *trace =
+        owned(work, json_pack("{s:O, s:O}", "traceEvents", events_of(work, profile), "otherData",
+                              machine_of(work, profile)));
     size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(15),
            length = json_dumpb(trace, NULL, 0, flags);
     char *bytes = FRIT_NEW(work, char, length);

@@ -48,7 +48,8 @@ static void list_loose_weights(frit_program *program, frit_arena *work, entries 
     for (int i = 0; i < program->loose.count; i++)
         frit_table_put_pointer(&listed, program->loose.items[i].entry, program);
     for (int i = 0; i < used.count; i++) {
-        if (!used.items[i]->replaceable || frit_table_find_pointer(&listed, used.items[i])) continue;
+        if (!used.items[i]->replaceable || frit_table_find_pointer(&listed, used.items[i]))
+            continue;
         frit_table_put_pointer(&listed, used.items[i], program);
         FRIT_PUSH(program->arena, &program->loose, (frit_loose_weight){used.items[i], -1});
     }

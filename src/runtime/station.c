@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "runtime/stopwatch.h"
+
 static frit_error *error_of(const frit_station *station) {
     return frit_arena_error(station->arena);
 }
@@ -132,7 +134,8 @@ static void replay(frit_station *station, frit_call *call, frit_entry_function *
     device->driver->replay(error_of(station), station->queue, station->recording);
 }
 
-void frit_station_run(frit_call *call, frit_entry_function *entry, frit_counts counts) {
+void frit_station_run(frit_team *team, frit_entry_function *entry, frit_counts counts) {
+    frit_call *call = &team->call;
     frit_station *station = frit_station_of(call);
     const frit_gpu_code *code = station->code;
     const int64_t no_fault[FRIT_FIRST_CONDITION] = {0};
@@ -140,7 +143,10 @@ void frit_station_run(frit_call *call, frit_entry_function *entry, frit_counts c
         move(station, FRIT_UPLOAD, station->hooks.status, no_fault, sizeof no_fault);
     station->is_clear = false;
     call->constants = code->constants;
-    if (code->is_straight && code->device->driver->record && repeats(station, call, counts)) {
+    if (team->stopwatch) {
+        frit_stopwatch_run(team, entry);
+    } else if (code->is_straight && code->device->driver->record &&
+               repeats(station, call, counts)) {
         replay(station, call, entry);
     } else {
         station->recording = NULL;

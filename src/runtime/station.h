@@ -27,8 +27,8 @@ typedef struct frit_counts {
     int sizes, inputs, outputs;
 } frit_counts;
 
-/* Like entry(call). It returns once the work is queued, unless the code can fault. */
-void frit_station_run(frit_call *call, frit_entry_function *entry, frit_counts counts);
+/* Like entry(&team->call). It returns once the work is queued, unless the code can fault. */
+void frit_station_run(frit_team *team, frit_entry_function *entry, frit_counts counts);
 
 /* Whether no kernel has faulted so far, which it waits to know. Otherwise the call has the fault.
  */

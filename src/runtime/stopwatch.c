@@ -3,6 +3,8 @@
 #include <stdalign.h>
 #include <time.h>
 
+#include "runtime/marks.h"
+
 /* One thread's part of the current step, on a cache line of its own. */
 typedef struct frit_shift {
     alignas(FRIT_ALIGNMENT) frit_interval busy;
@@ -47,24 +49,42 @@ static void extend(frit_interval *sum, frit_interval more) {
     sum->end += more.end - more.begin;
 }
 
+void frit_stopwatch_add(frit_stopwatch *stopwatch, frit_lap *lap, frit_interval whole) {
+    extend(&lap->whole, whole);
+    if (stopwatch->whole.begin == 0) stopwatch->whole.begin = whole.begin;
+    stopwatch->whole.end = whole.end;
+}
+
+static void add_threads(const frit_team *team, frit_lap *lap) {
+    for (int thread = 0; thread < team->threads; thread++) {
+        extend(&lap->threads[thread], team->stopwatch->shifts[thread].busy);
+        team->stopwatch->shifts[thread].busy = (frit_interval){0};
+    }
+    if (!lap->kernel) lap->threads[0] = lap->whole;
+}
+
+static double begin_step(const proxy *step) {
+    if (step->team->stopwatch->marks) frit_marks_begin_step(step->team);
+    return frit_seconds();
+}
+
 static void end_step(proxy *step, int64_t tasks, double began) {
     frit_interval whole = {began, frit_seconds()};
     frit_team *team = step->team;
     frit_stopwatch *stopwatch = team->stopwatch;
-    step->call.fault = team->call.fault;
-    if (step->call.step >= stopwatch->count) return;
-    frit_lap *lap = &stopwatch->laps[step->call.step++];
-    lap->kernel = step->kernel;
-    lap->tasks = tasks;
-    lap->times++;
-    extend(&lap->whole, whole);
-    for (int thread = 0; thread < team->threads; thread++) {
-        extend(&lap->threads[thread], stopwatch->shifts[thread].busy);
-        stopwatch->shifts[thread].busy = (frit_interval){0};
+    if (step->call.step < stopwatch->count) {
+        frit_lap *lap = &stopwatch->laps[step->call.step++];
+        lap->kernel = step->kernel;
+        lap->tasks = tasks;
+        lap->times++;
+        if (stopwatch->marks) {
+            frit_marks_end_step(team, lap);
+        } else {
+            frit_stopwatch_add(stopwatch, lap, whole);
+            add_threads(team, lap);
+        }
     }
-    if (!step->kernel) lap->threads[0] = lap->whole;
-    if (stopwatch->whole.begin == 0) stopwatch->whole.begin = whole.begin;
-    stopwatch->whole.end = whole.end;
+    step->call.fault = team->call.fault;
 }
 
 static void time_kernel(frit_call *call, frit_kernel_function *kernel, void *const *buffers,
@@ -74,7 +94,7 @@ static void time_kernel(frit_call *call, frit_kernel_function *kernel, void *con
     step->buffers = buffers;
     frit_call *real = &step->team->call;
     uintptr_t workspace = (uintptr_t)real->workspace;
-    double began = frit_seconds();
+    double began = begin_step(step);
     real->parallel(real, time_tasks, (void *[]){step}, tasks);
     end_step(step, tasks, began);
     /* Reading an extent may move it, but never within a region, which has a part of its own. */
@@ -84,7 +104,7 @@ static void time_kernel(frit_call *call, frit_kernel_function *kernel, void *con
 static void time_host(frit_call *call, int64_t number, void *const *buffers) {
     proxy *step = (proxy *)call;
     step->kernel = NULL;
-    double began = frit_seconds();
+    double began = begin_step(step);
     step->team->call.host(&step->team->call, number, buffers);
     end_step(step, 1, began);
 }
@@ -95,5 +115,11 @@ void frit_stopwatch_run(frit_team *team, frit_entry_function *entry) {
     step.call.host = time_host;
     step.call.step = 0;
     team->stopwatch->whole = (frit_interval){0};
+    if (team->stopwatch->marks) frit_marks_begin_run(team);
     entry(&step.call);
+    if (!team->call.fault) { /* a branch or a loop may have found one */
+        team->call.fault = step.call.fault;
+        team->call.fault_value = step.call.fault_value;
+    }
+    if (team->stopwatch->marks) frit_marks_end_run(team);
 }

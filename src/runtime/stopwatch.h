@@ -19,11 +19,14 @@ typedef struct frit_lap {
     frit_interval *threads; /* from each one's first task to its last */
 } frit_lap;
 
+typedef struct frit_marks frit_marks;
+
 typedef struct frit_stopwatch {
     frit_lap *laps;      /* one for each step, which the next run fills */
     int count;           /* of those */
     frit_interval whole; /* of the last run, from its first step to its last */
     struct frit_shift *shifts;
+    frit_marks *marks; /* if not NULL, the steps are timed by these on a GPU, with no threads */
 } frit_stopwatch;
 
 /* For runs of `count` steps. */
@@ -31,6 +34,9 @@ frit_stopwatch frit_stopwatch_new(frit_arena *arena, int count, int threads);
 
 /* Gives it fresh laps, so that the caller can keep the last ones. */
 void frit_stopwatch_wind(frit_stopwatch *stopwatch, frit_arena *arena, int threads);
+
+/* Counts an interval to a step of the current run. */
+void frit_stopwatch_add(frit_stopwatch *stopwatch, frit_lap *lap, frit_interval whole);
 
 /* Like entry(&team->call), but timed by the team's stopwatch. */
 void frit_stopwatch_run(frit_team *team, frit_entry_function *entry);

@@ -1,82 +1,32 @@
 """Tensors that stay on a GPU, through the C API; and what CUDA's driver is asked to do."""
 
 import ctypes
-from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_char_p, c_int64
 
 import c_api as c
 import numpy as np
 import pytest
-from library import bind
+from gpu_api import (
+    REVERSE,
+    Session,
+    allocate,
+    context_error,
+    gpu_error,
+    gpu_free,
+    gpu_open,
+    gpu_set_stream,
+    profile,
+    set_input,
+    set_output,
+    set_stream,
+)
 
 import frit
-
-gpu_open = bind("frit_gpu_open", c_void_p, c_char_p)
-gpu_free = bind("frit_gpu_free", None, c_void_p)
-gpu_error = bind("frit_gpu_error", c_char_p, c_void_p)
-allocate = bind("frit_gpu_allocate", c_void_p, c_void_p, c_size_t)
-release = bind("frit_gpu_release", None, c_void_p, c_void_p)
-upload = bind("frit_gpu_upload", c_int, c_void_p, c_void_p, c_void_p, c_size_t)
-download = bind("frit_gpu_download", c_int, c_void_p, c_void_p, c_void_p, c_size_t)
-gpu_set_stream = bind("frit_gpu_set_stream", c_int, c_void_p, c_void_p)
-set_stream = bind("frit_context_set_stream", c_int, c_void_p, c_void_p)
-set_input = bind("frit_set_device_input", c_int, c_void_p, c_char_p, c_int, c_int, *[c_void_p] * 3)
-set_output = bind(
-    "frit_set_device_output", c_int, c_void_p, c_char_p, c_int, c_int, *[c_void_p] * 3
-)
-context_error = bind("frit_context_error", c_char_p, c_void_p)
-options_new = bind("frit_options_new", c_void_p)
-options_free = bind("frit_options_free", None, c_void_p)
-set_device = bind("frit_options_set_device", c_int, c_void_p, c_char_p)
-
-REVERSE = """%x = input f32[n]
-%a = flip %x axes=[0]
-%y = add %a, %x
-%z = mul %a, %a
-output %y
-output %z"""
 
 GROW = """%past = input f32[2,n,4]
 %new = input f32[2,1,4]
 %all = concat %past, %new axis=1
 output %all"""
-
-
-class Session:
-    """A context, and 4,096 floats on its device that start as 0, 1, 2, ..."""
-
-    def __init__(self, device, body):
-        self.gpu = gpu_open(device.encode())
-        graph, options = c.graph_parse(f"frit 1\n{body}".encode(), b"case"), options_new()
-        set_device(options, device.encode())
-        program = c.compile_graph(graph, options)
-        assert program, c.graph_error(graph)
-        self.context = c.context_new(program)
-        c.program_free(program), c.graph_free(graph), options_free(options)
-        self.first = np.arange(4096, dtype=np.float32)
-        self.memory = allocate(self.gpu, self.first.nbytes)
-        assert upload(self.gpu, self.memory, self.first.ctypes.data, self.first.nbytes) == 0
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        c.context_free(self.context), release(self.gpu, self.memory), gpu_free(self.gpu)
-
-    def bind(self, setter, name, start, shape, strides=None):
-        shape, strides = (each and (c_int64 * len(each))(*each) for each in (shape, strides))
-        address = self.memory + 4 * start
-        assert setter(self.context, name, c.F32, len(shape), shape, strides, address) == 0
-
-    def reverse(self, x, y, z, count=101):
-        self.bind(set_input, b"x", x, [count])
-        self.bind(set_output, b"y", y, [count])
-        self.bind(set_output, b"z", z, [count])
-        assert c.run(self.context) == 0, context_error(self.context)
-
-    def read(self):
-        now = np.empty_like(self.first)
-        assert download(self.gpu, now.ctypes.data, self.memory, now.nbytes) == 0
-        return now
 
 
 def reversed_in(memory, x, y, z, count=101):
@@ -104,6 +54,16 @@ def test_a_cache_grows_in_place(gpu):
             assert c.run(session.context) == 0, context_error(session.context)
             wanted[:80].reshape(2, 10, 4)[:, past] = wanted[1000 + 8 * past :][:8].reshape(2, 4)
         np.testing.assert_array_equal(session.read(), wanted)
+
+
+def test_a_profile_takes_tensors_on_the_device_and_changes_none(gpu):
+    with Session(gpu, "%x = input f32[n]\n%y = add %x, %x\nwrite %y, %x\noutput %y") as session:
+        session.bind(set_input, b"x", 0, [100])
+        session.bind(set_output, b"y", 128, [100])
+        table = c_char_p()
+        assert profile(session.context, 1, ctypes.byref(table), None) == 0
+        assert b"add at case:3" in table.value
+        np.testing.assert_array_equal(session.read(), session.first)
 
 
 def test_other_strides_are_refused(gpu):
