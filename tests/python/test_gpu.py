@@ -203,7 +203,6 @@ def test_a_bad_name_is_refused(name):
 def test_what_is_only_for_the_cpu_is_refused():
     with pytest.raises(ValueError, match="a target is for the cpu"):
         frit.load(MODEL[0], device="opencl", target="portable")
-    assert "only the cpu can be profiled" in refusal("profile", *MODEL, "--device=opencl")
 
 
 def test_too_little_memory_is_an_error_that_passes(tmp_path, gpu):

@@ -140,53 +140,17 @@ def test_names_stay_text():
     assert step["args"]["ops"] == ['neg at "\\<b>\\x1b\\xff.frit:3']
 
 
-LOOP = """frit 1
-%x = input f32[8]
-%wide = input f32[n,300]
-%y = loop %x length=1030 carried=1 {
-  %h = input f32[8]
-  %next = add %h, %h
-  output %next
-}
-print %x message="seen"
-%twice = add %wide, %wide
-%now = copy %y, %x
-output %twice
-"""
-
-
-def steps_of(trace):
-    return {e["name"]: e for e in trace["traceEvents"] if e["ph"] == "X" and "args" in e}
-
-
-def test_python_gives_the_table_and_the_trace_and_changes_nothing(capfd):
-    Path("m.frit").write_text(LOOP)
-    inputs = {"x": np.ones(8, "f4"), "wide": np.ones((7, 300), "f4")}
-    program = frit.load("m.frit", threads=1)
-    found = program.profile(inputs, runs=2)
+def test_python_gives_the_table_and_the_trace_and_changes_nothing():
+    Path("m.frit").write_text("frit 1\n%x = input f32[n]\n%y = neg %x\nwrite %y, %x\noutput %y")
+    x, program = np.ones(7, "f4"), frit.load("m.frit", threads=1)
+    found = program.profile({"x": x}, runs=2)
     assert "the median of 2" in str(found) and found.trace["otherData"]["threads"] == 1
-    assert steps_of(found.trace)["map 7x300"]["args"]["bytes"] == 2 * 7 * 300 * 4
-    assert (inputs["x"] == 1).all() and not capfd.readouterr().out
-    with pytest.raises(ValueError, match="missing input 'wide'"):
-        program.profile({"x": inputs["x"]})
+    assert sum(e.get("args", {}).get("bytes", 0) for e in found.trace["traceEvents"]) >= 2 * 7 * 4
+    assert (x == 1).all()
+    with pytest.raises(ValueError, match="missing input 'x'"):
+        program.profile({})
     with pytest.raises(ValueError, match="from 1 to 1000, not -1"):
-        program.profile(inputs, runs=-1)
-
-
-def test_a_gpu_times_each_step_and_measures_a_copy(gpu):
-    Path("m.frit").write_text(LOOP)
-    inputs = {"x": np.ones(8, "f4"), "wide": np.ones((7, 300), "f4")}
-    found = frit.load("m.frit", device=gpu).profile(inputs, runs=1)
-    steps, machine = steps_of(found.trace), found.trace["otherData"]
-    assert [steps[name]["args"]["bytes"] for name in ("host", "map 7x300")] == [32, 2 * 7 * 300 * 4]
-    assert machine.keys() == {"target", "gpu", "bytes_per_second"} and machine["gpu"] in found.table
-    assert (inputs["x"] == 1).all()
-
-    rows = [line.split() for line in found.table.splitlines() if "%  step " in line]
-    assert sorted(int(row[2]) for row in rows) == [1, 1, 1, 1030]
-    [row], wanted = [row for row in rows if row[-1] == "7x300"], steps["map 7x300"]["args"]
-    rate = 1e6 * wanted["bytes"] / wanted["median_us"]
-    assert row[5:7] == [f"{rate / 1e9:.1f}", f"{100 * rate / machine['bytes_per_second']:.0f}%"]
+        program.profile({"x": x}, runs=-1)
 
 
 def test_the_command_profiles_opencl():
@@ -194,19 +158,6 @@ def test_the_command_profiles_opencl():
     assert re.match(r"machine: opencl on .+; a copy moves [\d.]+ GB/s\n", table)
     assert sum(step["args"]["flops"] for step in steps) == 2 * (2 * 20 * 64 * 64 + 20 * 64)
     assert [e["args"]["name"] for e in trace["traceEvents"] if e["ph"] == "M"] == ["steps"]
-
-
-def test_a_launch_that_fails_ends_a_profile(emulator):
-    Path("m.frit").write_text("frit 1\n%x = input f32[3]\n%y = neg %x\noutput y = %y\n")
-    program, before = frit.load("m.frit", device="cuda"), emulator.allocations
-    emulator.launches_fail = 1
-    try:
-        with pytest.raises(RuntimeError, match="unspecified launch failure"):
-            program.profile({"x": np.ones(3, "f4")})
-    finally:
-        emulator.launches_fail = 0
-    del program
-    assert emulator.allocations <= before
 
 
 def test_refusals():

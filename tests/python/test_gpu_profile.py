@@ -1,0 +1,53 @@
+"""Profiles of programs on GPUs. No test asserts a time."""
+
+import numpy as np
+import pytest
+
+import frit
+
+LOOP = """frit 1
+%x = input f32[8]
+%wide = input f32[n,300]
+%y = loop %x length=1030 carried=1 {
+  %h = input f32[8]
+  %next = add %h, %h
+  output %next
+}
+print %x message="seen"
+%twice = add %wide, %wide
+%now = copy %y, %x
+output %twice
+"""
+
+
+def steps_of(trace):
+    return {e["name"]: e for e in trace["traceEvents"] if e["ph"] == "X" and "args" in e}
+
+
+def test_a_gpu_times_each_step_and_measures_a_copy(tmp_path, gpu):
+    (tmp_path / "m.frit").write_text(LOOP)
+    inputs = {"x": np.ones(8, "f4"), "wide": np.ones((7, 300), "f4")}
+    found = frit.load(tmp_path / "m.frit", device=gpu).profile(inputs, runs=1)
+    steps, machine = steps_of(found.trace), found.trace["otherData"]
+    assert [steps[name]["args"]["bytes"] for name in ("host", "map 7x300")] == [32, 2 * 7 * 300 * 4]
+    assert machine.keys() == {"target", "gpu", "bytes_per_second"} and machine["gpu"] in found.table
+    assert (inputs["x"] == 1).all()
+
+    rows = [line.split() for line in found.table.splitlines() if "%  step " in line]
+    assert sorted(int(row[2]) for row in rows) == [1, 1, 1, 1030]
+    [row], wanted = [row for row in rows if row[-1] == "7x300"], steps["map 7x300"]["args"]
+    rate = 1e6 * wanted["bytes"] / wanted["median_us"]
+    assert row[5:7] == [f"{rate / 1e9:.1f}", f"{100 * rate / machine['bytes_per_second']:.0f}%"]
+
+
+def test_a_launch_that_fails_ends_a_profile(tmp_path, emulator):
+    (tmp_path / "m.frit").write_text("frit 1\n%x = input f32[3]\n%y = neg %x\noutput y = %y\n")
+    program, before = frit.load(tmp_path / "m.frit", device="cuda"), emulator.allocations
+    emulator.launches_fail = 1
+    try:
+        with pytest.raises(RuntimeError, match="unspecified launch failure"):
+            program.profile({"x": np.ones(3, "f4")})
+    finally:
+        emulator.launches_fail = 0
+    del program
+    assert emulator.allocations <= before
