@@ -379,6 +379,18 @@ FRIT_API frit_status frit_options_set_shared(frit_options *options, int shared);
 FRIT_API frit_status frit_options_set_interrupt(frit_options *options, int (*interrupt)(void *data),
                                                 void *data);
 
+/* ---- The cache ----
+ *
+ * These two act on the cache that the options choose, and their errors stick there. */
+
+/* Gives its folder, valid as long as the options; its entries, and the bytes that they take; and
+ * the bytes that it is kept to, which $FRIT_CACHE_MIB sets. Any of the pointers may be NULL. */
+FRIT_API frit_status frit_cache_measure(frit_options *options, const char **folder,
+                                        int64_t *entries, int64_t *bytes, int64_t *limit);
+
+/* Removes its entries, and no other file. Programs that use them go on running. */
+FRIT_API frit_status frit_cache_clear(frit_options *options);
+
 /* ---- Compiling ----
  *
  * `options` may be NULL. These two return NULL on failure, with the status and message in the
