@@ -28,9 +28,8 @@ FRIT_API int frit_npy_rank(const frit_npy *npy);
 FRIT_API const int64_t *frit_npy_shape(const frit_npy *npy);
 FRIT_API const void *frit_npy_data(const frit_npy *npy);
 
-/* Writes any dense, row-major tensor over the file at `path`. To keep an old file through a
- * failure, write to another name and rename it. Dtypes that NumPy lacks are written as raw
- * elements, unpacked. */
+/* Writes any dense, row-major tensor. An old file is replaced whole or not at all. Dtypes that
+ * NumPy lacks are written as raw elements, unpacked. */
 FRIT_API frit_status frit_npy_write(frit_npy *npy, const char *path, frit_dtype dtype, int rank,
                                     const int64_t *shape, const void *data);
 

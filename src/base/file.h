@@ -1,4 +1,4 @@
-/* Whole files, read by mapping them. */
+/* Whole files and folders. */
 #ifndef FRIT_BASE_FILE_H
 #define FRIT_BASE_FILE_H
 
@@ -15,6 +15,12 @@ frit_bytes frit_file_map(frit_arena *arena, const char *path);
 /* Takes the pages of a part of a mapped file, and those near it, out of this process's memory. Any
  * thread may go on reading them, which brings them back. */
 void frit_file_evict(frit_bytes file, frit_bytes part);
+
+/* Reads what fits of a file such as those of /proc, as a string. Returns false if that is "". */
+bool frit_read_short_file(const char *path, char *text, size_t size);
+
+/* Returns false, with errno set, unless all of it was written. */
+bool frit_write_whole(int descriptor, frit_bytes part);
 
 /* Makes a folder and its parents, unless they exist. Returns false, with errno set, if it cannot.
  */

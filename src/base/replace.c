@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,10 +20,9 @@ typedef struct destination {
 
 static destination find_destination(frit_arena *arena, const char *path) {
     frit_error *error = frit_arena_error(arena);
-    char *resolved = realpath(path, NULL);
+    const char *resolved = realpath(path, FRIT_NEW(arena, char, PATH_MAX));
     if (!resolved && errno == ENOENT) return (destination){path, false, 0666};
     if (!resolved) frit_raise_file(error, "write", path);
-    frit_arena_defer(arena, free, resolved);
     struct stat status;
     if (stat(resolved, &status) != 0 || access(resolved, W_OK) != 0)
         frit_raise_file(error, "write", path);
@@ -43,19 +43,10 @@ static int open_draft(frit_arena *arena, const destination *to, const char **dra
     }
 }
 
-static bool write_whole(int descriptor, frit_bytes part) {
-    for (size_t done = 0; done < part.length;) {
-        ssize_t written = write(descriptor, part.data + done, part.length - done);
-        if (written < 0 && errno != EINTR) return false;
-        if (written > 0) done += (size_t)written;
-    }
-    return true;
-}
-
 static bool fill(int descriptor, const destination *to, int count, const frit_bytes *parts) {
     if (to->exists) (void)fchmod(descriptor, to->permissions); /* some file systems have none */
     for (int i = 0; i < count; i++)
-        if (!write_whole(descriptor, parts[i])) return false;
+        if (!frit_write_whole(descriptor, parts[i])) return false;
     return fsync(descriptor) == 0;
 }
 

@@ -6,7 +6,7 @@
 #include "derive/derive.h"
 #include "export/shipment.h"
 #include "graph/readings.h"
-#include "runtime/cache.h"
+#include "runtime/library.h"
 #include "runtime/message.h"
 #include "runtime/prebuilt.h"
 #include "runtime/program.h"
@@ -152,9 +152,8 @@ static frit_article build_library(const frit_shipment *shipment, const char *hea
                                {NULL, NULL}};
     frit_code code = {.prelude = ""};
     FRIT_PUSH(arena, &code.parts, frit_fill(shipment, frit_text_of_library_c, holes));
-    frit_bytes built = frit_file_map(arena, frit_cache_provide(arena, shipment->choices->cache,
-                                                               frit_target_named("portable"), &code,
-                                                               shipment->choices->interrupt));
+    frit_bytes built =
+        frit_library_bytes(arena, shipment->choices, frit_target_named("portable"), &code);
     return (frit_article){1, FRIT_COPY(arena, frit_bytes, &built, 1)};
 }
 

@@ -3,10 +3,9 @@
 #include "formats/npy.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/replace.h"
 #include "base/text.h"
 #include "formats/foreign.h"
 
@@ -323,10 +322,7 @@ void frit_npy_save_tensor(frit_arena *arena, const char *path, const frit_tensor
     frit_text head = header_for(arena, tensor);
     frit_tensor elements =
         frit_dtype_is_packed(tensor->dtype) ? spread_out(arena, tensor) : *tensor;
-    size_t bytes = frit_tensor_bytes(&elements);
-    FILE *file = fopen(path, "wbe");
-    if (!file) frit_raise_file(frit_arena_error(arena), "write", path);
-    bool written = fwrite(head.bytes, head.length, 1, file) == 1 &&
-                   (!bytes || fwrite(elements.data, bytes, 1, file) == 1);
-    if (fclose(file) != 0 || !written) frit_raise_file(frit_arena_error(arena), "write", path);
+    const frit_bytes parts[] = {{head.bytes, head.length},
+                                {elements.data, frit_tensor_bytes(&elements)}};
+    frit_file_replace(arena, path, FRIT_COUNT(parts), parts);
 }

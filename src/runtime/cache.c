@@ -1,34 +1,36 @@
-/* An entry is KEY.so: a shared library followed by a seal, the hash of the library and its key,
- * which loaders ignore. It is built in a temporary folder and renamed into place, so that
- * processes can fill the cache at once. One that is cut or altered is built again.
- *
- * A GPU's binary is KEY.bin, and is sealed likewise.
- *
- * A note is KEY.link, a link to an entry under the key of an identity. */
+/* An entry is a file named frit-HASH.EXTENSION: its contents, and then a seal, the hash of those
+ * and of its name, which loaders ignore. It is drafted beside its place and renamed, so that
+ * processes need no locks. Its time of change is that of its last use. */
 #include "runtime/cache.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/file.h"
+#include "base/environment.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "runtime/private_folder.h"
 
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
+#define PREFIX "frit-"
+
+enum { KEY_DIGITS = 32, BLOCK = 4096, DEFAULT_MIB = 256, LARGEST_ENTRY = 1 << 30 };
+
+/* ---- The folder ---- */
 
 static const char *default_folder(frit_arena *arena) {
-    const char *own = setting("FRIT_CACHE_DIR"), *shared = setting("XDG_CACHE_HOME");
-    const char *home = setting("HOME");
+    const char *own = frit_environment_text("FRIT_CACHE_DIR");
+    const char *shared = frit_environment_text("XDG_CACHE_HOME");
+    const char *home = frit_environment_text("HOME");
     if (own) return own;
     if (shared && shared[0] == '/') return frit_format(arena, "%s/frit", shared);
     if (home) return frit_format(arena, "%s/.cache/frit", home);
@@ -36,158 +38,169 @@ static const char *default_folder(frit_arena *arena) {
                "there is no folder for compiled code: set FRIT_CACHE_DIR or HOME");
 }
 
-static bool is_private(const struct stat *status) {
-    return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
-}
-
-static _Noreturn void refuse_folder(frit_arena *arena, const char *folder, const char *reason) {
-    frit_raise(frit_arena_error(arena), FRIT_ERROR_FILE,
-               "cannot keep compiled code in %s: %s; FRIT_CACHE_DIR can name another folder",
-               folder, reason);
-}
-
-/* Creates the folder and its parents, and returns its absolute path. */
-static const char *open_folder(frit_arena *arena, const char *folder) {
-    if (!folder) folder = default_folder(arena);
-    if (!frit_make_folder(arena, folder, 0700)) refuse_folder(arena, folder, strerror(errno));
-    char *absolute = realpath(folder, NULL);
-    if (!absolute) refuse_folder(arena, folder, strerror(errno));
-    frit_arena_defer(arena, free, absolute);
-
+frit_cache frit_cache_open_existing(frit_arena *arena, const char *folder) {
+    frit_error *error = frit_arena_error(arena);
+    int64_t mib = frit_environment_number(error, "FRIT_CACHE_MIB", 0, INT_MAX, DEFAULT_MIB);
+    frit_cache cache = {arena, folder ? folder : default_folder(arena), NULL, mib << 20};
     struct stat status;
-    if (stat(absolute, &status) != 0) refuse_folder(arena, folder, strerror(errno));
-    if (!S_ISDIR(status.st_mode)) refuse_folder(arena, folder, "it is not a folder");
-    if (status.st_uid != geteuid()) refuse_folder(arena, folder, "another user owns it");
-    if (!is_private(&status))
-        refuse_folder(arena, folder, "other users can write to it (`chmod go-w` stops that)");
-    return absolute;
+    if (stat(cache.name, &status) != 0 && (errno == ENOENT || errno == EACCES)) return cache;
+    const char *reason;
+    cache.folder = frit_private_folder_open(arena, cache.name, &reason);
+    if (!cache.folder)
+        frit_raise(error, FRIT_ERROR_FILE,
+                   "cannot keep compiled code in %s: %s; FRIT_CACHE_DIR can name another folder",
+                   cache.name, reason);
+    return cache;
 }
 
-static void hash_string(XXH3_state_t *state, const char *string) {
-    (void)XXH3_128bits_update(state, string, strlen(string) + 1);
+frit_cache frit_cache_open(frit_arena *arena, const char *folder) {
+    frit_cache cache = frit_cache_open_existing(arena, folder);
+    if (cache.folder || !frit_make_folder(arena, cache.name, 0700)) return cache;
+    return frit_cache_open_existing(arena, cache.name);
 }
 
-static XXH128_hash_t key_of(const char *builder, const frit_code *code) {
+/* ---- Entries ---- */
+
+const char *frit_cache_key(frit_arena *arena, const char *extension, int count,
+                           const char *const *texts) {
     XXH3_state_t state;
     XXH3_INITSTATE(&state);
     (void)XXH3_128bits_reset(&state);
-    hash_string(&state, FRIT_VERSION);
-    hash_string(&state, builder);
-    hash_string(&state, code->prelude);
-    for (int i = 0; i < code->parts.count; i++) hash_string(&state, code->parts.items[i]);
-    return XXH3_128bits_digest(&state);
-}
-
-static uint64_t seal_of(XXH128_hash_t key, const char *library, size_t length) {
-    return frit_hash_bytes(key.low64, library, length);
-}
-
-static bool is_usable(frit_arena *arena, const char *path, XXH128_hash_t key) {
-    struct stat status;
-    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) || !is_private(&status)) return false;
-    frit_bytes entry = frit_file_map(arena, path);
-    uint64_t seal;
-    if (entry.length <= sizeof seal) return false;
-    seal = seal_of(key, entry.data, entry.length - sizeof seal);
-    return memcmp(entry.data + entry.length - sizeof seal, &seal, sizeof seal) == 0;
-}
-
-static void append(frit_arena *arena, const char *path, frit_bytes bytes) {
-    FILE *file = fopen(path, "ae");
-    if (!file) frit_raise_file(frit_arena_error(arena), "write", path);
-    bool written = fwrite(bytes.data, 1, bytes.length, file) == bytes.length;
-    if (fclose(file) != 0 || !written) frit_raise_file(frit_arena_error(arena), "write", path);
-}
-
-static void put_in_place(frit_arena *arena, const char *built, const char *entry,
-                         XXH128_hash_t key) {
-    frit_bytes contents = frit_file_map(arena, built);
-    uint64_t seal = seal_of(key, contents.data, contents.length);
-    append(arena, built, (frit_bytes){(const char *)&seal, sizeof seal});
-    if (chmod(built, 0700) != 0 || rename(built, entry) != 0)
-        frit_raise_file(frit_arena_error(arena), "write", entry);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    (void)remove(path);
-    return 0;
-}
-
-static void remove_folder(void *path) {
-    (void)nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
-
-static const char *temporary_folder(frit_arena *arena, const char *folder) {
-    char *path = (char *)frit_format(arena, "%s/building-XXXXXX", folder);
-    if (!mkdtemp(path)) refuse_folder(arena, folder, strerror(errno));
-    frit_arena_defer(arena, remove_folder, path);
-    return path;
-}
-
-static const char *path_of(frit_arena *arena, const char *folder, XXH128_hash_t key,
-                           const char *extension) {
-    return frit_format(arena, "%s/%016" PRIx64 "%016" PRIx64 ".%s", folder, key.high64, key.low64,
+    (void)XXH3_128bits_update(&state, FRIT_VERSION, sizeof FRIT_VERSION);
+    for (int i = 0; i < count; i++)
+        (void)XXH3_128bits_update(&state, texts[i], strlen(texts[i]) + 1);
+    XXH128_hash_t hash = XXH3_128bits_digest(&state);
+    return frit_format(arena, PREFIX "%016" PRIx64 "%016" PRIx64 ".%s", hash.high64, hash.low64,
                        extension);
 }
 
-const char *frit_cache_provide(frit_arena *arena, const char *folder, const frit_target *target,
-                               const frit_code *code, frit_interrupt interrupt) {
-    frit_compiler compiler = frit_compiler_find(arena, target);
-    compiler.interrupt = interrupt;
-    folder = open_folder(arena, folder);
-    XXH128_hash_t key = key_of(compiler.identity, code);
-    const char *entry = path_of(arena, folder, key, "so");
-    if (is_usable(arena, entry, key)) return entry;
+const char *frit_cache_path(const frit_cache *cache, const char *key) {
+    return frit_format(cache->arena, "%s/%s", cache->folder, key);
+}
 
-    const char *built =
-        frit_compiler_build(arena, &compiler, code, temporary_folder(arena, folder));
-    put_in_place(arena, built, entry, key);
-    return entry;
+static uint64_t seal_of(const char *key, frit_bytes contents) {
+    return frit_hash_bytes(frit_hash_string(0, key), contents.data, contents.length);
+}
+
+/* Not mapped: a file that is cut meanwhile must not end the process. */
+static bool read_and_touch(const char *path, char *bytes, size_t length) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return false;
+    bool is_whole = read(descriptor, bytes, length) == (ssize_t)length;
+    (void)futimens(descriptor, NULL);
+    (void)close(descriptor);
+    return is_whole;
+}
+
+frit_bytes frit_cache_find(const frit_cache *cache, const char *key) {
+    if (!cache->folder) return (frit_bytes){0};
+    const char *path = frit_cache_path(cache, key);
+    struct stat status;
+    uint64_t seal;
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) || !frit_is_private(&status) ||
+        status.st_size < (off_t)sizeof seal || status.st_size > LARGEST_ENTRY)
+        return (frit_bytes){0};
+    char *bytes = FRIT_NEW(cache->arena, char, status.st_size);
+    if (!read_and_touch(path, bytes, (size_t)status.st_size)) return (frit_bytes){0};
+    frit_bytes contents = {bytes, (size_t)status.st_size - sizeof seal};
+    memcpy(&seal, bytes + contents.length, sizeof seal);
+    bytes[contents.length] = '\0';
+    return seal == seal_of(key, contents) ? contents : (frit_bytes){0};
+}
+
+/* It is not flushed to disk, since the seal shows what a crash has left incomplete. */
+void frit_cache_keep(const frit_cache *cache, const char *key, frit_bytes contents) {
+    if (!cache->folder) return;
+    const char *path = frit_cache_path(cache, key);
+    char *draft = (char *)frit_format(cache->arena, "%s.XXXXXX", path);
+    int descriptor = mkostemp(draft, O_CLOEXEC);
+    if (descriptor < 0) return;
+    uint64_t seal = seal_of(key, contents);
+    bool written = frit_write_whole(descriptor, contents) &&
+                   frit_write_whole(descriptor, (frit_bytes){(const char *)&seal, sizeof seal});
+    if (close(descriptor) != 0 || !written || rename(draft, path) != 0) (void)unlink(draft);
 }
 
 frit_bytes frit_cache_provide_bytes(frit_arena *arena, const char *folder, const char *builder,
                                     const char *source,
                                     frit_bytes (*build)(frit_arena *arena, void *data),
                                     void *data) {
-    folder = open_folder(arena, folder);
-    XXH128_hash_t key = key_of(builder, &(frit_code){.prelude = source});
-    const char *entry = path_of(arena, folder, key, "bin");
-    if (is_usable(arena, entry, key)) return frit_file_map(arena, entry);
-    frit_bytes built = build(arena, data);
-    const char *path = frit_format(arena, "%s/binary", temporary_folder(arena, folder));
-    append(arena, path, built);
-    put_in_place(arena, path, entry, key);
-    return built;
+    frit_cache cache = frit_cache_open(arena, folder);
+    const char *key = frit_cache_key(arena, "bin", 2, (const char *[]){builder, source});
+    frit_bytes bytes = frit_cache_find(&cache, key);
+    if (bytes.data) return bytes;
+    bytes = build(arena, data);
+    frit_cache_keep(&cache, key, bytes);
+    (void)frit_cache_trim(&cache, cache.limit);
+    return bytes;
 }
 
-/* ---- Notes ---- */
+/* ---- Size ---- */
 
-static const char *note_for(frit_arena *arena, const char **folder, const frit_target *target,
-                            const char *identity) {
-    frit_compiler compiler = frit_compiler_find(arena, target);
-    *folder = open_folder(arena, *folder);
-    return path_of(arena, *folder, key_of(compiler.identity, &(frit_code){.prelude = identity}),
-                   "link");
+typedef struct entry {
+    const char *key;
+    int64_t bytes;
+    struct timespec used;
+} entry;
+
+typedef struct listing {
+    FRIT_LIST(entry) entries;
+    int64_t bytes;
+} listing;
+
+/* Drafts count, since a process that was killed leaves them. The user's own files do not. */
+static bool is_key(const char *name) {
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0) return false;
+    const char *digits = name + strlen(PREFIX);
+    return strspn(digits, "0123456789abcdef") == KEY_DIGITS && digits[KEY_DIGITS] == '.';
 }
 
-const char *frit_cache_recall(frit_arena *arena, const char *folder, const frit_target *target,
-                              const char *identity) {
-    enum { DIGITS = 16 };
-    char high[DIGITS + 1] = "", name[2 * DIGITS + 1] = "";
-    if (readlink(note_for(arena, &folder, target, identity), name, sizeof name - 1) < 0)
-        return NULL;
-    memcpy(high, name, DIGITS);
-    XXH128_hash_t key = {.high64 = strtoull(high, NULL, 16),
-                         .low64 = strtoull(name + DIGITS, NULL, 16)};
-    const char *entry = path_of(arena, folder, key, "so");
-    return is_usable(arena, entry, key) ? entry : NULL;
+static void close_folder(void *folder) {
+    (void)closedir(folder);
 }
 
-/* A note only saves time, so a failure to leave one is none of the caller's concern. */
-void frit_cache_note(frit_arena *arena, const char *folder, const frit_target *target,
-                     const char *identity, const char *path) {
-    const char *note = note_for(arena, &folder, target, identity);
-    (void)unlink(note);
-    if (symlink(strrchr(path, '/') + 1, note) != 0) return;
+static bool list_entries(const frit_cache *cache, listing *found) {
+    if (!cache->folder) return true;
+    DIR *folder = opendir(cache->folder);
+    if (!folder) return false;
+    frit_arena_defer(cache->arena, close_folder, folder);
+    for (const struct dirent *item; (item = readdir(folder));) {
+        struct stat status;
+        if (!is_key(item->d_name) ||
+            fstatat(dirfd(folder), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        entry next = {FRIT_COPY(cache->arena, char, item->d_name, strlen(item->d_name) + 1),
+                      (status.st_size > 0 ? status.st_size - 1 : 0) / BLOCK * BLOCK + BLOCK,
+                      status.st_mtim};
+        FRIT_PUSH(cache->arena, &found->entries, next);
+        found->bytes += next.bytes;
+    }
+    return true;
+}
+
+static int oldest_first(const void *left, const void *right) {
+    struct timespec a = ((const entry *)left)->used, b = ((const entry *)right)->used;
+    if (a.tv_sec != b.tv_sec) return a.tv_sec < b.tv_sec ? -1 : 1;
+    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
+}
+
+int frit_cache_trim(const frit_cache *cache, int64_t limit) {
+    listing found = {0};
+    if (!list_entries(cache, &found)) return errno;
+    if (!found.entries.count || found.bytes <= limit) return 0;
+    qsort(found.entries.items, (size_t)found.entries.count, sizeof(entry), oldest_first);
+    int failure = 0;
+    for (int i = 0; i < found.entries.count && found.bytes > limit; i++) {
+        const entry *oldest = &found.entries.items[i];
+        if (remove(frit_cache_path(cache, oldest->key)) != 0 && errno != ENOENT) failure = errno;
+        found.bytes -= oldest->bytes;
+    }
+    return failure;
+}
+
+int64_t frit_cache_usage(const frit_cache *cache, int64_t *entry_count) {
+    listing found = {0};
+    if (!list_entries(cache, &found)) return -1;
+    *entry_count = found.entries.count;
+    return found.bytes;
 }

@@ -1,26 +1,29 @@
 #include "runtime/compiler.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <signal.h>
-#include <spawn.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
-#include "base/file.h"
+#include "base/environment.h"
 #include "runtime/threads.h"
 
 enum {
     SMALLEST_UNIT = 8000, /* bytes of source that repay starting another compiler */
     MOST_UNITS = 32,
     LONGEST_QUOTE = 3000, /* bytes of the compiler's output in a message */
+    PATIENCE = 120,       /* seconds, and one more for each BYTES_A_SECOND of source */
+    BYTES_A_SECOND = 1000,
 };
 
 /* ---- Finding it ---- */
@@ -52,6 +55,19 @@ static const char *locate(frit_arena *arena, const char *name, struct stat *stat
     return NULL;
 }
 
+/* A compiler may build for the processor that it runs on, as -march=native does. */
+static void print_features(frit_text *text) {
+#ifdef __x86_64__
+    unsigned basic = 0, more[2] = {0}, extended = 0, other;
+    (void)__get_cpuid(1, &other, &other, &basic, &other);
+    (void)__get_cpuid_count(7, 0, &other, &more[0], &more[1], &other);
+    (void)__get_cpuid(0x80000001, &other, &other, &extended, &other);
+    frit_text_print(text, " %x %x %x %x", basic, more[0], more[1], extended);
+#else
+    frit_text_print(text, " %lx %lx", getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+#endif
+}
+
 frit_compiler frit_compiler_find(frit_arena *arena, const frit_target *target) {
     const char *setting = getenv("CC");
     frit_words command = split(arena, setting ? setting : "", " \t\r\n");
@@ -75,22 +91,43 @@ frit_compiler frit_compiler_find(frit_arena *arena, const frit_target *target) {
     frit_text_print(&identity, "%s %" PRId64 " %" PRId64 ".%09ld", resolved,
                     (int64_t)status.st_size, (int64_t)status.st_mtim.tv_sec,
                     status.st_mtim.tv_nsec);
+    print_features(&identity);
     for (int i = 0; i < command.count; i++) frit_text_print(&identity, " %s", command.items[i]);
     return (frit_compiler){.path = path, .command = command, .identity = identity.bytes};
 }
 
 /* ---- Running it ---- */
 
-typedef struct process {
-    frit_words arguments; /* the last is NULL */
-    const char *log;      /* gets all that it prints */
-    pid_t id;
-    int spawn_error, status;
-} process;
+typedef struct job {
+    frit_arena *arena;
+    const frit_compiler *compiler;
+    frit_words environment;
+    int seconds; /* that each round of processes may take */
+} job;
 
-static process describe(frit_arena *arena, const frit_compiler *compiler, frit_words arguments,
-                        const char *output) {
-    process run = {.log = frit_format(arena, "%s.log", output)};
+/* Its own temporary files go in our folder, so that killing it leaves none. */
+static frit_words environment_for(frit_arena *arena, const char *folder) {
+    frit_words words = {0};
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, "TMPDIR=", strlen("TMPDIR=")) != 0) FRIT_PUSH(arena, &words, *entry);
+    FRIT_PUSH(arena, &words, frit_format(arena, "TMPDIR=%s", folder));
+    FRIT_PUSH(arena, &words, NULL);
+    return words;
+}
+
+static int seconds_for(frit_error *error, const frit_code *code) {
+    size_t bytes = strlen(code->prelude);
+    for (int i = 0; i < code->parts.count; i++) bytes += strlen(code->parts.items[i]);
+    return frit_environment_number(error, "FRIT_COMPILER_TIMEOUT", 1, INT_MAX,
+                                   PATIENCE + (int)(bytes / BYTES_A_SECOND));
+}
+
+static frit_process describe(const job *build, frit_words arguments, const char *output) {
+    frit_arena *arena = build->arena;
+    const frit_compiler *compiler = build->compiler;
+    frit_process run = {.path = compiler->path,
+                        .environment = build->environment,
+                        .log = frit_format(arena, "%s.log", output)};
     for (int i = 0; i < compiler->command.count; i++)
         FRIT_PUSH(arena, &run.arguments, compiler->command.items[i]);
     append_all(arena, &run.arguments, (const char *[]){"-o", output, NULL});
@@ -99,59 +136,34 @@ static process describe(frit_arena *arena, const frit_compiler *compiler, frit_w
     return run;
 }
 
-/* Returns 0 or an errno. */
-static int start(const char *path, process *run) {
-    posix_spawn_file_actions_t actions;
-    int failure = posix_spawn_file_actions_init(&actions);
-    if (failure) return failure;
-    failure = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
-    if (!failure)
-        failure = posix_spawn_file_actions_addopen(&actions, 1, run->log, O_WRONLY | O_CREAT, 0600);
-    if (!failure) failure = posix_spawn_file_actions_adddup2(&actions, 1, 2);
-    if (!failure)
-        failure =
-            posix_spawn(&run->id, path, &actions, NULL, (char **)run->arguments.items, environ);
-    (void)posix_spawn_file_actions_destroy(&actions);
-    return failure;
-}
-
-/* A host that ignores SIGCHLD leaves no status. Then a failure shows as a missing file. */
-static void finish(process *run, frit_interrupt interrupt, bool *interrupted) {
-    while (interrupt.is_asked && !*interrupted) {
-        if (waitpid(run->id, &run->status, WNOHANG) != 0) return;
-        (void)nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        *interrupted = interrupt.is_asked(interrupt.data);
-    }
-    if (*interrupted) (void)kill(run->id, SIGTERM);
-    while (waitpid(run->id, &run->status, 0) < 0 && errno == EINTR) continue;
-}
-
-static void check_outcome(frit_arena *arena, const char *path, const process *run) {
+static void check_outcome(frit_arena *arena, const frit_process *run) {
     frit_error *error = frit_arena_error(arena);
     if (run->spawn_error)
-        frit_raise(error, FRIT_ERROR_COMPILER, "cannot start the C compiler %s: %s", path,
-                   strerror(run->spawn_error));
+        frit_raise(error, run->spawn_error == ENOMEM ? FRIT_ERROR_MEMORY : FRIT_ERROR_COMPILER,
+                   "cannot start the C compiler %s: %s", run->path, strerror(run->spawn_error));
     if (run->status == 0) return;
     frit_bytes log = frit_file_map(arena, run->log);
     int length = log.length < LONGEST_QUOTE ? (int)log.length : LONGEST_QUOTE;
     while (length > 0 && log.data[length - 1] == '\n') length--;
     bool killed = WIFSIGNALED(run->status);
-    frit_raise(error, FRIT_ERROR_COMPILER, "the C compiler %s %s %d%s%.*s", path,
+    frit_raise(error, FRIT_ERROR_COMPILER, "the C compiler %s %s %d%s%.*s", run->path,
                killed ? "was killed by signal" : "failed with status",
                killed ? WTERMSIG(run->status) : WEXITSTATUS(run->status), length ? ":\n" : "",
                length, log.data);
 }
 
-/* Nothing raises until every process has ended. */
-static void run_all(frit_arena *arena, const frit_compiler *compiler, process *runs, int count) {
-    const char *path = compiler->path;
-    bool interrupted = false;
-    for (int i = 0; i < count; i++) runs[i].spawn_error = start(path, &runs[i]);
-    for (int i = 0; i < count; i++)
-        if (!runs[i].spawn_error) finish(&runs[i], compiler->interrupt, &interrupted);
-    if (interrupted)
-        frit_raise(frit_arena_error(arena), FRIT_ERROR_COMPILER, "compiling was interrupted");
-    for (int i = 0; i < count; i++) check_outcome(arena, path, &runs[i]);
+static void run_all(const job *build, frit_process *runs, int count) {
+    frit_error *error = frit_arena_error(build->arena);
+    frit_ending ending =
+        frit_processes_run(runs, count, build->compiler->interrupt, build->seconds);
+    if (ending == FRIT_INTERRUPTED)
+        frit_raise(error, FRIT_ERROR_COMPILER, "compiling was interrupted");
+    if (ending == FRIT_TIMED_OUT)
+        frit_raise(error, FRIT_ERROR_COMPILER,
+                   "the C compiler %s was stopped after %d s; FRIT_COMPILER_TIMEOUT can give it "
+                   "longer",
+                   build->compiler->path, build->seconds);
+    for (int i = 0; i < count; i++) check_outcome(build->arena, &runs[i]);
 }
 
 /* ---- Translation units ---- */
@@ -242,33 +254,53 @@ static unit_list write_units(frit_arena *arena, const frit_code *code, const cha
 }
 
 /* Gives what the linker needs: objects, or the source if there is only one unit. */
-static frit_words compile_units(frit_arena *arena, const frit_compiler *compiler, unit_list units) {
+static frit_words compile_units(const job *build, unit_list units) {
+    frit_arena *arena = build->arena;
     frit_words objects = {0};
     if (units.count == 1) {
         FRIT_PUSH(arena, &objects, units.items[0].path);
         return objects;
     }
-    process *runs = FRIT_NEW(arena, process, units.count);
+    frit_process *runs = FRIT_NEW(arena, frit_process, units.count);
     for (int i = 0; i < units.count; i++) {
         frit_words arguments = {0};
         append_all(arena, &arguments,
                    (const char *[]){"-c", units.items[i].path, units.items[i].flag, NULL});
         FRIT_PUSH(arena, &objects, frit_format(arena, "%s.o", units.items[i].path));
-        runs[i] = describe(arena, compiler, arguments, objects.items[i]);
+        runs[i] = describe(build, arguments, objects.items[i]);
     }
-    run_all(arena, compiler, runs, units.count);
+    run_all(build, runs, units.count);
     return objects;
 }
 
+bool frit_is_whole_library(frit_bytes file) {
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
+    if (file.length < sizeof header || memcmp(file.data, ELFMAG, SELFMAG) != 0) return false;
+    memcpy(&header, file.data, sizeof header);
+    if (header.e_phoff > file.length ||
+        header.e_phnum * sizeof segment > file.length - header.e_phoff)
+        return false;
+    for (size_t i = 0; i < header.e_phnum; i++) {
+        memcpy(&segment, file.data + header.e_phoff + i * sizeof segment, sizeof segment);
+        if (segment.p_offset > file.length || segment.p_filesz > file.length - segment.p_offset)
+            return false;
+    }
+    return true;
+}
+
+/* A host that ignores SIGCHLD gets no status, and then only the file shows a failure. */
 const char *frit_compiler_build(frit_arena *arena, const frit_compiler *compiler,
-                                const frit_code *code, const char *folder) {
-    frit_words arguments = compile_units(arena, compiler, write_units(arena, code, folder));
+                                const frit_code *code, const char *folder, const char *name) {
+    frit_error *error = frit_arena_error(arena);
+    job build = {arena, compiler, environment_for(arena, folder), seconds_for(error, code)};
+    frit_words arguments = compile_units(&build, write_units(arena, code, folder));
     append_all(arena, &arguments, (const char *[]){"-shared", "-lm", NULL});
-    const char *library = frit_format(arena, "%s/library.so", folder);
-    process link = describe(arena, compiler, arguments, library);
-    run_all(arena, compiler, &link, 1);
-    if (access(library, F_OK) != 0)
-        frit_raise(frit_arena_error(arena), FRIT_ERROR_COMPILER,
-                   "the C compiler %s wrote no library", compiler->path);
+    const char *library = frit_format(arena, "%s/%s", folder, name);
+    frit_process link = describe(&build, arguments, library);
+    run_all(&build, &link, 1);
+    if (access(library, F_OK) != 0 || !frit_is_whole_library(frit_file_map(arena, library)))
+        frit_raise(error, FRIT_ERROR_COMPILER,
+                   "the C compiler %s wrote no library, or only part of one", compiler->path);
     return library;
 }

@@ -1,7 +1,6 @@
 #include "runtime/prebuilt.h"
 
 #include <inttypes.h>
-#include <link.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -42,23 +41,6 @@ bool frit_is_prebuilt(frit_bytes file) {
     return holds(file, MARK);
 }
 
-/* The loader would map what is missing, and crash on it. */
-static bool is_whole(frit_bytes file) {
-    ElfW(Ehdr) header;
-    ElfW(Phdr) segment;
-    if (file.length < sizeof header) return false;
-    memcpy(&header, file.data, sizeof header);
-    if (header.e_phoff > file.length ||
-        header.e_phnum * sizeof segment > file.length - header.e_phoff)
-        return false;
-    for (size_t i = 0; i < header.e_phnum; i++) {
-        memcpy(&segment, file.data + header.e_phoff + i * sizeof segment, sizeof segment);
-        if (segment.p_offset > file.length || segment.p_filesz > file.length - segment.p_offset)
-            return false;
-    }
-    return true;
-}
-
 /* The loader knows libraries by name, and would give one that has since been exported over. So the
  * file's inode is spelled into its path, with a "./" or a ".//" for each bit. */
 static const char *name_of(frit_arena *arena, const char *path) {
@@ -82,7 +64,7 @@ static const frit_exported *load(frit_arena *arena, const char *name) {
 const char *frit_prebuilt_open(frit_arena *arena, const char *path) {
     frit_error *error = frit_arena_error(arena);
     frit_bytes file = frit_file_map(arena, path);
-    if (!frit_is_prebuilt(file) || !is_whole(file))
+    if (!frit_is_prebuilt(file) || !frit_is_whole_library(file))
         frit_raise(error, FRIT_ERROR_FORMAT,
                    "%s: it is cut short, or is not a library that `frit export --shared` built",
                    path);

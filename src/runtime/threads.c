@@ -4,12 +4,13 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 #ifdef _OPENMP
 #include <omp.h>
 #endif
+
+#include "base/environment.h"
 
 #if __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>
@@ -155,13 +156,6 @@ int frit_thread_count(frit_error *error, int wanted) {
         frit_raise(error, FRIT_ERROR_ARGUMENT, "the thread count must be from 1 to %d, not %d",
                    FRIT_MAX_THREADS, wanted);
     if (wanted) return wanted;
-    const char *setting = getenv("FRIT_THREADS");
-    if (!setting || !*setting) return frit_usable_processors();
-    char *end;
-    long count = strtol(setting, &end, 10);
-    if (*end || count < 1 || count > FRIT_MAX_THREADS)
-        frit_raise(error, FRIT_ERROR_ARGUMENT,
-                   "FRIT_THREADS must be a number from 1 to %d, not \"%s\"", FRIT_MAX_THREADS,
-                   setting);
-    return (int)count;
+    int count = frit_environment_number(error, "FRIT_THREADS", 1, FRIT_MAX_THREADS, 0);
+    return count ? count : frit_usable_processors();
 }

@@ -1,290 +1,98 @@
-/* The system compiler and the cache, with code written here. Each test has a folder of its own, and
- * a CC that counts its calls and passes them on to `cc`. */
-#include <dirent.h>
+/* The system compiler and the cache, mostly with code written here. */
 #include <dlfcn.h>
-#include <ftw.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "runtime/cache.h"
 #include "runtime/identity.h"
-#include "runtime/pipeline.h"
+#include "runtime/library.h"
 #include "runtime/threads.h"
-#include "support/api.h"
-
-static frit_error error;
-static frit_arena *arena;
-static const char *root, *cache;
-
-static const char *in_root(const char *name) {
-    return frit_format(arena, "%s/%s", root, name);
-}
-
-static void write_compiler(const char *script) {
-    FILE *file = fopen(in_root("compiler"), "w");
-    assert_non_null(file);
-    fprintf(file, "#!/bin/sh\nprintf x >> %s\n%s\n", in_root("calls"), script);
-    fclose(file);
-    assert_int_equal(chmod(in_root("compiler"), 0700), 0);
-}
-
-static struct stat status_of(const char *path) {
-    struct stat status = {0};
-    (void)stat(path, &status);
-    return status;
-}
-
-/* The compiler's calls since this was last asked. */
-static int new_calls(void) {
-    int calls = (int)status_of(in_root("calls")).st_size;
-    (void)unlink(in_root("calls"));
-    return calls;
-}
-
-static int files_in(const char *path) {
-    DIR *folder = opendir(path);
-    assert_non_null(folder);
-    int count = -2;
-    while (readdir(folder)) count++;
-    closedir(folder);
-    return count;
-}
-
-static int set_up(void **state) {
-    (void)state;
-    arena = frit_arena_new(&error);
-    root = mkdtemp((char *)frit_format(arena, "/tmp/frit-test-XXXXXX"));
-    cache = in_root("a b;$(c)/cache");
-    write_compiler("exec cc \"$@\"");
-    return setenv("CC", in_root("compiler"), 1) || setenv("FRIT_CACHE_DIR", cache, 1);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static int tear_down(void **state) {
-    (void)state;
-    int failure = nftw(root, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    frit_arena_free(arena);
-    return failure;
-}
+#include "support/sandbox.h"
 
 typedef struct request {
-    frit_arena *work;
     frit_code code;
-    const char *path;
+    frit_arena *work;
+    int answer;
 } request;
 
-static void provide(void *data) {
+static const char *loaded; /* the path of the last library */
+
+static void call_answer(void *data) {
     request *asked = data;
-    const char *path = frit_cache_provide(asked->work, NULL, frit_target_native(), &asked->code,
-                                          (frit_interrupt){0});
-    asked->path = frit_format(arena, "%s", path);
-}
-
-/* The cache's entry for a library whose answer() returns the expression, or NULL. */
-static const char *entry_with(const char *expression, const char *padding) {
-    request asked = {frit_arena_child(arena), {.prelude = "int part(void);\n"}, NULL};
-    FRIT_PUSH(arena, &asked.code.parts,
-              frit_format(arena, "int part(void) { return %s; }%s\n", expression, padding));
-    FRIT_PUSH(
-        arena, &asked.code.parts,
-        frit_format(
-            arena,
-            "__attribute__((visibility(\"default\"))) int answer(void) { return part(); }%s\n",
-            padding));
-    frit_error_clear(&error);
-    frit_try(&error, provide, &asked);
-    frit_arena_free(asked.work);
-    return asked.path;
-}
-
-static const char *entry_for(const char *expression) {
-    return entry_with(expression, "");
-}
-
-static int answer_of(const char *path) {
-    assert_string_equal(error.message, "");
-    void *library = dlopen(path, RTLD_NOW), *address = dlsym(library, "answer");
+    frit_choices choices = {.settings.target = frit_target_native()};
+    void *library = frit_library_of_code(asked->work, &choices, &asked->code);
     int (*answer)(void);
-    assert_non_null(address);
-    memcpy(&answer, &address, sizeof answer);
-    int value = answer();
-    dlclose(library);
-    return value;
+    frit_library_find(asked->work, library, "answer", (void *)&answer);
+    asked->answer = answer();
+    Dl_info place;
+    assert_true(dladdr(dlsym(library, "answer"), &place));
+    loaded = frit_format(sandbox.arena, "%s", place.dli_fname);
 }
+
+/* What the code's answer() returns; or 0 on failure. */
+static int answer_of(frit_code code) {
+    request asked = {code, frit_arena_child(sandbox.arena), 0};
+    frit_error_clear(&sandbox.error);
+    frit_try(&sandbox.error, call_answer, &asked);
+    frit_arena_free(asked.work);
+    assert_int_equal(files_in(sandbox.temporary), 0);
+    return asked.answer;
+}
+
+#define ANSWER "__attribute__((visibility(\"default\"))) int answer(void)"
+
+static int padded_answer(const char *expression, int padding) {
+    frit_arena *arena = sandbox.arena;
+    frit_code code = {.prelude = "int part(void);\n"};
+    FRIT_PUSH(arena, &code.parts,
+              frit_format(arena, "int part(void) { return %s; }%*s\n", expression, padding, ""));
+    FRIT_PUSH(arena, &code.parts,
+              frit_format(arena, ANSWER " { return part(); }%*s\n", padding, ""));
+    return answer_of(code);
+}
+
+static int answer(const char *expression) {
+    return padded_answer(expression, 0);
+}
+
+/* ---- Keys ---- */
 
 static void a_warm_start_spawns_nothing(void **state) {
     (void)state;
     mode_t mask = umask(0);
-    const char *entry = entry_for("42");
+    assert_int_equal(answer("42"), 42);
     umask(mask);
-    assert_int_equal(answer_of(entry), 42);
     assert_int_equal(new_calls(), 1);
-    assert_string_equal(entry_for("42"), entry);
+    assert_int_equal(answer("42"), 42);
     assert_int_equal(new_calls(), 0);
-    assert_int_equal(files_in(cache), 1);
-    assert_int_equal(status_of(cache).st_mode & 0777, 0700);
-    assert_int_equal(status_of(entry).st_mode & 0777, 0700);
+    assert_int_equal(files_in(sandbox.cache), 1);
+    assert_mentions(loaded, sandbox.cache);
+    assert_int_equal(status_of(sandbox.cache).st_mode & 0777, 0700);
+    assert_int_equal(status_of(loaded).st_mode & 0777, 0600);
 }
 
 static void the_key_covers_source_flags_and_compiler(void **state) {
     (void)state;
-    setenv("CC", frit_format(arena, " %s  -DN=1 ", in_root("compiler")), 1);
-    assert_int_equal(answer_of(entry_for("N")), 1);
-    assert_int_equal(answer_of(entry_for("-N")), -1);
-    setenv("CC", frit_format(arena, "%s -DN=2", in_root("compiler")), 1);
-    assert_int_equal(answer_of(entry_for("N")), 2);
+    setenv("CC", frit_format(sandbox.arena, " %s  -DN=1 ", in_sandbox("compiler")), 1);
+    assert_int_equal(answer("N"), 1);
+    assert_int_equal(answer("-N"), -1);
+    setenv("CC", frit_format(sandbox.arena, "%s -DN=2", in_sandbox("compiler")), 1);
+    assert_int_equal(answer("N"), 2);
     write_compiler("exec cc \"$@\" -UN -DN=3");
-    assert_int_equal(answer_of(entry_for("N")), 3);
-    assert_int_equal(files_in(cache), 4);
-}
-
-static void large_code_is_compiled_in_units(void **state) {
-    (void)state;
-    assert_int_equal(answer_of(entry_with("7", frit_format(arena, "%20000s", ""))), 7);
-    assert_int_equal(new_calls(), frit_usable_processors() > 1 ? 3 : 1);
-    assert_int_equal(files_in(cache), 1);
-}
-
-static void much_code_that_runs_once_is_optimized_less(void **state) {
-    (void)state;
-    write_compiler(
-        "case \"$*\" in *-O1*) level=1;; *) level=2;; esac; exec cc -DLEVEL=$level \"$@\"");
-    for (int padding = 0; padding <= 10000; padding += 10000) {
-        request asked = {arena, {.prelude = "", .runs_once = (bool[]){true, false}}, NULL};
-        FRIT_PUSH(arena, &asked.code.parts,
-                  frit_format(arena, "int part(void) { return LEVEL; }%*s\n", padding, ""));
-        FRIT_PUSH(arena, &asked.code.parts,
-                  "int part(void);\n__attribute__((visibility(\"default\")))\n"
-                  "int answer(void) { return 10 * part() + LEVEL; }\n");
-        frit_error_clear(&error);
-        frit_try(&error, provide, &asked);
-        assert_int_equal(answer_of(asked.path), padding ? 12 : 22);
-    }
-}
-
-static void expect_rebuilt(void) {
-    new_calls();
-    assert_int_equal(answer_of(entry_for("42")), 42);
-    assert_int_equal(new_calls(), 1);
-}
-
-static void a_damaged_entry_is_rebuilt(void **state) {
-    (void)state;
-    const char *entry = entry_for("42");
-    const off_t lengths[] = {0, 5, 4096, status_of(entry).st_size - 1};
-    for (int i = 0; i < 4; i++) {
-        assert_int_equal(truncate(entry, lengths[i]), 0);
-        expect_rebuilt();
-    }
-    FILE *file = fopen(entry, "r+");
-    assert_true(file && fputs("damage", file) >= 0);
-    fclose(file);
-    expect_rebuilt();
-    assert_int_equal(rename(entry_for("43"), entry), 0);
-    expect_rebuilt();
-}
-
-static void what_others_can_write_is_not_loaded(void **state) {
-    (void)state;
-    const char *entry = entry_for("42");
-    assert_int_equal(chmod(entry, 0720), 0);
-    expect_rebuilt();
-    assert_int_equal(chmod(cache, 0755), 0);
-    assert_string_equal(entry_for("42"), entry);
-    assert_int_equal(chmod(cache, 0757), 0);
-    assert_null(entry_for("42"));
-    assert_int_equal(error.status, FRIT_ERROR_FILE);
-    assert_mentions(error.message, "other users can write to it");
-
-    /* Only root can give a folder away, and anyone else finds "/" in other hands. */
-    assert_int_equal(chmod(cache, 0700), 0);
-    assert_int_equal(geteuid() == 0 ? chown(cache, 1, 1) : setenv("FRIT_CACHE_DIR", "/", 1), 0);
-    assert_null(entry_for("42"));
-    assert_mentions(error.message, "another user owns it");
-}
-
-static void the_folder_follows_the_environment(void **state) {
-    (void)state;
-    setenv("FRIT_CACHE_DIR", in_root("compiler"), 1);
-    assert_null(entry_for("1"));
-    assert_mentions(error.message, "it is not a folder");
-    setenv("FRIT_CACHE_DIR", "", 1);
-    setenv("XDG_CACHE_HOME", in_root("xdg"), 1);
-    setenv("HOME", in_root("home"), 1);
-    assert_mentions(entry_for("1"), "/xdg/frit/");
-    unsetenv("XDG_CACHE_HOME");
-    assert_mentions(entry_for("1"), "/home/.cache/frit/");
-    unsetenv("HOME");
-    assert_null(entry_for("1"));
-    assert_mentions(error.message, "set FRIT_CACHE_DIR");
-}
-
-static void expect_compiler_error(const char *entry, const char *message) {
-    assert_null(entry);
-    assert_int_equal(error.status, FRIT_ERROR_COMPILER);
-    assert_mentions(error.message, message);
-    assert_int_equal(files_in(cache), 0);
-}
-
-static void a_failing_compiler_is_quoted_and_leaves_nothing(void **state) {
-    (void)state;
-    expect_compiler_error(entry_for("no_such_name"), "no_such_name");
-    expect_compiler_error(entry_with("no_such_name", frit_format(arena, "%20000s", "")),
-                          "failed with status 1:\n");
-    write_compiler("kill -9 $$");
-    expect_compiler_error(entry_for("1"), "was killed by signal 9");
-    write_compiler("exit 0");
-    expect_compiler_error(entry_for("1"), "wrote no library");
-}
-
-static void the_host_may_ignore_its_children(void **state) {
-    (void)state;
-    signal(SIGCHLD, SIG_IGN);
-    const char *entry = entry_for("42");
-    signal(SIGCHLD, SIG_DFL);
-    assert_int_equal(answer_of(entry), 42);
-}
-
-static void processes_can_fill_the_cache_at_once(void **state) {
-    (void)state;
-    pid_t children[4];
-    for (int i = 0; i < 4; i++)
-        if ((children[i] = fork()) == 0) _exit(answer_of(entry_for("42")));
-    for (int i = 0, status; i < 4; i++) {
-        assert_int_equal(waitpid(children[i], &status, 0), children[i]);
-        assert_true(WIFEXITED(status) && WEXITSTATUS(status) == 42);
-    }
-    assert_int_equal(files_in(cache), 1);
-}
-
-static void a_missing_compiler_names_the_cure(void **state) {
-    (void)state;
-    frit_graph *graph = graph_for("%x = input f32[3]\n%y = neg %x\noutput %y\n");
-    setenv("CC", "no-such-compiler -O1", 1);
-    assert_null(frit_compile(graph, NULL));
-    assert_int_equal(frit_graph_status(graph), FRIT_ERROR_COMPILER);
-    assert_mentions(frit_graph_error(graph),
-                    "there is no C compiler \"no-such-compiler\", which CC names");
-    assert_mentions(frit_graph_error(graph), "--device reference");
-    assert_non_null(frit_show(graph, NULL, "source"));
-    frit_program_free(must_compile(graph, "reference"));
-    frit_graph_free(graph);
+    assert_int_equal(answer("N"), 3);
+    assert_int_equal(files_in(sandbox.cache), 4);
 }
 
 static void code_does_not_depend_on_weights(void **state) {
     (void)state;
     frit_options *options = frit_options_new();
-    frit_options_set_cache(options, in_root("chosen"));
+    frit_options_set_cache(options, in_sandbox("chosen"));
     for (int i = 1; i <= 2; i++) {
         frit_graph *graph = graph_for("%w = weight f32[]\n%y = neg %w\noutput %y\n");
         frit_weights_add(frit_graph_weights(graph), "w", FRIT_F32, 0, NULL, FLOATS((float)i));
@@ -298,38 +106,22 @@ static void code_does_not_depend_on_weights(void **state) {
         frit_program_free(program);
         frit_graph_free(graph);
     }
-    assert_int_equal(files_in(in_root("chosen")), 2); /* the entry, and a note */
+    assert_int_equal(files_in(in_sandbox("chosen")), 2); /* the entry, and a note */
     frit_options_free(options);
-}
-
-static void a_note_leads_only_to_a_whole_entry_of_the_same_compiler(void **state) {
-    (void)state;
-    const frit_target *target = frit_target_native();
-    const char *entry = entry_for("42");
-    assert_null(frit_cache_recall(arena, NULL, target, "plan"));
-    frit_cache_note(arena, NULL, target, "plan", entry_for("43"));
-    frit_cache_note(arena, NULL, target, "plan", entry);
-    assert_string_equal(frit_cache_recall(arena, NULL, target, "plan"), entry);
-    assert_null(frit_cache_recall(arena, NULL, target, "another plan"));
-    setenv("CC", "cc", 1);
-    assert_null(frit_cache_recall(arena, NULL, target, "plan"));
-    setenv("CC", in_root("compiler"), 1);
-    assert_int_equal(truncate(entry, 4096), 0);
-    assert_null(frit_cache_recall(arena, NULL, target, "plan"));
 }
 
 static const char *identity_of(const char *literal, frit_settings settings, bool replaceable) {
     frit_graph *graph = graph_for(frit_format(
-        arena, "%%w = weight f32[]\n%%c = literal f32[] %s\n%%y = mul %%w, %%c\noutput %%y\n",
-        literal));
+        sandbox.arena,
+        "%%w = weight f32[]\n%%c = literal f32[] %s\n%%y = mul %%w, %%c\noutput %%y\n", literal));
     frit_weights_add(frit_graph_weights(graph), "w", FRIT_F32, 0, NULL, FLOATS(1));
     if (replaceable) frit_weights_make_replaceable(frit_graph_weights(graph), "w");
-    frit_arena *work = frit_arena_child(arena);
+    frit_arena *work = frit_arena_child(sandbox.arena);
     frit_choices choices = {.settings = settings};
     const char *identity =
         frit_plan_identity(frit_pipeline_run(work, graph, &choices, FRIT_STAGE_PLAN).plan);
     assert_non_null(identity);
-    identity = frit_format(arena, "%s", identity);
+    identity = frit_format(sandbox.arena, "%s", identity);
     frit_arena_free(work);
     frit_graph_free(graph);
     return identity;
@@ -353,24 +145,322 @@ static void an_identity_covers_all_that_shapes_the_code(void **state) {
         assert_string_not_equal(identities[i], identities[0]);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+/* ---- The compiler ---- */
+
+static void large_code_is_compiled_in_units(void **state) {
+    (void)state;
+    assert_int_equal(padded_answer("7", 20000), 7);
+    assert_int_equal(new_calls(), frit_usable_processors() > 1 ? 3 : 1);
+    assert_int_equal(files_in(sandbox.cache), 1);
+}
+
+static void much_code_that_runs_once_is_optimized_less(void **state) {
+    (void)state;
+    frit_arena *arena = sandbox.arena;
+    write_compiler(
+        "case \"$*\" in *-O1*) level=1;; *) level=2;; esac; exec cc -DLEVEL=$level \"$@\"");
+    for (int padding = 0; padding <= 10000; padding += 10000) {
+        frit_code code = {.prelude = "int part(void);\n", .runs_once = (bool[]){true, false}};
+        FRIT_PUSH(arena, &code.parts,
+                  frit_format(arena, "int part(void) { return LEVEL; }%*s\n", padding, ""));
+        FRIT_PUSH(arena, &code.parts, ANSWER " { return 10 * part() + LEVEL; }\n");
+        assert_int_equal(answer_of(code), padding ? 12 : 22);
+    }
+}
+
+static void a_missing_compiler_names_the_cure(void **state) {
+    (void)state;
+    frit_graph *graph = graph_for("%x = input f32[3]\n%y = neg %x\noutput %y\n");
+    setenv("CC", "no-such-compiler -O1", 1);
+    assert_null(frit_compile(graph, NULL));
+    assert_int_equal(frit_graph_status(graph), FRIT_ERROR_COMPILER);
+    assert_mentions(frit_graph_error(graph),
+                    "there is no C compiler \"no-such-compiler\", which CC names");
+    assert_mentions(frit_graph_error(graph), "--device reference");
+    assert_non_null(frit_show(graph, NULL, "source"));
+    frit_program_free(must_compile(graph, "reference"));
+    frit_graph_free(graph);
+}
+
+static void expect_compiler_error(int got, const char *message) {
+    assert_int_equal(got, 0);
+    assert_int_equal(sandbox.error.status, FRIT_ERROR_COMPILER);
+    assert_mentions(sandbox.error.message, message);
+    assert_int_equal(files_in(sandbox.cache), 0);
+}
+
+static void a_failing_compiler_is_quoted_and_leaves_nothing(void **state) {
+    (void)state;
+    expect_compiler_error(answer("no_such_name"), "no_such_name");
+    expect_compiler_error(padded_answer("no_such_name", 20000), "failed with status 1:\n");
+    write_compiler("mktemp; kill -9 $$");
+    expect_compiler_error(answer("1"), "was killed by signal 9");
+    write_compiler("exit 0");
+    expect_compiler_error(answer("1"), "wrote no library");
+}
+
+static void the_host_may_ignore_its_children(void **state) {
+    (void)state;
+    signal(SIGCHLD, SIG_IGN);
+    write_compiler("cc \"$@\"; truncate --size 5000 \"$TMPDIR\"/*.so; kill -9 $$");
+    expect_compiler_error(answer("42"), "only part of one");
+    write_compiler("exec cc \"$@\"");
+    assert_int_equal(answer("42"), 42);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+/* They all inherit one end of a pipe, which closes only when the last of them has gone. */
+static void a_compiler_that_hangs_is_killed_with_its_stages(void **state) {
+    (void)state;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    setenv("FRIT_COMPILER_TIMEOUT", "1", 1);
+    write_compiler("trap '' TERM; mktemp; (sleep 300; true) & sleep 300; true");
+    expect_compiler_error(padded_answer("1", 20000), "stopped after 1 s; FRIT_COMPILER_TIMEOUT");
+    close(ends[1]);
+    assert_int_equal(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, 100000), 1);
+    close(ends[0]);
+
+    setenv("FRIT_COMPILER_TIMEOUT", "soon", 1);
+    assert_int_equal(answer("1"), 0);
+    assert_mentions(sandbox.error.message, "FRIT_COMPILER_TIMEOUT must be a number from 1");
+}
+
+/* ---- Damage and trust ---- */
+
+static void expect_rebuilt(void) {
+    new_calls();
+    assert_int_equal(answer("42"), 42);
+    assert_int_equal(new_calls(), 1);
+}
+
+static void flip_bit(const char *path, off_t offset) {
+    int descriptor = open(path, O_RDWR);
+    char byte = 0;
+    assert_int_equal(pread(descriptor, &byte, 1, offset), 1);
+    byte ^= 1;
+    assert_int_equal(pwrite(descriptor, &byte, 1, offset), 1);
+    close(descriptor);
+}
+
+static void a_damaged_entry_is_rebuilt(void **state) {
+    (void)state;
+    answer("42");
+    const char *entry = loaded;
+    const off_t size = status_of(entry).st_size;
+    const off_t lengths[] = {0, 5, 4096, size - 1, size + 1, (off_t)1 << 32};
+    for (int i = 0; i < FRIT_COUNT(lengths); i++) {
+        assert_int_equal(truncate(entry, lengths[i]), 0);
+        expect_rebuilt();
+    }
+    const off_t offsets[] = {0, size / 2, size - 1};
+    for (int i = 0; i < FRIT_COUNT(offsets); i++) {
+        flip_bit(entry, offsets[i]);
+        expect_rebuilt();
+    }
+    answer("43");
+    assert_int_equal(rename(loaded, entry), 0);
+    expect_rebuilt();
+    assert_true(remove(entry) == 0 && mkfifo(entry, 0600) == 0);
+    expect_rebuilt();
+    assert_true(remove(entry) == 0 && mkdir(entry, 0700) == 0);
+    expect_rebuilt();
+}
+
+/* Moves the only entry with this extension out of the cache, and returns where it was. */
+static const char *take_out(const char *extension, const char *name) {
+    glob_t found;
+    assert_int_equal(
+        glob(frit_format(sandbox.arena, "%s/*.%s", sandbox.cache, extension), 0, NULL, &found), 0);
+    assert_int_equal(found.gl_pathc, 1);
+    const char *path = frit_format(sandbox.arena, "%s", found.gl_pathv[0]);
+    globfree(&found);
+    assert_int_equal(rename(path, in_sandbox(name)), 0);
+    return path;
+}
+
+static void a_note_leads_only_to_its_own_whole_entry(void **state) {
+    (void)state;
+    assert_true(one_plus(10) == 11);
+    const char *entry = take_out("so", "library");
+    take_out("note", "note of 10");
+    assert_int_equal(rename(in_sandbox("library"), entry), 0);
+    assert_true(one_plus(20) == 21);
+    assert_int_equal(rename(in_sandbox("note of 10"), take_out("note", "note of 20")), 0);
+    assert_true(one_plus(20) == 21 && one_plus(10) == 11);
+    assert_int_equal(new_calls(), 2);
+
+    assert_int_equal(truncate(entry, 4096), 0);
+    assert_true(one_plus(10) == 11);
+    assert_int_equal(new_calls(), 1);
+    write_compiler("exec cc \"$@\" # another");
+    assert_true(one_plus(10) == 11);
+    assert_int_equal(new_calls(), 1);
+}
+
+static void what_others_can_write_is_not_loaded(void **state) {
+    (void)state;
+    const char *cache = sandbox.cache;
+    answer("42");
+    assert_int_equal(chmod(loaded, 0620), 0);
+    expect_rebuilt();
+    assert_int_equal(rename(loaded, in_sandbox("elsewhere")), 0);
+    assert_int_equal(symlink(in_sandbox("elsewhere"), loaded), 0);
+    expect_rebuilt();
+    assert_int_equal(chmod(cache, 0755), 0);
+    assert_true(answer("42") == 42 && new_calls() == 0);
+    assert_int_equal(chmod(cache, 0757), 0);
+    assert_int_equal(answer("42"), 0);
+    assert_int_equal(sandbox.error.status, FRIT_ERROR_FILE);
+    assert_mentions(sandbox.error.message, "other users can write to it");
+
+    /* Only root can give a folder away, and anyone else finds "/" in other hands. */
+    assert_int_equal(chmod(cache, 0700), 0);
+    assert_int_equal(geteuid() == 0 ? chown(cache, 1, 1) : setenv("FRIT_CACHE_DIR", "/", 1), 0);
+    assert_int_equal(answer("42"), 0);
+    assert_mentions(sandbox.error.message, "another user owns it");
+}
+
+static void the_folder_follows_the_environment(void **state) {
+    (void)state;
+    setenv("FRIT_CACHE_DIR", in_sandbox("compiler"), 1);
+    assert_int_equal(answer("1"), 0);
+    assert_mentions(sandbox.error.message, "it is not a folder");
+    setenv("FRIT_CACHE_DIR", "", 1);
+    setenv("XDG_CACHE_HOME", in_sandbox("xdg"), 1);
+    setenv("HOME", in_sandbox("home"), 1);
+    answer("1");
+    assert_mentions(loaded, "/xdg/frit/");
+    unsetenv("XDG_CACHE_HOME");
+    answer("1");
+    assert_mentions(loaded, "/home/.cache/frit/");
+    setenv("TMPDIR", in_sandbox("absent"), 1);
+    assert_true(answer("1") == 1 && answer("2") == 0);
+    assert_mentions(sandbox.error.message, "TMPDIR can name another folder");
+    unsetenv("HOME");
+    assert_int_equal(answer("1"), 0);
+    assert_mentions(sandbox.error.message, "set FRIT_CACHE_DIR");
+}
+
+/* ---- Many processes ---- */
+
+enum { PROCESSES = 8 };
+
+static bool gets_its_sums(int number) {
+    return one_plus(number % 2) == (float)(1 + number % 2) && one_plus(5) == 6;
+}
+
+static void run_processes(bool while_clearing) {
+    for (int i = 0; i < PROCESSES; i++)
+        if (fork() == 0) _exit(!gets_its_sums(i));
+    for (int ended = 0, status; ended < PROCESSES;) {
+        frit_options *options = frit_options_new();
+        if (while_clearing) assert_int_equal(frit_cache_clear(options), FRIT_OK);
+        frit_options_free(options);
+        pid_t child = waitpid(-1, &status, while_clearing ? WNOHANG : 0);
+        assert_true(child == 0 || (child > 0 && status == 0));
+        ended += child > 0;
+        usleep(200);
+    }
+    assert_int_equal(files_in(sandbox.temporary), 0);
+}
+
+static void processes_can_fill_the_cache_at_once(void **state) {
+    (void)state;
+    run_processes(false);
+    assert_int_equal(files_in(sandbox.cache), 6); /* three programs, each with its note */
+    new_calls();
+    assert_true(gets_its_sums(0) && gets_its_sums(1));
+    assert_int_equal(new_calls(), 0);
+}
+
+static void the_cache_can_be_cleared_while_processes_fill_it(void **state) {
+    (void)state;
+    run_processes(true);
+}
+
+/* ---- Size ---- */
+
+/* A library of about 300 KiB, three of which fit in a MiB. */
+static const char *large_entry(int number) {
+    frit_code code = {.prelude = ""};
+    FRIT_PUSH(sandbox.arena, &code.parts,
+              frit_format(sandbox.arena, "char large[300000] = {%d};" ANSWER "{ return *large; }",
+                          number));
+    setenv("CC", "cc -Wl,-z,max-page-size=4096", 1);
+    assert_int_equal(answer_of(code), number);
+    return loaded;
+}
+
+static void set_time(const char *path, time_t seconds) {
+    const struct timespec times[] = {{.tv_sec = seconds}, {.tv_sec = seconds}};
+    assert_int_equal(utimensat(AT_FDCWD, path, times, 0), 0);
+}
+
+static void what_was_used_longest_ago_makes_room(void **state) {
+    (void)state;
+    setenv("FRIT_CACHE_MIB", "1", 1);
+    const char *entries[5];
+    for (int i = 1; i <= 3; i++) set_time(entries[i] = large_entry(i), i);
+    large_entry(1);
+    entries[4] = large_entry(4);
+    for (int i = 1; i <= 4; i++) assert_int_equal(status_of(entries[i]).st_size > 0, i != 2);
+
+    setenv("FRIT_CACHE_MIB", "0", 1);
+    assert_true(one_plus(1) == 2);
+    assert_int_equal(files_in(sandbox.cache), 0);
+    setenv("FRIT_CACHE_MIB", "1G", 1);
+    assert_true(one_plus(1) == -1);
+    assert_mentions(sandbox.error.message, "FRIT_CACHE_MIB must be a number from 0");
+}
+
+static void clearing_takes_entries_and_drafts_and_nothing_else(void **state) {
+    (void)state;
+    frit_options *options = frit_options_new();
+    const char *folder;
+    int64_t entries, bytes, limit;
+    assert_int_equal(frit_cache_clear(options), FRIT_OK);
+    assert_int_equal(frit_cache_measure(options, &folder, &entries, &bytes, &limit), FRIT_OK);
+    assert_string_equal(folder, sandbox.cache);
+    assert_true(entries == 0 && bytes == 0 && limit == 256 << 20);
+    assert_int_equal(status_of(sandbox.cache).st_mode, 0);
+
+    answer("42");
+    assert_int_equal(truncate(loaded, 5000), 0);
+    write_file(frit_format(sandbox.arena, "%s.draft", loaded), "");
+    write_file(frit_format(sandbox.arena, "%s/frit-mine.so", sandbox.cache), "the user's");
+    frit_cache_measure(options, NULL, &entries, &bytes, NULL);
+    assert_true(entries == 2 && bytes == 3 * 4096);
+    assert_int_equal(frit_cache_clear(options), FRIT_OK);
+    assert_int_equal(files_in(sandbox.cache), 1);
+
+    assert_int_equal(chmod(sandbox.cache, 0777), 0);
+    assert_int_equal(frit_cache_clear(options), FRIT_ERROR_FILE);
+    assert_mentions(frit_options_error(options), "other users can write to it");
+    assert_int_equal(frit_cache_measure(NULL, &folder, NULL, NULL, NULL), FRIT_ERROR_ARGUMENT);
+    frit_options_free(options);
+}
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_warm_start_spawns_nothing),
-        TEST(the_key_covers_source_flags_and_compiler),
-        TEST(large_code_is_compiled_in_units),
-        TEST(much_code_that_runs_once_is_optimized_less),
-        TEST(a_damaged_entry_is_rebuilt),
-        TEST(what_others_can_write_is_not_loaded),
-        TEST(the_folder_follows_the_environment),
-        TEST(a_failing_compiler_is_quoted_and_leaves_nothing),
-        TEST(the_host_may_ignore_its_children),
-        TEST(processes_can_fill_the_cache_at_once),
-        TEST(a_missing_compiler_names_the_cure),
-        TEST(code_does_not_depend_on_weights),
-        TEST(a_note_leads_only_to_a_whole_entry_of_the_same_compiler),
-        TEST(an_identity_covers_all_that_shapes_the_code),
+        SANDBOXED(a_warm_start_spawns_nothing),
+        SANDBOXED(the_key_covers_source_flags_and_compiler),
+        SANDBOXED(code_does_not_depend_on_weights),
+        SANDBOXED(an_identity_covers_all_that_shapes_the_code),
+        SANDBOXED(large_code_is_compiled_in_units),
+        SANDBOXED(much_code_that_runs_once_is_optimized_less),
+        SANDBOXED(a_missing_compiler_names_the_cure),
+        SANDBOXED(a_failing_compiler_is_quoted_and_leaves_nothing),
+        SANDBOXED(the_host_may_ignore_its_children),
+        SANDBOXED(a_compiler_that_hangs_is_killed_with_its_stages),
+        SANDBOXED(a_damaged_entry_is_rebuilt),
+        SANDBOXED(a_note_leads_only_to_its_own_whole_entry),
+        SANDBOXED(what_others_can_write_is_not_loaded),
+        SANDBOXED(the_folder_follows_the_environment),
+        SANDBOXED(processes_can_fill_the_cache_at_once),
+        SANDBOXED(the_cache_can_be_cleared_while_processes_fill_it),
+        SANDBOXED(what_was_used_longest_ago_makes_room),
+        SANDBOXED(clearing_takes_entries_and_drafts_and_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

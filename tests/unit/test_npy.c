@@ -77,10 +77,9 @@ static void test_wrong_arguments_leave_the_file_alone(void **state) {
     assert_holds_numbers(npy);
 }
 
-static void test_a_full_disk_is_reported(void **state) {
-    assert_int_equal(frit_npy_write(*state, "/dev/full", FRIT_I16, 2, shape, numbers),
-                     FRIT_ERROR_FILE);
-    assert_string_equal(frit_npy_error(*state), "cannot write /dev/full: No space left on device");
+static void test_only_a_regular_file_is_replaced(void **state) {
+    assert_int_equal(frit_npy_write(*state, ".", FRIT_I16, 2, shape, numbers), FRIT_ERROR_FILE);
+    assert_string_equal(frit_npy_error(*state), "cannot write .: it is not a regular file");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -90,7 +89,7 @@ int main(void) {
         TEST(test_a_tensor_can_be_written_over_its_own_file),
         TEST(test_a_failed_read_leaves_no_tensor_and_does_not_stick),
         TEST(test_wrong_arguments_leave_the_file_alone),
-        TEST(test_a_full_disk_is_reported),
+        TEST(test_only_a_regular_file_is_replaced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
  * are read. */
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,12 +34,11 @@ static const char *folder_of(const frit_importer *importer, const char *path) {
 }
 
 static const char *resolve(const frit_importer *importer, const char *path) {
-    char *resolved = realpath(path, NULL);
-    if (!resolved)
+    char resolved[PATH_MAX];
+    if (!realpath(path, resolved))
         frit_graph_fail(importer->graph, FRIT_ERROR_FILE, "cannot read its external data in %s: %s",
                         frit_onnx_quote(importer, path), strerror(errno));
-    frit_arena_defer(importer->scratch, free, resolved);
-    return resolved;
+    return frit_format(importer->scratch, "%s", resolved);
 }
 
 static bool is_inside(const char *path, const char *folder) {

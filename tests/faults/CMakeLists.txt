@@ -1,0 +1,12 @@
+# A test in which the linker puts __wrap_NAME in the place of each function that is named.
+function(frit_add_fault_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;WRAP")
+  add_executable(${name} ${name}.c ${test_SOURCES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  list(TRANSFORM test_WRAP PREPEND LINKER:--wrap=)
+  target_link_options(${name} PRIVATE ${test_WRAP})
+  target_link_libraries(${name} PRIVATE frit_testing)
+  frit_add_test(${name} ${name})
+endfunction()
+
+frit_add_fault_test(test_disk WRAP mkdir mkostemp write fsync rename dlopen)
