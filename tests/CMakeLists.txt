@@ -41,6 +41,8 @@ if(differential)
   add_subdirectory(differential)
 endif()
 
+add_subdirectory(faults)
+
 add_executable(dense ../examples/dense.c)
 target_link_libraries(dense PRIVATE frit::frit)
 
