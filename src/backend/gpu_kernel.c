@@ -7,7 +7,7 @@
 typedef struct interface {
     frit_text parameters, opening; /* of the kernel */
     frit_text addresses, numbers;  /* that its launch passes */
-    int address_count;
+    int address_count, number_count;
 } interface;
 
 static void add_address(interface *face, const char *kind, const char *type, const char *name,
@@ -34,9 +34,9 @@ static void add_buffer(interface *face, frit_kernel_source *source, frit_functio
                 frit_format(entry->text.arena, "b%d", number), frit_c_pass(source, entry, buffer));
 }
 
-/* Kernels are queued before it is known that an earlier one has faulted, so each one asks. */
 static void write_body(frit_function *function, const frit_kernel *kernel) {
-    if (function->module->can_fault) frit_c_line(function, "if (status[0]) return;");
+    if (kernel->heeds_faults && function->module->can_fault)
+        frit_c_line(function, "if (status[0]) return;");
     if (!frit_expr_is_constant(kernel->row))
         frit_c_line(function, "const int64_t i%d = GROUP;", kernel->row->tag);
     frit_c_line(function, "const int64_t i%d = THREAD;", kernel->thread->tag);
@@ -45,21 +45,34 @@ static void write_body(frit_function *function, const frit_kernel *kernel) {
     if (function->has_barrier) frit_c_line(function, "LAST_BARRIER;");
 }
 
+static void add_number(interface *face, const char *name, const char *value) {
+    frit_text_print(&face->parameters, ",\n    int64_t %s", name);
+    frit_text_print(&face->numbers, "%s, ", value);
+    face->number_count++;
+}
+
+/* The last line before the launch is the head of a loop. */
+static void repeat_launch(interface *face, frit_function *entry, frit_expr counter) {
+    frit_c_line(entry, "for (int64_t launch = 0; launch < %s; launch++)",
+                frit_c_lone_value(entry, counter->extent));
+    add_number(face, frit_format(entry->text.arena, "i%d", counter->tag), "launch");
+}
+
 frit_kernel_source frit_gpu_kernel(frit_prelude *host, frit_prelude *device,
                                    const frit_module *module, const frit_kernel *kernel) {
     frit_arena *arena = module->arena;
     frit_function loops = frit_function_new(device, module),
                   entry = frit_function_new(host, module);
-    interface face = {{.arena = arena}, {.arena = arena}, {.arena = arena}, {.arena = arena}, 0};
+    interface face = {{.arena = arena}, {.arena = arena}, {.arena = arena}, {.arena = arena}, 0, 0};
     frit_kernel_source source = {0};
     write_body(&loops, kernel);
     add_address(&face, "BUFFER", "int64_t", "status", "call->gpu->status");
     for (int i = 0; i < loops.buffers.count; i++)
         add_buffer(&face, &source, &entry, loops.buffers.items[i], i);
-    for (int i = 0; i < loops.numbers.count; i++) {
-        frit_text_print(&face.parameters, ",\n    int64_t n%d", i);
-        frit_text_print(&face.numbers, "%s, ", frit_c_lone_value(&entry, loops.numbers.items[i]));
-    }
+    for (int i = 0; i < loops.numbers.count; i++)
+        add_number(&face, frit_format(arena, "n%d", i),
+                   frit_c_lone_value(&entry, loops.numbers.items[i]));
+    if (kernel->launch && kernel->launch->extent) repeat_launch(&face, &entry, kernel->launch);
     int threads = (int)kernel->thread->extent->number.integer;
     source.qualifier = frit_format(arena, "KERNEL(%d) ", threads);
     source.loops = frit_format(arena, "%s) {\n%s%s", face.parameters.bytes, face.opening.bytes,
@@ -67,7 +80,7 @@ frit_kernel_source frit_gpu_kernel(frit_prelude *host, frit_prelude *device,
     source.offsets = frit_text_string(&entry.text);
     source.passed =
         frit_format(arena, "%d, last, %d, %d,\n        (void *[]){%s}, (int64_t[]){%s0}", threads,
-                    face.address_count, loops.numbers.count, face.addresses.bytes,
+                    face.address_count, face.number_count, face.addresses.bytes,
                     frit_text_string(&face.numbers));
     return source;
 }

@@ -59,7 +59,7 @@ static void write_fault(frit_function *function, const frit_statement *fault) {
     frit_c_line(function, "%s = %s;", on_gpu ? "status[1]" : "call->fault_value",
                 frit_c_lone_value(function, fault->subject));
     frit_c_line(function, "%s = %d;", on_gpu ? "status[0]" : "call->fault", fault->fault + 1);
-    frit_c_line(function, "return;");
+    if (!on_gpu) frit_c_line(function, "return;");
 }
 
 static void write_statement(frit_function *function, const frit_statement *statement) {

@@ -18,16 +18,19 @@ frit_expr frit_nest_work(const frit_plan *plan, const frit_nest *nest, int first
         frit_expr_max(each, frit_expr_index(plan->pool, 1)));
 }
 
-void frit_search_for_fault(frit_cursor cursor, const frit_nest *nest) {
+void frit_add_fault(frit_cursor cursor, const frit_nest *check, frit_expr value) {
+    cursor.module->can_fault = true;
+    frit_add_statement(
+        cursor, (frit_statement){.kind = FRIT_FAULT, .fault = check->fault, .subject = value});
+}
+
+/* The loops go in order, so that the fault is always the first. */
+static void search_for_fault(frit_cursor cursor, const frit_nest *nest) {
     cursor = frit_open_rows(cursor, 0, NULL, frit_expr_index(cursor.plan->pool, 1));
     cursor = frit_open_loops(cursor, nest->axes.count, nest->axes.items);
     cursor = frit_open_branch(
         cursor, frit_expr_unary(FRIT_SCALAR_NOT, frit_resolve(cursor.plan, nest->term)), NULL);
-    cursor.module->can_fault = true;
-    frit_add_statement(cursor,
-                       (frit_statement){.kind = FRIT_FAULT,
-                                        .fault = nest->fault,
-                                        .subject = frit_resolve(cursor.plan, nest->factor)});
+    frit_add_fault(cursor, nest, frit_resolve(cursor.plan, nest->factor));
 }
 
 static void lower_nest(frit_cursor cursor, const frit_nest *nest, int fixed) {
@@ -36,7 +39,7 @@ static void lower_nest(frit_cursor cursor, const frit_nest *nest, int fixed) {
     if (nest->kind == FRIT_NEST_PRODUCT && !frit_expr_is(skips, false))
         frit_lower_unpacked(unpacked, nest, fixed);
     switch (nest->kind) {
-    case FRIT_NEST_CHECK: frit_search_for_fault(cursor, nest); break;
+    case FRIT_NEST_CHECK: search_for_fault(cursor, nest); break;
     case FRIT_NEST_HOST: cursor.kernel->host = &nest->host; break;
     case FRIT_NEST_SORT: frit_lower_sort(cursor, nest); break;
     case FRIT_NEST_PRODUCT: frit_lower_product(cursor, nest, fixed); break;
@@ -114,7 +117,8 @@ static frit_routine lower_phase(const frit_plan *plan, frit_module *module,
             lower_nests(cursor, nests, step->nests.count, 0);
         }
         if (kernel.host) lower_regions(module, &kernel);
-        FRIT_PUSH(plan->arena, &routine.kernels, kernel);
+        for (const frit_kernel *each = &kernel; each; each = each->next)
+            FRIT_PUSH(plan->arena, &routine.kernels, *each);
     }
     return routine;
 }

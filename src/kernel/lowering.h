@@ -156,8 +156,8 @@ void frit_lower_sort(frit_cursor cursor, const frit_nest *nest);
 /* gpu/steps.c */
 void frit_lower_for_gpu(frit_cursor cursor, const frit_step *step);
 
-/* lower.c: the loops of a check, which go in order, so that its fault is always the first. */
-void frit_search_for_fault(frit_cursor cursor, const frit_nest *nest);
+/* lower.c */
+void frit_add_fault(frit_cursor cursor, const frit_nest *check, frit_expr value);
 
 /* About how many simple elements a nest's loops from `first` on amount to. */
 frit_expr frit_nest_work(const frit_plan *plan, const frit_nest *nest, int first);

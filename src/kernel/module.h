@@ -13,7 +13,7 @@ typedef enum frit_statement_kind {
     FRIT_LET,      /* fixes the counter `subject` at `begin` for the rest of the block */
     FRIT_ASSIGN,   /* computes all the values, then puts each in its place: a register or a load */
     FRIT_PREFETCH, /* the load `subject` will be wanted soon; it may lie outside its buffer */
-    FRIT_FAULT,    /* leaves the kernel, reporting `fault` and the index `subject` */
+    FRIT_FAULT,    /* reports `fault` and the index `subject`; on a CPU, it leaves the kernel */
     FRIT_BARRIER,  /* all the threads of a work group reach it, and then see each other's stores */
 } frit_statement_kind;
 
@@ -41,11 +41,16 @@ typedef struct frit_kernel {
     const struct frit_routine *regions; /* of that call */
     frit_expr row;                      /* a counter, or 0 if there is only one row */
     frit_expr rows_per_task;
-    frit_expr thread; /* on a GPU, a counter over those of the group */
     frit_block body;
     frit_expr_list registers;
     frit_expr scratch_bytes;
     bool is_crowded; /* a loop needs every register, so constants must not be kept across it */
+
+    /* On a GPU: */
+    frit_expr thread;         /* a counter over those of the group */
+    frit_expr launch;         /* a counter over its launches; or NULL for one */
+    bool heeds_faults;        /* it does nothing once one has been reported */
+    struct frit_kernel *next; /* of the same step */
 } frit_kernel;
 
 typedef struct frit_routine {

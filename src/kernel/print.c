@@ -65,6 +65,9 @@ static void print_routine(frit_text *text, const char *name, const frit_routine 
         if (kernel->thread)
             frit_text_print(text, ", on threads i%d below %s", kernel->thread->tag,
                             frit_expr_text(text->arena, kernel->thread->extent));
+        if (kernel->launch && kernel->launch->extent)
+            frit_text_print(text, ", launched for i%d below %s", kernel->launch->tag,
+                            frit_expr_text(text->arena, kernel->launch->extent));
         frit_text_print(text, "\n");
         print_block(text, &kernel->body, 2);
         frit_text_print(text, "\n");

@@ -122,6 +122,7 @@ static const char *kind_of(const frit_nest *nest) {
     case FRIT_NEST_PRODUCT: return "product";
     case FRIT_NEST_SERIAL: return "serial";
     case FRIT_NEST_SORT: return "sort";
+    case FRIT_NEST_SCAN: return "scan";
     case FRIT_NEST_CHECK: return "check";
     case FRIT_NEST_HOST: return "host";
     default:

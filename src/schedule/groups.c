@@ -39,7 +39,8 @@ int frit_loops_for_groups(const frit_plan *plan, const frit_step *earlier, const
     double rows = frit_plan_estimate(
         plan, frit_counters_size(plan->pool, loops, later->nests.items[0]->axes.items));
     double length = fmax(longest_row(plan, earlier, loops), longest_row(plan, later, loops));
-    return rows >= FRIT_ENOUGH_GROUPS || length <= SHORT_ROW ? loops : 0;
+    bool fills_device = rows >= FRIT_ENOUGH_GROUPS || length <= SHORT_ROW;
+    return fills_device && frit_steps_fit_kernel(plan, earlier, later) ? loops : 0;
 }
 
 void frit_form_group(const frit_plan *plan, frit_step *step) {

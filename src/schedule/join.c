@@ -111,7 +111,9 @@ static bool add_store(frit_scheduler *scheduler, frit_nest *nest, const frit_sta
         frit_rewrite(&rewriter, frit_expr_substitute(stage->value, where->at.count, stage->at.items,
                                                      where->at.items))};
     frit_arena_free(rewriter.done.arena);
-    if (state.failed || store.value->depth > MAX_DEPTH) return false;
+    if (state.failed || store.value->depth > MAX_DEPTH ||
+        !frit_store_fits_kernel(scheduler->plan, nest, &store))
+        return false;
     if (!stage->layout_is_free && !stores_in_order(scheduler->plan, nest, &store)) return false;
     for (int i = 0; i < where->at.count && stage->layout_is_free; i++)
         buffer->order[i] = where->order[i];

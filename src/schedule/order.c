@@ -1,5 +1,5 @@
-/* Nests for the ops that meet their elements in order: scatter, scan and argsort. Each line along
- * the axis belongs to one thread, so that the order holds.
+/* Nests for the ops that meet their elements in order: scatter, scan and argsort. On a CPU, each
+ * line along the axis belongs to one thread, so that the order holds.
  *
  * They write their result as a part of itself. Nothing follows a part or shares its loops, and none
  * could: an element is not final when it is first written. */
@@ -103,10 +103,30 @@ static void add_scatter(frit_scheduler *scheduler, const frit_node *node) {
     found.at.items[axis] = frit_position_of(frit_element(scheduler, node->operands[1], &which),
                                             node->results->type.shape[axis]);
     found.at = frit_reshaped_at(node->results, &found.at, kept);
+    found.nest.combine = frit_combiner_named(node->attributes.combine);
     /* As the term, this load also keeps a scatter that only sets behind the copy. */
     found.nest.term = load_whole(&found, &found.at, frit_expr_bool(scheduler->pool, true));
     finish(scheduler, &found,
            combined(node, found.nest.term, frit_element(scheduler, node->operands[2], &update)));
+}
+
+/* Regrouping changes how floats round, and in a product, whether 0 meets an infinity. */
+static bool may_regroup(const frit_plan *plan, frit_primitive combine, frit_dtype dtype) {
+    if (!frit_dtype_is(dtype, FRIT_FLOATS)) return true;
+    return combine != FRIT_OP_MUL && (combine != FRIT_OP_ADD || !plan->settings.strict);
+}
+
+/* Whether a GPU does better with several threads to a line. */
+static bool shares_lines(const frit_plan *plan, const lines *found, const frit_node *node) {
+    enum { SHORT_LINE = 16 };
+    int64_t axis = node->attributes.axis;
+    const frit_axes *others = &found->nest.axes;
+    if (!frit_is_for_gpu(plan) || found->whole->shape.items[axis]->range.max <= SHORT_LINE ||
+        !may_regroup(plan, frit_combiner_named(node->attributes.combine), found->whole->dtype))
+        return false;
+    return axis == found->at.count - 1 ||
+           frit_counters_size(plan->pool, others->count, others->items)->range.min <
+               FRIT_ENOUGH_THREADS;
 }
 
 static void add_scan(frit_scheduler *scheduler, const frit_node *node) {
@@ -116,6 +136,14 @@ static void add_scan(frit_scheduler *scheduler, const frit_node *node) {
     frit_axes before = found.at;
     before.items[node->attributes.axis] = frit_expr_plus(along, -1);
     frit_expr x = frit_element(scheduler, node->operands[0], &found.at);
+    if (shares_lines(scheduler->plan, &found, node)) {
+        found.nest.kind = FRIT_NEST_SCAN;
+        found.nest.combine = frit_combiner_named(node->attributes.combine);
+        found.nest.term = x;
+        finish(scheduler, &found,
+               found.nest.total = frit_expr_register(scheduler->pool, 0, x->dtype, 1));
+        return;
+    }
     finish(scheduler, &found,
            frit_expr_select(is_later, combined(node, load_whole(&found, &before, is_later), x), x));
 }

@@ -92,6 +92,7 @@ typedef enum frit_nest_kind {
                           stored */
     FRIT_NEST_SORT,  /* at each place of its one reduced axis, total = where that rank of `term` is
                       */
+    FRIT_NEST_SCAN,  /* for a GPU: likewise, total = `term` combined up to there, in any groups */
     FRIT_NEST_CHECK, /* faults, reporting `factor`, at the first place where `term` is false */
     FRIT_NEST_HOST,  /* has no loops: the host or the driver does `host` */
 } frit_nest_kind;
@@ -112,6 +113,8 @@ typedef struct frit_tile {
 
 /* On a GPU, a work group is a square of threads with this side, and each has one tile. */
 enum { FRIT_GROUP_SIDE = 16 };
+
+enum { FRIT_ENOUGH_THREADS = 32768 }; /* to fill a GPU */
 
 /* The outer loops that a nest has in common with the one before it in its step. */
 typedef struct frit_sharing {

@@ -64,7 +64,7 @@ static void print_head(frit_listing *listing, const frit_nest *nest) {
         frit_text_print(text, "    fault %d unless %s\n", nest->fault, term);
         return;
     }
-    frit_text_print(text, "    r0 = %s over",
+    frit_text_print(text, "    r0 = %s%s over", nest->kind == FRIT_NEST_SCAN ? "running " : "",
                     nest->kind == FRIT_NEST_SORT ? "argsort" : frit_ops[nest->combine].name);
     print_counters(text, &nest->reduced);
     frit_text_print(text, " of %s", term);

@@ -185,6 +185,11 @@ void frit_place_on_chip(const frit_plan *plan, const frit_step *step);
 frit_tile frit_choose_group_tile(const frit_plan *plan, frit_dtype dtype, frit_expr batch,
                                  frit_expr rows, frit_expr columns);
 
+/* parameters.c: these keep the tensors of a GPU's kernel few enough. */
+void frit_store_crowded_values(frit_scheduler *scheduler);
+bool frit_store_fits_kernel(const frit_plan *plan, const frit_nest *nest, const frit_store *store);
+bool frit_steps_fit_kernel(const frit_plan *plan, const frit_step *earlier, const frit_step *later);
+
 /* sequence.c */
 void frit_order_steps(frit_scheduler *scheduler);
 

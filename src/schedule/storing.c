@@ -316,5 +316,6 @@ void frit_choose_stored(frit_scheduler *scheduler) {
     gather_facts(scheduler);
     walk_from_outputs(scheduler, records);
     walk_from_inputs(scheduler, records);
+    frit_store_crowded_values(scheduler);
     frit_arena_free(arena);
 }

@@ -279,6 +279,14 @@ static bound bound_sum(frit_dtype dtype, terms x) {
     return finish_sum(dtype, total, x.count);
 }
 
+void bound_regrouped_sums(frit_dtype dtype, terms x, bound *sums) {
+    sum total = {.whole = true};
+    for (int64_t i = 0; i < x.count; i++) {
+        add_product(&total, term(x, i), bound_exactly(1));
+        sums[x.places[i]] = bound_either(sums[x.places[i]], finish_sum(dtype, total, i + 1));
+    }
+}
+
 /* ---- Other reductions ---- */
 
 /* Known unless, in some order, a partial product overflows. One that underflows is off by the

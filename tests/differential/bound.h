@@ -39,6 +39,9 @@ typedef struct terms {
 } terms;
 
 bound bound_reduction(frit_primitive op, frit_dtype dtype, terms x);
+/* Widens the bound of each running sum, at its last term's place, to allow for any grouping. */
+void bound_regrouped_sums(frit_dtype dtype, terms x, bound *sums);
+
 bound bound_dot(frit_dtype dtype, terms x, terms y);
 
 #endif

@@ -14,6 +14,7 @@
 typedef struct oracle {
     frit_evaluation evaluation;
     bool strict;
+    bool regroups; /* the terms of a running sum */
 } oracle;
 
 static bool is_float(const answer *a) {
@@ -145,8 +146,8 @@ static void bound_scatter(const oracle *o, frit_arena *scratch, const frit_node 
 }
 
 /* A line has one sorted order only if none of its keys is in doubt. */
-static void bound_lines(frit_arena *scratch, const frit_node *node, const answer *x,
-                        const answer *result) {
+static void bound_lines(const oracle *o, frit_arena *scratch, const frit_node *node,
+                        const answer *x, const answer *result) {
     frit_tensor places = places_of(scratch, &x->tensor, 0);
     frit_rows rows = frit_rows_arrange(scratch, &places, (frit_integers){0},
                                        (frit_integers){1, &node->attributes.axis});
@@ -160,6 +161,10 @@ static void bound_lines(frit_arena *scratch, const frit_node *node, const answer
                 : i == 0
                     ? x->bounds[line[0]]
                     : bound_combined(node, result, result->bounds[line[i - 1]], x->bounds[line[i]]);
+        if (o->regroups && node->op == FRIT_OP_SCAN && is_float(x) &&
+            frit_combiner_named(node->attributes.combine) == FRIT_OP_ADD)
+            bound_regrouped_sums(frit_dtypes[x->tensor.dtype].wide,
+                                 (terms){x->bounds, line, rows.length}, result->bounds);
     }
 }
 
@@ -223,7 +228,7 @@ static void bound_result(const oracle *o, const frit_node *node, const answer *o
     case FRIT_FAMILY_GATHER: bound_movement(o, scratch, node, operands, result); break;
     case FRIT_FAMILY_SCATTER: bound_scatter(o, scratch, node, operands, result); break;
     case FRIT_FAMILY_SCAN:
-    case FRIT_FAMILY_SORT: bound_lines(scratch, node, operands, result); break;
+    case FRIT_FAMILY_SORT: bound_lines(o, scratch, node, operands, result); break;
     case FRIT_FAMILY_REDUCE: bound_reduce(scratch, node, operands, result); break;
     case FRIT_FAMILY_CONTRACT: bound_contract(scratch, node, operands, result); break;
     default: break;
@@ -383,8 +388,9 @@ static void check_splitting(const oracle *o, const frit_graph *graph, const frit
 }
 
 answer *oracle_answers(frit_arena *arena, const frit_graph *graph, const int64_t *sizes,
-                       const frit_tensor *inputs, bool strict) {
-    oracle o = {{.arena = arena, .sizes = sizes}, strict};
+                       const frit_tensor *inputs, const frit_settings *settings) {
+    bool on_gpu = settings->target && frit_target_is_gpu(settings->target);
+    oracle o = {{.arena = arena, .sizes = sizes}, settings->strict, on_gpu && !settings->strict};
     answer *given = FRIT_NEW(arena, answer, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++)
         given[i] = exact_answer(arena, as_pairs(inputs[i]));

@@ -4,6 +4,7 @@
 
 #include "bound.h"
 #include "graph/graph.h"
+#include "target/settings.h"
 
 typedef struct answer {
     frit_tensor tensor;
@@ -14,7 +15,7 @@ typedef struct answer {
 
 /* One for each output and then for each input, in the arena; that of an input if it is written. */
 answer *oracle_answers(frit_arena *arena, const frit_graph *graph, const int64_t *sizes,
-                       const frit_tensor *inputs, bool strict);
+                       const frit_tensor *inputs, const frit_settings *settings);
 
 /* The first element of `actual` that the answer does not allow, or -1. */
 int64_t answer_first_miss(const answer *expected, const frit_tensor *actual);

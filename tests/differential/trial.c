@@ -156,7 +156,7 @@ static void judge_outputs(round_state *r, const trial *t, findings *found) {
     const frit_graph *graph = r->batch->graph;
     const frit_tensor *alone = run_on(r, 1), *shared = run_on(r, 3);
     answer *expected =
-        oracle_answers(r->arena, graph, r->request.sizes, r->request.inputs, t->settings.strict);
+        oracle_answers(r->arena, graph, r->request.sizes, r->request.inputs, &t->settings);
     for (int i = 0, input = -graph->outputs.count; input < graph->inputs.count; i++, input++) {
         if (input >= 0 && !frit_last_write(graph->inputs.items[input].value)) continue;
         const char *name = (input < 0 ? graph->outputs.items[i] : graph->inputs.items[input]).name;

@@ -4,8 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
-from ctypes.util import find_library
 from pathlib import Path
 
 import ml_dtypes
@@ -13,13 +11,18 @@ import numpy as np
 import pytest
 from batches import Batch
 from command import call, refusal
+from gpus import build_cubins, with_nvrtc
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 import frit
 
 ROOT = Path(__file__).parents[2]
-SIZES = ({"n": 1, "m": 1}, {"n": 37, "m": 5}, {"n": 1030, "m": 70})
+SIZES = (
+    {"n": 1, "m": 1, "long": 1},
+    {"n": 37, "m": 5, "long": 4096},
+    {"n": 1030, "m": 70, "long": 20011},
+)
 
 
 def whole(batch, *shape, dtype=np.float32):
@@ -43,8 +46,8 @@ def scattered(x, indices, updates):
 
 
 def replaced(x, indices, updates):
-    for index, update in zip(indices, updates, strict=True):
-        x[index] = update
+    for place, index in np.ndenumerate(indices):
+        x[index] = updates[place]
     return x
 
 
@@ -90,23 +93,122 @@ def products():
     return batch
 
 
-def orders():
+def sorts():
     batch = Batch()
-    for shape in [(3, "n"), ("m", 100)]:
+    for shape in [(3, "n"), ("m", 100), ("m", 1024), (2, 2048), (1, 9001)]:
         batch.case("argsort", [whole(batch, *shape)], "axis=1", lambda x: x.argsort(1, stable=True))
-    batch.case("scan", [whole(batch, "n", "m")], "axis=0 combine=add", lambda x: x.cumsum(0))
-    operands = [whole(batch, 50, 6), batch.integers(-50, 50, 600), whole(batch, 600, 6)]
-    batch.case("scatter", operands, "axis=0 combine=add", scattered)
-    batch.case("scatter", operands, "axis=0", replaced)
+    batch.case("argsort", [batch.floats("long", 2)], "axis=0", lambda x: x.argsort(0, stable=True))
+    batch.case("top_k", [whole(batch, "long")], "k=1", lambda x: ([x.max()], [x.argmax()]), 2)
     return batch
 
 
-FAMILIES = [maps, reductions, products, orders]
+def scatters():
+    """Their floats are not whole, so that the order of the updates shows."""
+    batch = Batch()
+    for rows, indices, line in [
+        (50, [600], [6]),
+        (9, [20], ["m"]),
+        (5000, [2, "n"], [40]),
+        (3000, ["long"], []),
+        (2, [40], [33000]),
+    ]:
+        x, updates = batch.floats(rows, *line), batch.floats(*indices, *line)
+        operands = [x, batch.integers(-rows, rows, *indices), updates]
+        batch.case("scatter", operands, "axis=0 combine=add", scattered)
+        batch.case("scatter", operands, "axis=0", replaced)
+    operands = [batch.floats("m", 7), batch.integers(0, 7, 90), batch.floats("m", 90)]
+    batch.case("scatter", operands, "axis=1 combine=add", lambda x, i, u: scattered(x.T, i, u.T).T)
+    return batch
+
+
+def scans():
+    batch = Batch()
+    for shape, axis in [
+        (("n", "m"), 0),
+        (("m", "n"), 1),
+        (("n", 17), 1),
+        (("n", 9), 1),
+        (("long",), 0),
+        (("long", 3), 0),
+        ((2, 9001), 1),
+    ]:
+        x = whole(batch, *shape)
+        batch.case("scan", [x], f"axis={axis} combine=add", lambda x, axis=axis: x.cumsum(axis))
+    odd = batch.input(np.int32, ["long"], lambda shape: 2 * batch.random.integers(0, 99, shape) + 1)
+    batch.case("scan", [odd], "combine=mul", lambda x: x.cumprod(dtype=np.int32))
+    batch.case("scan", [batch.floats("long")], "combine=max", np.maximum.accumulate)
+    rare = batch.input(bool, ["long"], lambda shape: batch.random.random(shape) > 1e-4)
+    batch.case("scan", [rare], "combine=min", np.minimum.accumulate)
+    return batch
+
+
+FAMILIES = [maps, reductions, products, sorts, scatters, scans]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_against_numpy(tmp_path, gpu, family):
     family().compare(tmp_path, gpu, SIZES)
+
+
+def load(folder, body, device):
+    (folder / "case.frit").write_text("frit 1\n" + body)
+    return frit.load(folder / "case.frit", device=device)
+
+
+def test_a_long_scan_keeps_the_order_of_its_terms(tmp_path, gpu):
+    """A tie of zeros goes to the earlier, and a sum of -0 alone is -0."""
+    body = "%x = input f32[n]\n%y = scan %x combine=max\n%z = scan %x\noutput %y\noutput %z"
+    program, x = load(tmp_path, body, gpu), np.zeros(9000, np.float32)
+    x[:5000], x[8000] = -0.0, np.nan
+    got = program.run({"x": x})
+    assert np.signbit(got["y"][:8000]).all() and np.isnan(got["y"][8000:]).all()
+    assert np.signbit(got["z"][:8000]).tolist() == [True] * 5000 + [False] * 3000
+    x = np.random.default_rng(0).standard_normal(9000, np.float32)
+    first, second = (program.run({"x": x})["z"] for _ in range(2))
+    assert first.tobytes() == second.tobytes()
+    np.testing.assert_allclose(first, x.cumsum(dtype=np.float64), atol=1e-4)
+
+
+def test_the_first_of_many_faults_is_reported(tmp_path, gpu):
+    body = """%x = input f32[3]
+        %i = input i64[n,2]
+        %j = input i64[]
+        %y = take %x, %i axis=0
+        %z = take %x, %j axis=0
+        output %y
+        output %z"""
+    program, x = load(tmp_path, body, gpu), np.float32([1, 2, 3])
+    for rows, first in (1, 1), (300, 333), (2048, 4095), (2049, 4097), (9000, 0), (9000, 12345):
+        i = np.zeros((rows, 2), np.int64)
+        assert program.run({"x": x, "i": i, "j": np.int64(2)})["z"] == 3
+        i.flat[first:] = 3 + np.arange(first, i.size)
+        with pytest.raises(IndexError, match=f"index {3 + first} is out of range"):
+            program.run({"x": x, "i": i, "j": np.int64(-7)})
+
+
+def test_any_number_of_tensors_can_meet(tmp_path, gpu):
+    """In one sum, in the stores of one loop, and in the passes over one row."""
+    count = 70 if gpu.startswith("opencl") else 520
+    lines = [f"%x{i} = input i64[n,8]" for i in range(count)] + ["%s0 = neg %x0"]
+    lines += [f"%s{i} = add %s{i - 1}, %x{i}" for i in range(1, count)]
+    lines += [f"output %s{count - 1}"]
+    for row in range(0, 66, 6):
+        lines += [f"%t{row + 1} = add %x{row}, %{f'r{row - 6}' if row else 'x0'}"]
+        lines += [f"%t{i + 1} = xor %t{i}, %x{i}" for i in range(row + 1, row + 6)]
+        lines += [f"%r{row} = sum %t{row + 6} axes=[1] keep_axes=true"]
+    for row in range(1, 67, 6):
+        lines += [f"%u{row} = xor %x0, %x{row}"]
+        lines += [f"%u{i} = add %u{i - 1}, %x{i}" for i in range(row + 1, row + 6) if i < 67]
+        lines += [f"output %u{row + 5}"]
+    x = np.random.default_rng(0).integers(0, 99, (count, 5, 8))
+    program = load(tmp_path, "\n".join([*lines, "output %r60"]), gpu)
+    got = program.run({f"x{i}": each for i, each in enumerate(x)})
+    carried = x[0]
+    for row in range(0, 66, 6):
+        mixed = np.bitwise_xor.reduce([x[row] + carried, *x[row + 1 : row + 6]])
+        carried = mixed.sum(1, keepdims=True)
+        assert (got[f"u{row + 6}"] == (x[0] ^ x[row + 1]) + x[row + 2 : row + 7].sum(0)).all()
+    assert (got["r60"] == carried).all() and (got[f"s{count - 1}"] == x[1:].sum(0) - x[0]).all()
 
 
 def show(folder, body, stage):
@@ -126,6 +228,17 @@ def test_no_kernel_needs_more_shared_memory_than_opencl_promises(tmp_path):
         lines += [f"%s{i} = sum %y{i} axes=[1] keep_axes=true", f"%y{i + 1} = div %y{i}, %s{i}"]
     for kernel in show(tmp_path, "\n".join([*lines, "output %y5"]), "source").split("\nKERNEL("):
         assert 8 * sum(map(int, re.findall(r"SHARED double b\d+\[(\d+)", kernel))) <= 32768
+
+
+def test_only_kernels_that_could_do_harm_wait_for_the_status(tmp_path):
+    body = """%x = input f32[n,64]
+        %i = input i64[9]
+        %rows = take %x, %i axis=0
+        %y = softmax %rows
+        %z = scatter %x, %i, %y axis=0
+        output %z"""
+    source = show(tmp_path, body, "source")
+    assert source.count("if (status[0])") == 2 < source.count("\nKERNEL(") - 1
 
 
 def test_an_epilogue_joins_its_product(tmp_path):
@@ -255,25 +368,10 @@ def test_the_declarations_are_those_of_cuda():
     check_declarations(source, f"-I{Path(NVCC).resolve().parents[1]}/include")
 
 
-BUILD_CUBINS = """
-import ctypes, sys, frit
-driver = ctypes.CDLL(sys.argv[1])
-ctypes.c_int.in_dll(driver, "emulated_architecture").value = int(sys.argv[2])
-for path in sys.argv[3:]:
-    frit.load(path, device="cuda")
-"""
-
-
-@pytest.mark.skipif(not find_library("nvrtc"), reason="NVRTC is not installed")
-@pytest.mark.parametrize("architecture", [80, 90])
+@with_nvrtc
 def test_nvrtc_builds_every_schedule(tmp_path, emulator, architecture):
     texts = ["\n".join(["frit 1", *family().lines]) for family in FAMILIES] + [CONTROL]
     paths = [tmp_path / f"{number}.frit" for number in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
         path.write_text(text)
-    words = [emulator.folder / "libcuda.so.1", str(architecture), *paths]
-    cache = os.environ | {"FRIT_CACHE_DIR": str(tmp_path / "cache"), "LD_LIBRARY_PATH": ""}
-    subprocess.run([sys.executable, "-c", BUILD_CUBINS, *words], env=cache, check=True)
-    cubins = [path.read_bytes() for path in tmp_path.glob("cache/*.bin")]
-    assert len(cubins) == len(texts)
-    assert all(f"sm_{architecture}".encode() in cubin for cubin in cubins)
+    build_cubins(emulator, architecture, paths)

@@ -42,12 +42,14 @@ def test_scatter_applies_updates_in_order(tmp_path, device):
 
 
 @devices
-def test_scan_rounds_each_step(tmp_path, device):
-    cases = [(how, axis) for how in UFUNCS for axis in (1, 2)]
+@pytest.mark.parametrize("strict", [True, False])
+def test_scan_rounds_each_step(tmp_path, device, strict, pytestconfig):
+    regroups = device == "cpu" and pytestconfig.getoption("gpu") and not strict
+    cases = [(how, axis) for how in UFUNCS for axis in (1, 2) if how != "add" or not regroups]
     lines = ["%x = input f32[a,n,b]"]
     for how, axis in cases:
         lines += [f"%{how}{axis} = scan %x axis={axis} combine={how}", f"output %{how}{axis}"]
-    program = load(tmp_path, device, lines)
+    program = load(tmp_path, device, lines, strict=strict)
     for shape in SHAPES:
         x = floats(shape)
         x.flat[200::211] = np.nan

@@ -22,15 +22,15 @@ bool frit_reads_along(frit_arena *arena, frit_expr a, frit_expr axis) {
 }
 
 /* A region's inputs and outputs may be slices, which start anywhere. */
-static bool starts_aligned(const frit_plan *plan, frit_expr load) {
-    frit_storage storage = frit_plan_buffer_of(plan, load)->storage;
+static bool starts_aligned(const frit_plan *plan, const frit_module *module, frit_expr load) {
+    frit_storage storage = module->buffers.items[load->tag]->storage;
     return !plan->owner || (storage != FRIT_IN_INPUT && storage != FRIT_IN_OUTPUT);
 }
 
 /* The vector that holds a load's lanes, or NULL. */
 static frit_expr vector_of(const frit_plan *plan, frit_expr load, frit_bundle bundle) {
     if (bundle.lanes == 1 || load->dtype == FRIT_BOOL || !frit_expr_is(load->operands[0], true) ||
-        !frit_lies_along(load, bundle.axis) || !starts_aligned(plan, load))
+        !frit_lies_along(load, bundle.axis) || !starts_aligned(plan, bundle.module, load))
         return NULL;
     frit_expr first = frit_expr_times(bundle.number, bundle.lanes),
               address = frit_expr_substitute(load->operands[1], 1, &bundle.axis, &first);
@@ -63,7 +63,7 @@ static bool pays(const frit_plan *plan, frit_expr_list parts, frit_bundle bundle
 
 frit_bundle frit_choose_bundle(frit_cursor *cursor, const frit_sweep *sweep, frit_expr axis) {
     const frit_plan *plan = cursor->plan;
-    frit_bundle single = {axis, axis, 1};
+    frit_bundle single = {axis, axis, 1, cursor->module};
     frit_expr elements =
         frit_expr_mul(frit_counters_size(plan->pool, sweep->axes.count, sweep->axes.items),
                       frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items));
@@ -73,7 +73,7 @@ frit_bundle frit_choose_bundle(frit_cursor *cursor, const frit_sweep *sweep, fri
     frit_expr_list parts = frit_sweep_ops(plan->arena, sweep);
     int lanes = widest_lanes(plan, parts, axis);
     frit_bundle bundle = {axis, frit_new_counter(cursor, frit_expr_over_up(axis->extent, lanes)),
-                          lanes};
+                          lanes, cursor->module};
     return axis->extent->range.max >= lanes && pays(plan, parts, bundle) ? bundle : single;
 }
 

@@ -57,8 +57,7 @@ static frit_cursor open_blocks(frit_cursor cursor, product *job) {
     }
     job->sides[0].thread = frit_expr_over(job->group.member, FRIT_GROUP_SIDE);
     job->sides[1].thread = frit_expr_modulo(job->group.member, FRIT_GROUP_SIDE);
-    return frit_open_rows(cursor, loops.count, loops.items,
-                          frit_expr_index(cursor.plan->pool, FRIT_GRAIN));
+    return frit_open_groups(cursor, &loops);
 }
 
 /* Where in the block a thread has its position number `which`. */

@@ -5,10 +5,9 @@
 #include "schedule/pointwise.h"
 
 enum {
-    TERMS_EACH = 4,       /* that a thread should have */
-    FEW_TERMS = 16,       /* which are not worth sharing */
-    MANY_RESULTS = 32768, /* which fill a GPU with a thread each */
-    FAN_IN = 16,          /* partial results that one thread combines between barriers */
+    TERMS_EACH = 4, /* that a thread should have */
+    FEW_TERMS = 16, /* which are not worth sharing */
+    FAN_IN = 16,    /* partial results that one thread combines between barriers */
 };
 
 typedef struct grid {
@@ -23,7 +22,7 @@ static grid choose_grid(const frit_plan *plan, frit_squad squad, const frit_swee
                plan, frit_counters_size(plan->pool, sweep->axes.count, sweep->axes.items));
     bool along_memory =
         frit_reads_along(plan->arena, sweep->term, sweep->reduced.items[sweep->reduced.count - 1]);
-    if (count->range.max <= FEW_TERMS || (!along_memory && results >= MANY_RESULTS))
+    if (count->range.max <= FEW_TERMS || (!along_memory && results >= FRIT_ENOUGH_THREADS))
         return (grid){squad, {frit_expr_index(plan->pool, 0), 1}, 1};
     int abreast = along_memory ? 1 : frit_threads_for(results, 1, FRIT_WARP);
     int sharing =

@@ -1,107 +1,144 @@
-/* A stable merge sort of each line by a work group, from the bottom up. In each pass, every element
- * finds its own place, by a binary search in the run that its own is merged with. */
+/* A stable merge sort, from the bottom up. In each pass, every element finds its own place, by a
+ * binary search in the run that its own is merged with. A work group sorts one piece of a line in
+ * shared memory, and each later pass is a launch with a thread for every element. */
 #include "kernel/gpu/squad.h"
 
-enum { LONGEST_ON_CHIP = 512 };
+enum { PIECE_PASSES = 10, PIECE = 1 << PIECE_PASSES };
 
 /* Keys and their positions pass back and forth between the two halves of a line's room. */
-typedef struct sort {
-    frit_squad group;
-    frit_expr along, length;
+typedef struct room {
     const frit_buffer *keys, *positions;
-    frit_expr room; /* where the line's starts */
-} sort;
+    frit_expr start, half;
+    frit_expr length; /* of what is sorted there */
+} room;
 
-static frit_expr half_for(const sort *s, frit_expr pass) {
-    return frit_expr_add(s->room, frit_expr_mul(frit_expr_modulo(pass, 2), s->length));
+typedef struct element {
+    frit_expr key, position, place;
+} element;
+
+static frit_expr address_in(const room *where, frit_expr pass, frit_expr place) {
+    frit_expr half = frit_expr_mul(frit_expr_modulo(pass, 2), where->half);
+    return frit_expr_add(frit_expr_add(where->start, half), place);
 }
 
-static frit_expr each_element(frit_cursor *cursor, const sort *s) {
-    return frit_share_out(cursor, s->group, &(frit_axes){1, {s->along}}, NULL).items[0];
+static element element_at(const room *where, frit_expr pass, frit_expr place) {
+    frit_expr address = address_in(where, pass, place);
+    return (element){frit_load_at(where->keys, address), frit_load_at(where->positions, address),
+                     place};
 }
 
-static frit_expr as_integer(frit_expr index) {
-    return frit_expr_cast(index, FRIT_I64);
+static void put(frit_cursor cursor, const room *where, frit_expr pass, element own) {
+    element to = element_at(where, pass, own.place);
+    frit_assign(cursor, to.key, own.key);
+    frit_assign(cursor, to.position, frit_expr_cast(own.position, to.position->dtype));
 }
 
-static frit_expr count_passes(const sort *s) {
-    frit_expr last = as_integer(
-        frit_expr_max(frit_expr_plus(s->length, -1), frit_expr_index(s->along->pool, 0)));
-    return frit_expr_cast(
-        frit_expr_sub(frit_expr_integer(last, 64), frit_expr_unary(FRIT_SCALAR_CLZ, last)),
-        FRIT_INDEX);
+static frit_expr count_passes(frit_expr runs) {
+    return frit_bit_length(frit_expr_max(frit_expr_plus(runs, -1), frit_expr_index(runs->pool, 0)));
 }
 
-/* Narrows [low, high) to the first key that goes after `key`. A tie goes after if `yields`. */
-static void search(frit_cursor cursor, const sort *s, frit_expr pass, frit_expr key,
-                   frit_expr yields, const frit_expr bounds[2]) {
-    frit_expr low = bounds[0], high = bounds[1], step = frit_new_counter(&cursor, pass->extent);
-    cursor =
-        frit_open_range(cursor, step, frit_expr_index(pass->pool, 0), frit_expr_plus(pass, 1), 1);
-    cursor = frit_open_branch(cursor, frit_expr_lt(low, high), NULL);
-    frit_expr middle = frit_hold(cursor, frit_expr_over(frit_expr_add(low, high), 2)),
-              other = frit_load_at(s->keys, frit_expr_add(half_for(s, pass), middle));
-    frit_expr is_before =
-        frit_expr_or(frit_expr_lt(other, key), frit_expr_and(yields, frit_expr_eq(other, key)));
-    frit_cursor after;
-    frit_assign(frit_open_branch(cursor, is_before, &after), low, frit_expr_plus(middle, 1));
-    frit_assign(after, high, middle);
-}
-
-static void merge(frit_cursor cursor, const sort *s, frit_expr pass) {
-    frit_expr one = frit_expr_integer(as_integer(pass), 1), own = each_element(&cursor, s);
-    frit_expr bit = frit_expr_binary(FRIT_SCALAR_SHIFT_LEFT, one, as_integer(pass));
-    frit_expr start = frit_expr_and(as_integer(own), frit_expr_unary(FRIT_SCALAR_NEG, bit));
-    frit_expr width = frit_hold(cursor, frit_expr_cast(bit, FRIT_INDEX)),
+/* The element that is at `own` before a pass, with its place after it. */
+static element merged(frit_cursor cursor, const room *where, frit_expr pass, frit_expr own) {
+    frit_expr width = frit_hold(cursor, frit_power_of_two(pass)),
+              bit = frit_expr_cast(width, FRIT_I64),
+              start = frit_expr_and(frit_expr_cast(own, FRIT_I64),
+                                    frit_expr_unary(FRIT_SCALAR_NEG, bit)),
               other = frit_hold(cursor, frit_expr_cast(frit_expr_xor(start, bit), FRIT_INDEX));
-    frit_expr is_right = frit_expr_lt(other, own), first = frit_expr_min(other, s->length),
-              from = frit_expr_add(half_for(s, pass), own);
-    frit_expr key = frit_hold(cursor, frit_load_at(s->keys, from)), low = frit_hold(cursor, first),
-              high = frit_hold(cursor, frit_expr_min(frit_expr_add(other, width), s->length));
-    search(cursor, s, pass, key, is_right, (frit_expr[]){low, high});
-    frit_expr place = frit_expr_add(frit_expr_select(is_right, frit_expr_sub(own, width), own),
-                                    frit_expr_sub(low, first));
-    frit_expr to = frit_expr_add(half_for(s, frit_expr_plus(pass, 1)), place);
-    frit_assign(cursor, frit_load_at(s->keys, to), key);
-    frit_assign(cursor, frit_load_at(s->positions, to), frit_load_at(s->positions, from));
+    frit_expr is_right = frit_expr_lt(other, own), first = frit_expr_min(other, where->length),
+              probe = frit_new_register(cursor, FRIT_INDEX, 1);
+    element moved = element_at(where, pass, own);
+    frit_expr key = moved.key = frit_hold(cursor, moved.key),
+              rival = element_at(where, pass, probe).key;
+    frit_expr is_before =
+        frit_expr_or(frit_expr_lt(rival, key), frit_expr_and(is_right, frit_expr_eq(rival, key)));
+    frit_expr passed = frit_search(
+        cursor, first, frit_expr_min(frit_expr_add(other, width), where->length), probe, is_before);
+    moved.place = frit_expr_add(frit_expr_select(is_right, frit_expr_sub(own, width), own),
+                                frit_expr_sub(passed, first));
+    return moved;
 }
 
-static const frit_buffer *new_room(frit_cursor cursor, const sort *s) {
-    if (s->length->range.max <= LONGEST_ON_CHIP)
-        return frit_new_shared(cursor, FRIT_I64, 2 * s->length->range.max);
-    frit_expr lines = frit_counter_extent(cursor.kernel->row);
-    return frit_new_scratch(cursor, FRIT_I64, frit_expr_times(frit_expr_mul(lines, s->length), 2));
+/* After the last pass an element's position is the result. */
+static void hand_on(frit_cursor cursor, const frit_sort *sort, const room *line, frit_expr pass,
+                    frit_expr is_sorted, element own) {
+    frit_cursor unsorted;
+    frit_assign(frit_open_branch(cursor, is_sorted, &unsorted),
+                frit_expr_substitute(sort->result, 1, &sort->along, &own.place), own.position);
+    if (line->keys) put(unsorted, line, pass, own);
+}
+
+static frit_expr each_place(frit_cursor *cursor, frit_squad group, frit_expr length) {
+    frit_expr place = frit_new_counter(cursor, length);
+    return frit_share_out(cursor, group, &(frit_axes){1, {place}}, NULL).items[0];
+}
+
+static void sort_pieces(frit_cursor cursor, const frit_sort *sort, const room *line) {
+    frit_pool *pool = cursor.plan->pool;
+    int64_t most = line->keys ? PIECE : line->length->range.max;
+    frit_squad group =
+        frit_open_group(&cursor, frit_threads_for((double)most, FRIT_WARP, FRIT_GROUP));
+    frit_expr zero = frit_expr_index(pool, 0), size = frit_expr_index(pool, PIECE),
+              piece = frit_new_counter(&cursor, frit_expr_over_up(line->length, PIECE)),
+              first = frit_expr_times(piece, PIECE);
+    frit_axes loops = sort->lines;
+    frit_axes_push(&loops, piece);
+    cursor = frit_open_groups(cursor, &loops);
+    room chip = {frit_new_shared(cursor, FRIT_I64, 2 * most),
+                 frit_new_shared(cursor, FRIT_I16, 2 * most), zero, frit_expr_index(pool, most),
+                 frit_expr_min(frit_expr_sub(line->length, first), size)};
+
+    frit_cursor inside = cursor;
+    frit_expr own = each_place(&inside, group, chip.length), at = frit_expr_add(first, own);
+    put(inside, &chip, zero,
+        (element){frit_expr_substitute(sort->key, 1, &sort->along, &at), own, own});
+    frit_add_barrier(cursor);
+
+    frit_expr passes = count_passes(chip.length),
+              pass = frit_new_counter(&cursor, frit_expr_index(pool, PIECE_PASSES));
+    frit_cursor each_pass = inside = frit_open_range(cursor, pass, zero, passes, 0);
+    own = each_place(&inside, group, chip.length);
+    put(inside, &chip, frit_expr_plus(pass, 1), merged(inside, &chip, pass, own));
+    frit_add_barrier(each_pass);
+
+    element done = element_at(&chip, passes, each_place(&cursor, group, chip.length));
+    done.position =
+        frit_expr_add(frit_expr_cast(done.position, FRIT_I64), frit_expr_cast(first, FRIT_I64));
+    done.place = frit_expr_add(first, done.place);
+    hand_on(cursor, sort, line, frit_expr_index(pool, PIECE_PASSES),
+            frit_expr_le(line->length, size), done);
+}
+
+static void merge_pieces(frit_cursor cursor, const frit_sort *sort, const room *line) {
+    cursor.kernel->launch =
+        frit_new_counter(&cursor, count_passes(frit_expr_over_up(line->length, PIECE)));
+    frit_expr pass = frit_expr_plus(cursor.kernel->launch, PIECE_PASSES),
+              next = frit_expr_plus(pass, 1);
+    frit_axes loops = sort->lines;
+    frit_axes_push(&loops, sort->along);
+    cursor = frit_open_threads(cursor, &loops);
+    hand_on(cursor, sort, line, next, frit_expr_le(line->length, frit_power_of_two(next)),
+            merged(cursor, line, pass, sort->along));
+}
+
+frit_cursor frit_sort_lines(frit_cursor cursor, const frit_sort *sort) {
+    frit_pool *pool = cursor.plan->pool;
+    frit_expr length = sort->along->extent, size = frit_expr_times(length, 2);
+    room line = {.start = frit_expr_mul(frit_flat_position(pool, &sort->lines), size),
+                 .half = length,
+                 .length = length};
+    if (length->range.max > PIECE) {
+        size = frit_expr_mul(size, frit_counters_size(pool, sort->lines.count, sort->lines.items));
+        line.keys = frit_new_scratch(cursor, FRIT_I64, size);
+        line.positions = frit_new_scratch(cursor, FRIT_I64, size);
+    }
+    sort_pieces(cursor, sort, &line);
+    if (line.keys) merge_pieces(cursor = frit_next_kernel(cursor), sort, &line);
+    return cursor;
 }
 
 void frit_group_sort(frit_cursor cursor, const frit_nest *nest) {
-    const frit_plan *plan = cursor.plan;
-    frit_expr zero = frit_expr_index(plan->pool, 0);
-    sort s = {.along = nest->reduced.items[0], .length = nest->reduced.items[0]->extent};
-    s.group = frit_open_group(&cursor,
-                              frit_threads_for((double)s.length->range.max, FRIT_WARP, FRIT_GROUP));
-    cursor = frit_open_rows(cursor, nest->axes.count, nest->axes.items,
-                            frit_expr_index(plan->pool, FRIT_GRAIN));
-    s.keys = new_room(cursor, &s);
-    s.positions = new_room(cursor, &s);
-    s.room = s.keys->storage == FRIT_IN_SHARED
-                 ? zero
-                 : frit_expr_times(frit_expr_mul(cursor.kernel->row, s.length), 2);
-
-    frit_cursor fill = cursor;
-    frit_expr own = each_element(&fill, &s), place = frit_expr_add(s.room, own);
-    frit_assign(fill, frit_load_at(s.keys, place),
-                frit_expr_substitute(frit_resolve(plan, nest->term), 1, &s.along, &own));
-    frit_assign(fill, frit_load_at(s.positions, place), as_integer(own));
-    frit_add_barrier(cursor);
-
-    frit_expr passes = count_passes(&s),
-              pass = frit_new_counter(&cursor, frit_expr_index(plan->pool, 64));
-    frit_cursor each_pass = frit_open_range(cursor, pass, zero, passes, 1);
-    merge(each_pass, &s, pass);
-    frit_add_barrier(each_pass);
-
-    own = each_element(&cursor, &s);
-    place = frit_resolve(plan, frit_store_place(nest->stores.items));
-    frit_assign(cursor, frit_expr_substitute(place, 1, &s.along, &own),
-                frit_load_at(s.positions, frit_expr_add(half_for(&s, passes), own)));
+    frit_sort_lines(cursor,
+                    &(frit_sort){nest->axes, nest->reduced.items[0],
+                                 frit_resolve(cursor.plan, nest->term),
+                                 frit_resolve(cursor.plan, frit_store_place(nest->stores.items))});
 }

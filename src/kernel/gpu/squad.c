@@ -6,6 +6,42 @@ frit_squad frit_open_group(frit_cursor *cursor, int size) {
     return (frit_squad){cursor->kernel->thread, size};
 }
 
+frit_cursor frit_next_kernel(frit_cursor cursor) {
+    frit_kernel *next = cursor.kernel->next = FRIT_NEW(cursor.plan->arena, frit_kernel, 1);
+    next->scratch_bytes = cursor.kernel->scratch_bytes;
+    next->heeds_faults = cursor.kernel->heeds_faults;
+    return (frit_cursor){cursor.plan, cursor.module, next, &next->body, FRIT_FIRST_FREE_TAG};
+}
+
+frit_cursor frit_open_groups(frit_cursor cursor, const frit_axes *loops) {
+    return frit_open_rows(cursor, loops->count, loops->items,
+                          frit_expr_index(cursor.plan->pool, FRIT_GRAIN));
+}
+
+frit_cursor frit_open_threads(frit_cursor cursor, const frit_axes *loops) {
+    frit_expr count = frit_counters_size(cursor.plan->pool, loops->count, loops->items);
+    int threads = frit_threads_for((double)count->range.max, FRIT_WARP, FRIT_GROUP / 2);
+    frit_squad group = frit_open_group(&cursor, threads);
+    frit_axes at = frit_share_out(&cursor, group, loops, NULL);
+    frit_fix_counters(cursor, loops, at);
+    return cursor;
+}
+
+void frit_fix_counters(frit_cursor cursor, const frit_axes *counters, frit_axes values) {
+    for (int i = 0; i < counters->count; i++)
+        frit_add_statement(cursor, (frit_statement){.kind = FRIT_LET,
+                                                    .subject = counters->items[i],
+                                                    .begin = values.items[i]});
+}
+
+frit_expr frit_flat_position(frit_pool *pool, const frit_axes *counters) {
+    frit_expr flat = frit_expr_index(pool, 0);
+    for (int i = 0; i < counters->count; i++)
+        flat = frit_expr_add(frit_expr_mul(flat, frit_counter_extent(counters->items[i])),
+                             counters->items[i]);
+    return flat;
+}
+
 frit_expr frit_fix_counter(frit_cursor *cursor, frit_expr value, frit_expr extent) {
     frit_expr counter = frit_new_counter(cursor, extent);
     if (frit_expr_is_constant(counter)) return counter;
@@ -21,7 +57,7 @@ frit_axes frit_share_out(frit_cursor *cursor, frit_squad squad, const frit_axes 
     frit_pool *pool = cursor->plan->pool;
     frit_expr count = frit_counters_size(pool, loops->count, loops->items);
     frit_expr turn = frit_new_counter(cursor, frit_expr_over_up(count, squad.size));
-    *cursor = frit_open_rows(*cursor, 1, &turn, frit_expr_index(pool, FRIT_GRAIN));
+    *cursor = frit_open_groups(*cursor, &(frit_axes){1, {turn}});
     frit_expr place = frit_expr_add(frit_expr_times(turn, squad.size), squad.member);
     bool is_even = frit_expr_is(frit_expr_modulo(count, squad.size), 0);
     frit_expr exists = is_even ? frit_expr_bool(pool, true) : frit_expr_lt(place, count);

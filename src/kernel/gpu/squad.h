@@ -14,6 +14,16 @@ typedef struct frit_squad {
 /* squad.c: gives the kernel its work group. */
 frit_squad frit_open_group(frit_cursor *cursor, int size);
 
+/* Goes on to another kernel of the same step, which runs next and has the same scratch. */
+frit_cursor frit_next_kernel(frit_cursor cursor);
+
+/* These give each place of some loops to a work group, or to a thread of a new kernel. */
+frit_cursor frit_open_groups(frit_cursor cursor, const frit_axes *loops);
+frit_cursor frit_open_threads(frit_cursor cursor, const frit_axes *loops);
+
+void frit_fix_counters(frit_cursor cursor, const frit_axes *counters, frit_axes values);
+frit_expr frit_flat_position(frit_pool *pool, const frit_axes *counters);
+
 /* Opens a scope with a new counter, which is fixed at a value below `extent`. */
 frit_expr frit_fix_counter(frit_cursor *cursor, frit_expr value, frit_expr extent);
 
@@ -26,12 +36,28 @@ frit_axes frit_share_out(frit_cursor *cursor, frit_squad squad, const frit_axes 
 void frit_add_barrier(frit_cursor cursor);
 const frit_buffer *frit_new_shared(frit_cursor cursor, frit_dtype dtype, int64_t elements);
 
+/* search.c: the first place in [begin, end) at which `is_before` is false, or the end. That is an
+ * expression of the register `probe`, and is true only for some first places. */
+frit_expr frit_search(frit_cursor cursor, frit_expr begin, frit_expr end, frit_expr probe,
+                      frit_expr is_before);
+frit_expr frit_bit_length(frit_expr index);
+frit_expr frit_power_of_two(frit_expr exponent);
+
+/* sort.c: `result`, a load, gets the position of each rank of the i64 `key` along each line. */
+typedef struct frit_sort {
+    frit_axes lines;
+    frit_expr along, key, result;
+} frit_sort;
+
+frit_cursor frit_sort_lines(frit_cursor cursor, const frit_sort *sort); /* in its last kernel */
+
 /* bundles.c. A thread that takes a bundle of neighbouring positions of an axis moves them to and
  * from memory as one vector, where their address is known to be a multiple of its size. */
 typedef struct frit_bundle {
     frit_expr axis;
     frit_expr number; /* a counter over the bundles */
     int lanes;
+    const frit_module *module;
 } frit_bundle;
 
 bool frit_lies_along(frit_expr load, frit_expr axis);
@@ -45,13 +71,17 @@ frit_assignments frit_bundle_stores(const frit_plan *plan, frit_assignments stor
                                     frit_bundle bundle);
 
 /* Each of these has a squad do one nest. */
+void frit_squad_sweep(frit_cursor cursor, frit_squad squad, frit_sweep sweep);
 void frit_squad_map(frit_cursor cursor, frit_squad squad, frit_sweep sweep);
 bool frit_squad_transpose(frit_cursor cursor, frit_squad squad,
                           frit_sweep sweep); /* if it is one */
 void frit_squad_reduce(frit_cursor cursor, frit_squad squad, frit_sweep sweep);
 
-/* And each of these is a whole kernel. */
+/* And each of these is a whole step. */
+void frit_group_check(frit_cursor cursor, const frit_nest *nest);
 void frit_group_product(frit_cursor cursor, const frit_nest *nest);
+void frit_group_scan(frit_cursor cursor, const frit_nest *nest);
 void frit_group_sort(frit_cursor cursor, const frit_nest *nest);
+bool frit_sorted_scatter(frit_cursor cursor, const frit_nest *nest); /* if that pays */
 
 #endif

@@ -68,8 +68,7 @@ static frit_cursor open_squares(frit_cursor cursor, const frit_sweep *sweep, tur
         frit_axes_push(&loops, square);
         job->corner[i] = frit_expr_times(square, SIDE);
     }
-    return frit_open_rows(cursor, loops.count, loops.items,
-                          frit_expr_index(cursor.plan->pool, FRIT_GRAIN));
+    return frit_open_groups(cursor, &loops);
 }
 
 bool frit_squad_transpose(frit_cursor cursor, frit_squad squad, frit_sweep sweep) {
