@@ -209,16 +209,11 @@ def test_every_op_has_a_meaning():
     )
 
 
-@every_dtype
-@pytest.mark.parametrize("device", ["reference", "cpu"])
-def test_values(tmp_path, name, device):
-    rows = [row for row in meanings.ROWS if name in row.dtypes]
-    if device == "cpu":
-        rows = rows[list(DTYPES).index(name) % min(COMPILED_STRIDE, len(rows)) :: COMPILED_STRIDE]
+def check_rows(folder, name, rows, device):
     rounds = [feeds_for(name, empty) for empty in (False, True)]
     wanted = [[list(expected(row, name, feeds)) for row in rows] for feeds in rounds]
     uses = [(row, [f"y{at}_{i}" for i in range(len(wanted[0][at]))]) for at, row in enumerate(rows)]
-    program = load(tmp_path, name, uses, device=device, strict=True)
+    program = load(folder, name, uses, device=device, strict=True)
     faults = []
     for feeds, answers in zip(rounds, wanted, strict=True):
         got = program.run({port.name: feeds[port.name] for port in program.inputs})
@@ -227,6 +222,15 @@ def test_values(tmp_path, name, device):
                 if fault := fault_in(row, got[result], want, dtype, feeds):
                     faults.append(f"`{row.text(name)}` {fault}")
     assert not faults, "\n".join(faults)
+
+
+@every_dtype
+@pytest.mark.parametrize("device", ["reference", "cpu"])
+def test_values(tmp_path, name, device):
+    rows = [row for row in meanings.ROWS if name in row.dtypes]
+    if device == "cpu":
+        rows = rows[list(DTYPES).index(name) % min(COMPILED_STRIDE, len(rows)) :: COMPILED_STRIDE]
+    check_rows(tmp_path, name, rows, device)
 
 
 @every_dtype
