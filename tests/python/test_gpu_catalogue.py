@@ -16,9 +16,9 @@ import test_every_dtype as values
 import test_halves as halves
 from command import call
 from derivative_cases import CASES, WITH_GIVEN_DERIVATIVE, WITHOUT_DERIVATIVE
+from gpu_api import options_free, options_new, set_device
 from gpus import build_cubins, with_nvrtc
 from library import bind
-from test_gpu_memory import options_free, options_new, set_device
 
 import frit
 
