@@ -41,6 +41,9 @@ FRIT_API frit_status frit_gpu_upload(frit_gpu *gpu, void *address, const void *f
 FRIT_API frit_status frit_gpu_download(frit_gpu *gpu, void *to, const void *address, size_t bytes);
 FRIT_API frit_status frit_gpu_wait(frit_gpu *gpu);
 
+/* Queues a copy between two places in the device's memory, which must not overlap in part. */
+FRIT_API frit_status frit_gpu_copy(frit_gpu *gpu, void *to, const void *from, size_t bytes);
+
 /* Queues later work on the caller's CUstream, or on the default one if that is NULL. Before a
  * context changes streams, its work on the old one must be done. A stream must last until the
  * context is freed or has another, since whoever shares its weights may wait for it. */

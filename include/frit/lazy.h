@@ -31,7 +31,7 @@ FRIT_API void frit_stream_free(frit_stream *stream);
 FRIT_API frit_status frit_stream_status(const frit_stream *stream); /* of the last failure */
 FRIT_API const char *frit_stream_error(const frit_stream *stream);
 
-/* For all that runs from now on. The plans are forgotten. */
+/* For all that runs from now on. The plans are forgotten, and idle memory on GPUs is given back. */
 FRIT_API frit_status frit_stream_set_options(frit_stream *stream, const frit_options *options);
 
 /* An op that may fault when it runs, such as `take`, asks the locator where it is being recorded,
@@ -101,6 +101,32 @@ FRIT_API frit_array *frit_record(frit_stream *stream, const char *op, int operan
 FRIT_API int frit_record_many(frit_stream *stream, const char *op, int operand_count,
                               frit_array *const *operands, const char *attributes,
                               frit_array *const **results);
+
+/* ---- Devices ----
+ *
+ * An array is on "cpu", or on a GPU as frit/gpu.h names them. An op runs where its operands are,
+ * and its results stay there. They must all be on one device, except that a GPU takes as a number
+ * an array of rank 0 on the host that does not vary.
+ *
+ * On a GPU, frit_array_data() queues the work, on CUDA's default stream, and gives an address in
+ * the device's memory. That of an array which has been freed goes to later ones. */
+
+FRIT_API const char *frit_array_device(const frit_array *array); /* "cuda:0" is given as "cuda" */
+
+/* Computes the array, and copies it to any device. The copy does not vary. It waits for a GPU,
+ * unless it stays on the same one. */
+FRIT_API frit_array *frit_array_copy(frit_array *array, const char *device);
+
+/* As frit_array_new() with no data, frit_array_borrow() with no strides, and frit_record(). The
+ * last is for an op that has only numbers or no operands, such as "zeros". */
+FRIT_API frit_array *frit_array_new_on(frit_stream *stream, const char *device, frit_dtype dtype,
+                                       int rank, const int64_t *shape);
+FRIT_API frit_array *frit_array_borrow_on(frit_stream *stream, const char *device, frit_dtype dtype,
+                                          int rank, const int64_t *shape, const void *address,
+                                          frit_release *release, void *owner);
+FRIT_API frit_array *frit_record_on(frit_stream *stream, const char *device, const char *op,
+                                    int operand_count, frit_array *const *operands,
+                                    const char *attributes);
 
 /* ---- Derivatives ----
  *

@@ -10,6 +10,7 @@ total = frit.sum(frit.tanh(frit.asarray(array) * 2))  # one kernel, when `total`
 
 import math as _math
 
+from frit import _dlpack as _dlpack
 from frit import _indexing as _indexing
 from frit import _numpy as _numpy
 from frit import ops as ops

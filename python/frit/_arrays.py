@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from frit._devices import gpu_of, mixture
+
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 _IN_ML_DTYPES = {
@@ -49,6 +51,8 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
 
 def conform(value: ArrayLike, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
     """`value` as an array in this machine's byte order. It is never cast to another dtype."""
+    if gpu := gpu_of(value):
+        raise mixture(f"input {name!r}", "cpu", gpu)
     array = np.asarray(value)
     if array.dtype.name != dtype.name:
         raise TypeError(f"input {name!r} has dtype {array.dtype.name}, but the model takes {dtype}")

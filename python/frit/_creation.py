@@ -1,32 +1,26 @@
 """Making tensors."""
 
+import contextlib
 import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 import frit
-from frit import _native
-from frit._arrays import dtype_name, numpy_dtype
+from frit._arrays import dtype_name
+from frit._devices import device_named, gpu_of
+from frit._dlpack import take_from_gpu, take_from_host
 from frit._errors import TracingError
-from frit._symbols import is_symbol, whole
-from frit._tensor import (
-    DLPACK_BFLOAT,
-    DLPACK_UINT,
-    Operand,
-    Tensor,
-    as_tuple,
-    check_device,
-    from_numpy,
-    op,
-    shared,
-)
+from frit._symbols import is_symbol, local, whole
+from frit._tensor import Operand, Tensor, as_tuple, from_numpy, op, op_on, shared
+from frit._trees import map_leaves
 
 __all__ = [
-    "arange", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like",
-    "linspace", "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+    "arange", "asarray", "astype", "device_put", "empty", "empty_like", "eye", "from_dlpack",
+    "full", "full_like", "linspace", "meshgrid", "ones", "ones_like", "tril", "triu", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 Shape = int | Sequence[int]
@@ -38,14 +32,31 @@ def _holds_open_values(items: Any) -> bool:
     return is_symbol(items) or isinstance(items, Tensor)
 
 
-def _from_sequence(items: Sequence[Any], dtype: DTypeLike | None) -> Tensor:
-    try:
-        array = np.asarray(items, dtype)
-        if array.dtype != object or not _holds_open_values(items):
+def _gpu_among(items: Sequence[Any]) -> str | None:
+    if not any(issubclass(kind, list | tuple | Tensor) for kind in {*map(type, items)}):
+        return None
+    found = (_gpu_among(x) if isinstance(x, list | tuple) else gpu_of(x) for x in items)
+    return next(filter(None, found), None)
+
+
+def _from_sequence(items: Sequence[Any], dtype: DTypeLike | None, device: str | None) -> Tensor:
+    """Beside tensors on a GPU, numbers go there too."""
+    gpu = _gpu_among(items)
+    with contextlib.suppress(TracingError):
+        array = None if gpu else np.asarray(items, dtype)
+        if array is not None and (array.dtype != object or not _holds_open_values(items)):
             return from_numpy(array)
-    except TracingError:
-        pass
-    return frit.stack([asarray(item, dtype=dtype) for item in items])
+    places = [device or (None if getattr(item, "ndim", 0) else gpu) for item in items]
+    pairs = zip(items, places, strict=True)
+    return frit.stack([asarray(item, dtype=dtype, device=place) for item, place in pairs])
+
+
+def _placed(x: Tensor, device: str | None, copy: bool | None) -> Tensor:
+    if device_named(device, x.device) == x.device:
+        return x
+    if copy is False:
+        raise ValueError(f"a tensor on {x.device} cannot be on {device} without a copy")
+    return x.to_device(str(device))
 
 
 def asarray(
@@ -61,42 +72,43 @@ def asarray(
     Another library's array is copied, so that ops on it can wait. With `copy=False` the tensor
     shares its memory instead, as from `from_dlpack`.
     """
-    check_device(device)
     if is_symbol(obj):
         obj = op("full", obj, shape=())
     if isinstance(obj, Tensor):
-        if dtype is None or np.dtype(dtype) == obj.dtype:
-            return obj.copy() if copy else obj
+        x = _placed(obj, device, copy)
+        if dtype is None or np.dtype(dtype) == x.dtype:
+            return x.copy() if copy and x is obj else x
         if copy is False:
-            raise ValueError(f"a tensor of {obj.dtype} cannot be {np.dtype(dtype)} without a copy")
-        return obj.astype(dtype)
+            raise ValueError(f"a tensor of {x.dtype} cannot be {np.dtype(dtype)} without a copy")
+        return x.astype(dtype)
+    if type(obj) is not np.ndarray and gpu_of(obj):
+        taken = from_dlpack(obj, device=device, copy=copy is not False)
+        return asarray(taken, dtype=dtype, copy=False if copy is False else None)
     if copy is False:
         array = np.asarray(obj)
         if not np.may_share_memory(array, obj) and array.size:
             raise ValueError(f"a {type(obj).__name__} cannot be a tensor without a copy")
-        return asarray(shared(array), dtype=dtype, copy=False)
+        return asarray(shared(array), dtype=dtype, device=device, copy=False)
     if isinstance(obj, list | tuple):
-        return _from_sequence(obj, dtype)
+        return _placed(_from_sequence(obj, dtype, device), device, copy)
     if isinstance(obj, np.ma.MaskedArray):
         raise TypeError("a tensor has no mask; fill the masked array first")
     if dtype is not None:
         dtype_name(np.dtype(dtype))
-    return from_numpy(np.asarray(obj, dtype))
+    return _from_host(np.asarray(obj, dtype), device)
 
 
-class _Integers:
-    """An exporter, whose bfloat16 passes through NumPy as uint16."""
+def _from_host(array: Any, device: str | None) -> Tensor:
+    """A copy. What goes to a GPU at once needs none on the host."""
+    if device_named(device) == "cpu":
+        return from_numpy(array)
+    is_plain = array.dtype.isnative and not local.tracer
+    return (shared if is_plain else from_numpy)(array).to_device(str(device))
 
-    def __init__(self, source: Any) -> None:
-        self.source, self.is_bfloat = source, False
 
-    def __dlpack_device__(self) -> Any:
-        return self.source.__dlpack_device__()
-
-    def __dlpack__(self, **keywords: Any) -> Any:
-        capsule = self.source.__dlpack__(**keywords)
-        self.is_bfloat = _native.recode(capsule, DLPACK_BFLOAT, DLPACK_UINT)
-        return capsule
+def device_put(x: Any, device: str, /) -> Any:
+    """A tensor with the elements of x on a device; or a nest of them, for a nest of arrays."""
+    return map_leaves(lambda _, leaf: asarray(leaf, device=device), x)
 
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Tensor:
@@ -105,29 +117,33 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
     An op on shared memory sees the elements as they are when it is called, whatever their owner
     does later. Assigning to the tensor writes to that memory.
     """
-    check_device(device)
-    if getattr(x, "is_neg", bool)():  # PyTorch exports the memory, and drops the sign
-        raise BufferError("this tensor is lazily negated; call its resolve_neg() first")
-    exporter = _Integers(x)
-    array: NDArray[Any] = np.from_dlpack(exporter)
-    if exporter.is_bfloat:
-        array = array.view(numpy_dtype("bf16"))
-    return from_numpy(array) if copy else shared(array)
+    source = gpu_of(x) or "cpu"
+    moves = device_named(device, source) != source
+    if moves and copy is False:
+        raise BufferError(f"a tensor on {source} cannot be on {device} without a copy")
+    if isinstance(x, Tensor) and (moves or copy):
+        return asarray(x, device=device, copy=True)
+    if source == "cpu":
+        array = take_from_host(x)
+        return _from_host(array, device) if moves or copy else shared(array)
+    loan = take_from_gpu(x)
+    if loan.strides and all(loan.shape) and copy is False:
+        raise BufferError(f"memory of {source} is shared only if it is dense and row-major")
+    return asarray(loan.tensor(), device=device, copy=copy or None)
 
 
 def astype(
     x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> Tensor:
-    check_device(device)
-    return asarray(x).astype(dtype, copy=copy)
+    return asarray(x, device=device).astype(dtype, copy=copy)
 
 
 # ---- Filled ----
 
 
 def _filled(name: str, shape: Shape, dtype: DTypeLike | None, device: str | None) -> Tensor:
-    check_device(device)
-    return op(name, shape=[whole(extent) for extent in as_tuple(shape)], dtype=np.dtype(dtype))
+    extents = [whole(extent) for extent in as_tuple(shape)]
+    return op_on(device, name, shape=extents, dtype=np.dtype(dtype))
 
 
 def zeros(shape: Shape, *, dtype: DTypeLike | None = None, device: str | None = None) -> Tensor:
@@ -145,27 +161,28 @@ def full(
     return op("full", fill, shape=[whole(extent) for extent in as_tuple(shape)])
 
 
-def _like(x: Operand, dtype: DTypeLike | None) -> dict[str, Any]:
+def _like(x: Operand, dtype: DTypeLike | None, device: str | None) -> dict[str, Any]:
     model = x if isinstance(x, np.ndarray) else asarray(x)
-    return {"shape": model.shape, "dtype": model.dtype if dtype is None else dtype}
+    dtype = model.dtype if dtype is None else dtype
+    return {"shape": model.shape, "dtype": dtype, "device": device or gpu_of(model) or "cpu"}
 
 
 def zeros_like(
     x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None
 ) -> Tensor:
-    return zeros(**_like(x, dtype), device=device)
+    return zeros(**_like(x, dtype, device))
 
 
 def ones_like(
     x: Operand, /, *, dtype: DTypeLike | None = None, device: str | None = None
 ) -> Tensor:
-    return ones(**_like(x, dtype), device=device)
+    return ones(**_like(x, dtype, device))
 
 
 def full_like(
     x: Operand, /, fill_value: Operand, *, dtype: DTypeLike | None = None, device: str | None = None
 ) -> Tensor:
-    return full(**_like(x, dtype), fill_value=fill_value, device=device)
+    return full(**_like(x, dtype, device), fill_value=fill_value)
 
 
 empty, empty_like = zeros, zeros_like
@@ -183,17 +200,18 @@ def arange(
     dtype: DTypeLike | None = None,
     device: str | None = None,
 ) -> Tensor:
-    check_device(device)
     if stop is None:
         start, stop = 0, start
     if not all(isinstance(x, int | np.integer) for x in (start, stop, step)):
-        return from_numpy(np.arange(float(start), float(stop), float(step), dtype=dtype))
+        return _from_host(np.arange(float(start), float(stop), float(step), dtype=dtype), device)
     if not step:
         raise ZeroDivisionError("the step of a range cannot be zero")
     if any(not is_symbol(x) and abs(x) > 2**48 for x in (start, stop, step)):
-        return from_numpy(np.arange(int(start), int(stop), int(step), dtype=dtype))
+        return _from_host(np.arange(int(start), int(stop), int(step), dtype=dtype), device)
     kind = None if dtype is None else np.dtype(dtype)
-    return op("arange", start=whole(start), stop=whole(stop), step=whole(step), dtype=kind)
+    return op_on(
+        device, "arange", start=whole(start), stop=whole(stop), step=whole(step), dtype=kind
+    )
 
 
 def linspace(
@@ -206,9 +224,9 @@ def linspace(
     device: str | None = None,
     endpoint: bool = True,
 ) -> Tensor:
-    check_device(device)
     ends = (complex(x) if isinstance(x, complex) else float(x) for x in (start, stop))
-    return from_numpy(np.linspace(*ends, operator.index(num), endpoint, dtype=dtype))  # type: ignore[call-overload]
+    points = np.linspace(*ends, operator.index(num), endpoint, dtype=dtype)  # type: ignore[call-overload]
+    return _from_host(points, device)
 
 
 def eye(

@@ -1,14 +1,18 @@
 """Dtypes, which are NumPy's, and what the Array API asks about them and about frit."""
 
 import builtins
+import contextlib
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from frit import _native
 from frit._arrays import dtype_name
-from frit._tensor import DType, Operand, Tensor, check_device, op
+from frit._devices import GPU_KINDS, device_named, numbered
+from frit._tensor import DType, Operand, Tensor, op
 
 __all__ = [
     "__array_namespace_info__", "bool", "can_cast", "complex64", "complex128", "finfo", "float16",
@@ -113,10 +117,17 @@ class Info:
         return "cpu"
 
     def devices(self) -> tuple[str, ...]:
-        return ("cpu",)
+        """It opens each GPU that there is."""
+        found = ["cpu"]
+        for kind in GPU_KINDS.values():
+            with contextlib.suppress(RuntimeError):  # from the first that there is not
+                for number in itertools.count():
+                    _native.wait_for(numbered(kind, number))
+                    found.append(numbered(kind, number))
+        return tuple(found)
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
-        check_device(device)
+        device_named(device)
         return {
             "real floating": float64,
             "complex floating": complex128,
@@ -127,7 +138,7 @@ class Info:
     def dtypes(
         self, *, device: str | None = None, kind: str | tuple[str, ...] | None = None
     ) -> dict[str, DType]:
-        check_device(device)
+        device_named(device)
         return {dtype.name: dtype for dtype in _STANDARD if kind is None or isdtype(dtype, kind)}
 
 

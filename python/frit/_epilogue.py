@@ -1,17 +1,37 @@
-"""Writing an epilogue: the function's result, and what it changed, from the graph's outputs."""
+"""Writing an epilogue: the function's result, and what it changed, from the graph's outputs.
+
+A graph on a GPU is queued by the epilogue's first lines, since the library that owns the tensors
+chooses their memory and the stream.
+"""
 
 import types
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from frit import _native
 from frit._errors import Unguardable
+from frit._launch import run_in_order
 from frit._prologue import MISSING, SINGLETONS, VALUES, Place, Spot, Survey
 from frit._symbols import is_symbol
 from frit._tensor import Tensor, from_numpy
 from frit._tracer import weak_dtype
-from frit._traces import TraceText
+from frit._traces import Call, TraceText
 from frit._trees import fields_of
+
+Runner = Callable[[_native.Compiled, str, Sequence[Any]], list[Any]]
+
+
+@dataclass
+class _Launcher:
+    run: Runner
+    device: str
+    compiled: _native.Compiled = field(init=False)
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        return self.run(self.compiled, self.device, inputs)
 
 
 class Epilogue:
@@ -24,6 +44,8 @@ class Epilogue:
         self.passed: dict[str, str] = {}  # by the prologue's registers
         self._built: dict[int, tuple[Any, str]] = {}
         self._written: list[str] = []
+        self._devices: set[str] = set()  # of the tensors that come out
+        self._launcher: _Launcher | None = None
 
     @property
     def needs_graph(self) -> bool:
@@ -39,6 +61,10 @@ class Epilogue:
         self.survey.graph.output(name, value)
         self.output_count += 1
         return f"%{name}"
+
+    def _output_of(self, tensor: Tensor) -> str:
+        self._devices.add(tensor.device)
+        return self._output(self.survey.value_of(tensor))
 
     # ---- Values ----
 
@@ -61,9 +87,9 @@ class Epilogue:
                 "", "unpack_number", self._output(self.survey.number(x, weak_dtype(x)))
             )
         if isinstance(x, Tensor):
-            return self._output(self.survey.value_of(x))
+            return self._output_of(x)
         if type(x) is np.ndarray and not keeps_arrays:
-            return self._output(self.survey.value_of(from_numpy(x)))
+            return self._output_of(from_numpy(x))
         if type(x) in (int, float, complex, str) or isinstance(x, CONSTANTS):
             return self.text.constant(x)
         if type(x) in (tuple, list):
@@ -97,7 +123,7 @@ class Epilogue:
         self.survey.text.add(
             spot.path, "check_type", spot.register, self.text.constant(type(original))
         )
-        contents = self._output(self.survey.value_of(tensor))
+        contents = self._output_of(tensor)
         if original is tensor:
             self._write(spot, "pack_attribute", "_contents", contents)
         elif isinstance(original, np.ndarray):
@@ -114,17 +140,56 @@ class Epilogue:
         for place in survey.places:
             self._write_place(place)
 
+    # ---- The end ----
+
+    def _input_devices(self) -> set[str]:
+        """But for those of rank 0, which are numbers."""
+        return {x.device for _, x, _, _ in self.survey.tensors if x.ndim}
+
+    def _gpu(self) -> str | None:
+        gpus = self.survey.devices - {"cpu"}
+        devices = gpus | self._devices | self._input_devices()
+        if gpus and len(devices) > 1:
+            raise Unguardable(f"it has tensors on {' and '.join(sorted(devices))}")
+        return next(iter(gpus), None)
+
+    def _runner(self) -> Runner:
+        return run_in_order
+
+    def _launch(self, gpu: str, outputs: list[str]) -> list[str]:
+        self._launcher = _Launcher(self._runner(), gpu)
+        inputs = ", ".join(self._pass(Spot(x, "", False)) for x in self.survey.inputs)
+        launcher = self.text.constant(Call(self._launcher, f"the computation on {gpu}"))
+        lines = [
+            f"%inputs = pack_tuple {inputs}".strip(),
+            f"%outputs = unpack_item {launcher}, %inputs",
+        ]
+        return lines + [f"{', '.join(outputs)} = unpack_sequence %outputs"] * bool(outputs)
+
+    def adopt(self, compiled: _native.Compiled | None) -> _native.Compiled | None:
+        """Keeps the computation if it is the epilogue's to run, and otherwise gives it back."""
+        if not (self._launcher and compiled):
+            return compiled
+        self._launcher.compiled = compiled
+        return None
+
     def finish(self, result: str) -> None:
         """Ends both traces. What is written must not also be read under another name."""
         survey, written = self.survey, list(dict.fromkeys(self._written))
         if written:
             everything = dict.fromkeys([*written, *(spot.register for spot in survey.changeable())])
             survey.text.add("what is written", "check_apart", *everything, length=len(written))
-        survey.text.add("", "return", *(survey.inputs if self.needs_graph else ()), *self.passed)
+        inputs = survey.inputs if self.needs_graph else []
+        outputs, launch = [f"%y{i}" for i in range(self.output_count)], []
+        if self.needs_graph and (gpu := self._gpu()):
+            inputs, outputs, launch = [], [], self._launch(gpu, outputs)
+        survey.text.add("", "return", *inputs, *self.passed)
         self.text.add("", "return", result)
-        names = [*(f"%y{i}" for i in range(self.output_count)), *self.passed.values()]
-        self.text.lines[:0] = [f"{name} = unpack_trivial" for name in names]
-        self.text.subjects[:0] = [""] * len(names)
+        opening = [
+            f"{name} = unpack_trivial" for name in [*outputs, *self.passed.values()]
+        ] + launch
+        self.text.lines[:0] = opening
+        self.text.subjects[:0] = [""] * len(opening)
 
 
 CONSTANTS = (*VALUES, *SINGLETONS, np.generic, type, types.BuiltinFunctionType)

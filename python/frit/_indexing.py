@@ -8,7 +8,7 @@ import numpy as np
 
 import frit
 from frit._symbols import is_symbol, least, local, most, whole
-from frit._tensor import Operand, Tensor, as_part, op
+from frit._tensor import Operand, Tensor, as_part, beside, op
 
 
 @dataclass
@@ -107,23 +107,26 @@ def _check_range(index: int, axis: int, extent: int) -> None:
         raise IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}")
 
 
-def _add_mask(selection: _Selection, mask: Any, extents: tuple[int, ...]) -> None:
+def _add_mask(selection: _Selection, x: Tensor, mask: Any, extents: tuple[int, ...]) -> None:
     if mask.shape != extents:
         raise IndexError(f"the mask has shape {mask.shape}, but its axes have {extents}")
-    selection.arrays.append((len(selection.shape), frit.asarray(mask if extents else mask[None])))
+    selection.arrays.append(
+        (len(selection.shape), beside(x, mask) if extents else beside(x, mask)[None])
+    )
     for extent in extents:
         selection.keep(extent)
     if not extents:
         selection.shape.append(1)
 
 
-def _add_indices(selection: _Selection, indices: Any, axis: int, extent: int) -> None:
+def _add_indices(selection: _Selection, x: Tensor, indices: Any, axis: int) -> None:
+    extent = x.shape[axis]
     if isinstance(indices, Tensor):
         selection.may_fault = True
     elif indices.size:
         _check_range(int(indices.min()), axis, extent)
         _check_range(int(indices.max()), axis, extent)
-    indices = frit.asarray(indices)
+    indices = beside(x, indices)
     if indices.dtype != np.int32:
         indices = indices.astype(np.int64, copy=False)
     selection.arrays.append((len(selection.shape), indices))
@@ -162,9 +165,9 @@ def _select(x: Tensor, key: Any) -> _Selection:
                 selection.cut(item + shape[axis] if item < 0 else item, 1, 1)
                 selection.is_whole = False
             elif item.dtype.kind == "b":
-                _add_mask(selection, item, shape[axis : axis + item.ndim])
+                _add_mask(selection, x, item, shape[axis : axis + item.ndim])
             else:
-                _add_indices(selection, item, axis, shape[axis])
+                _add_indices(selection, x, item, axis)
     if selection.arrays and advanced[-1][0] - advanced[0][0] == len(advanced) - 1:
         selection.place = advanced[0][1]
     return selection
@@ -217,7 +220,7 @@ def _put(selection: _Selection, view: Tensor, value: Tensor) -> Tensor:
 def written(x: Tensor, key: Any, given: Operand) -> Tensor:
     """x, with a value in place of what the key reads."""
     selection = _select(x, key)
-    value = frit.asarray(given, dtype=x.dtype)
+    value = beside(x, given, x.dtype)
     if selection.arrays:
         value = _put(selection, selection.view(x), value)
     else:

@@ -14,6 +14,7 @@ import numpy as np
 from frit import _native, _tracer
 from frit._arrays import dtype_name
 from frit._creation import asarray
+from frit._devices import gpu_of
 from frit._epilogue import Epilogue
 from frit._errors import MeetsPyTorch, Unguardable, UnguardableCall
 from frit._program import Program
@@ -191,7 +192,8 @@ class Jitted(_native.Function):
         compiled = survey.compile() if epilogue.needs_graph else None
         computation = survey.graph.show("graph") if compiled else ""
         self._constants.append(tuple(survey.text.constants))
-        self._add(survey.text.text(), compiled, epilogue.text.text(), self._constants[-1])
+        for_host = epilogue.adopt(compiled)
+        self._add(survey.text.text(), for_host, epilogue.text.text(), self._constants[-1])
         self._versions.append(_Version(reason, survey.text, computation, epilogue.text))
         self._history |= survey.numbers
 
@@ -272,7 +274,7 @@ class ProgramTracer(_tracer.GraphTracer):
         return isinstance(leaf, Tensor | np.ndarray | np.generic)
 
     def stand_in(self, name: str, leaf: Any, shape: list[int | str]) -> Any:
-        model = _native.record("zeros", f"shape={list(leaf.shape)}")
+        model = _native.record_on(gpu_of(leaf) or "cpu", "zeros", f"shape={list(leaf.shape)}")
         x = _native.record("convert", f"dtype={dtype_name(leaf.dtype)}", model)
         self.add_input(name, x, shape)
         self._inputs.append((x, self.value_of(x)))
@@ -324,4 +326,4 @@ def trace(
                 for path, leaf in leaves_of(result).items()
             }
         )
-    return Program(maker.compile())
+    return Program(maker.compile(), maker.device)

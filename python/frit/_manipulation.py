@@ -9,7 +9,7 @@ import frit
 from frit._creation import Shape, arange, asarray, zeros
 from frit._errors import AxisError
 from frit._symbols import whole
-from frit._tensor import Axes, Operand, Tensor, as_part, as_tuple, op, op_many
+from frit._tensor import Axes, Operand, Tensor, as_part, as_tuple, beside, op, op_many
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip",
@@ -119,13 +119,13 @@ def repeat(x: Operand, repeats: Operand, /, *, axis: int | None = None) -> Tenso
     x, axis = flattened(x, axis)
     if isinstance(repeats, int | np.integer):
         return op("repeat", x, repeats=[whole(repeats)], axes=[axis])
-    counts = broadcast_to(repeats, x.shape[axis])
+    counts = broadcast_to(beside(x, repeats), x.shape[axis])
     if counts.dtype.kind not in "biu":
         raise TypeError(f"repeat: the counts are {counts.dtype}, and should be integers")
     if frit.any(counts < 0):
         raise ValueError("repeat: a count is negative")
     ends = frit.cumulative_sum(counts, dtype=np.int64)
-    places = frit.searchsorted(ends, arange(int(frit.sum(counts))), side="right")
+    places = frit.searchsorted(ends, arange(int(frit.sum(counts)), device=x.device), side="right")
     return take(x, places, axis=axis)
 
 
@@ -147,8 +147,8 @@ def tile(x: Operand, repetitions: Shape, /) -> Tensor:
     return op("tile", expand_dims(x, range(len(counts) - x.ndim)), repeats=counts)
 
 
-def _indices(indices: Operand) -> Tensor:
-    tensor = asarray(indices)
+def _indices(x: Tensor, indices: Operand) -> Tensor:
+    tensor = beside(x, indices)
     if tensor.dtype.kind not in "iu":
         raise TypeError(f"the indices are {tensor.dtype}, and should be integers")
     return tensor if tensor.dtype == np.int32 else tensor.astype(np.int64, copy=False)
@@ -156,8 +156,9 @@ def _indices(indices: Operand) -> Tensor:
 
 def take(x: Operand, indices: Operand, /, *, axis: int | None = None) -> Tensor:
     x, axis = flattened(x, axis)
-    return op("take", x, _indices(indices), axis=axis)
+    return op("take", x, _indices(x, indices), axis=axis)
 
 
 def take_along_axis(x: Operand, indices: Operand, /, *, axis: int = -1) -> Tensor:
-    return op("take_along_axis", x, _indices(indices), axis=operator.index(axis))
+    x = asarray(x)
+    return op("take_along_axis", x, _indices(x, indices), axis=operator.index(axis))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frit._creation import asarray, ones, zeros
+from frit._creation import asarray, ones_like, zeros_like
 from frit._elementwise import isnan, where
 from frit._manipulation import concat, reshape, take, take_along_axis, unstack
 from frit._statistics import cumulative_sum, diff
-from frit._tensor import Operand, Tensor, op
+from frit._tensor import Operand, Tensor, beside, op
 
 __all__ = [
     "argsort", "isin", "nonzero", "searchsorted", "sort", "unique_all", "unique_counts",
@@ -44,7 +44,8 @@ def searchsorted(
 ) -> Tensor:
     if side not in ("left", "right"):
         raise ValueError(f'side must be "left" or "right", not {side!r}')
-    ordered, sought = asarray(x1), asarray(x2)
+    ordered = asarray(x1)
+    sought = beside(ordered, x2)
     if ordered.ndim != 1:
         raise ValueError(f"searchsorted: the sorted tensor has rank {ordered.ndim}, not 1")
     if sorter is not None:
@@ -52,7 +53,7 @@ def searchsorted(
     count, strides = ordered.size, [1]
     while strides[-1] <= count:
         strides.append(2 * strides[-1])
-    passed = zeros(sought.shape, dtype=np.int64)
+    passed = zeros_like(sought, dtype=np.int64)
     for stride in strides[-2::-1]:
         further = passed + stride
         met = op("take", ordered, further - 1, bounds="clamp")
@@ -62,8 +63,9 @@ def searchsorted(
 
 
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Tensor:
-    sought, ordered = asarray(x1), sort(reshape(x2, -1))
-    found = zeros(sought.shape, dtype=np.bool_)
+    model = x1 if isinstance(x1, Tensor) else asarray(x2)
+    sought, ordered = beside(model, x1), sort(reshape(beside(model, x2), -1))
+    found = zeros_like(sought, dtype=np.bool_)
     if ordered.size:
         found = op("take", ordered, searchsorted(ordered, sought), bounds="clamp") == sought
     return ~found if invert else found
@@ -98,7 +100,7 @@ def unique_all(x: Operand, /) -> UniqueAll:
     x = asarray(x)
     order = argsort(reshape(x, -1))
     ordered = take(x, order)
-    is_first = concat([ones(x.size, dtype=np.bool_)[:1], ordered[1:] != ordered[:-1]])
+    is_first = concat([ones_like(order, dtype=np.bool_)[:1], ordered[1:] != ordered[:-1]])
     (starts,) = nonzero(is_first)
     inverse = op("scatter", order, order, cumulative_sum(is_first) - 1)
     counts = diff(starts, append=x.size)

@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from frit import _native
 from frit._arrays import destination
+from frit._creation import asarray
+from frit._devices import device_named, gpu_of
+from frit._launch import run_by_name
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Profile:
 class Program:
     """A compiled model, made by `load` or `trace`. Any number of threads may run it at once."""
 
-    def __init__(self, compiled: _native.Compiled) -> None:
+    def __init__(self, compiled: _native.Compiled, device: str) -> None:
+        self._gpu = None if device in ("cpu", "reference") else device_named(device)
         self._compiled = compiled
         self._inputs = tuple(TensorInfo(*fields) for fields in compiled.inputs)
         self._outputs = tuple(TensorInfo(*fields) for fields in compiled.outputs)
@@ -60,8 +64,8 @@ class Program:
         return tuple(compress((info.name for info in self._inputs), self._compiled.written))
 
     def run(
-        self, inputs: Mapping[str, ArrayLike], *, out: Mapping[str, NDArray[Any]] | None = None
-    ) -> dict[str, NDArray[Any]]:
+        self, inputs: Mapping[str, ArrayLike], *, out: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
         """Runs the model on arrays given by name, and returns its outputs.
 
         Each input must have the model's dtype. Contiguous arrays are read in place. Those in
@@ -70,14 +74,21 @@ class Program:
         An output goes to its array in `out`, if it has one, and otherwise to a new array. Where
         an output starts with an input, as a key-value cache does, and both are slices from the
         start of one array, only what is new is written.
+
+        If any tensor is on the program's GPU, as frit's or through DLPack, the new outputs are
+        frit's tensors there, and so must be all that is written.
         """
         self._check_names(inputs)
-        return self._compiled.run(inputs, {} if out is None else self._destinations(out))
+        out = {} if out is None else self._check_outputs(out)
+        if self._gpu and any(map(gpu_of, [*inputs.values(), *out.values()])):
+            return run_by_name(self._compiled, self._gpu, inputs, out)
+        return self._compiled.run(inputs, self._destinations(out) if out else {})
 
     def profile(self, inputs: Mapping[str, ArrayLike], *, runs: int | None = None) -> Profile:
         """Times each kernel over up to 1000 runs, by default a second's worth. Nothing changes."""
         self._check_names(inputs)
-        table, trace = self._compiled.profile(inputs, runs or 0)
+        on_host = {name: np.array(asarray(x)) if gpu_of(x) else x for name, x in inputs.items()}
+        table, trace = self._compiled.profile(on_host, runs or 0)
         return Profile(table.decode(errors="backslashreplace"), json.loads(trace))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -93,12 +104,16 @@ class Program:
         if names != self._input_names:
             raise ValueError(self._explain_names(list(names)))
 
-    def _destinations(self, out: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    def _check_outputs(self, out: Mapping[str, Any]) -> Mapping[str, Any]:
         if not isinstance(out, Mapping):
             raise TypeError(f"out is a dict from names to arrays, not {type(out).__name__}")
         dtypes = self._output_dtypes
         if unknown := [name for name in out if name not in dtypes]:
             raise ValueError(f"unknown output {_listed(unknown)}; the model has {_listed(dtypes)}")
+        return out
+
+    def _destinations(self, out: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+        dtypes = self._output_dtypes
         return {name: destination(array, name, dtypes[name]) for name, array in out.items()}
 
     def _explain_names(self, given: list[str]) -> str:
@@ -147,7 +162,7 @@ def load(
     target:  "native", "avx512", "avx2", "neon", "portable" or "portable512".
     """
     options = device, target, strict, _pairs(sizes), _pairs(limits), threads or 0
-    return Program(_native.compile(*(_source(model, inputs) + options)))
+    return Program(_native.compile(*(_source(model, inputs) + options)), device)
 
 
 def export(

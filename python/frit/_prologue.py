@@ -200,7 +200,14 @@ class Survey(GraphTracer):
         )
         kind = self.add_input(f"x{len(self.inputs)}", tensor, self._shape(tensor, spot))
         self.inputs.append(spot.register)
-        self.text.add(spot.path, "check_tensor", spot.register, type=kind, plain="true")
+        self.text.add(
+            spot.path,
+            "check_tensor",
+            spot.register,
+            type=kind,
+            plain="true",
+            **placement(tensor.device),
+        )
         self.tensors.append((x, tensor, self.value_of(tensor), spot))
         return tensor
 
@@ -552,6 +559,11 @@ _WRAPPERS: list[tuple[Any, tuple[str, ...]]] = [
     (functools.partial, ("func", "args", "keywords")),
     (_native.Function, ("__wrapped__",)),
 ]
+
+
+def placement(device: str) -> dict[str, Any]:
+    """The attribute of `check_tensor` for a device."""
+    return {} if device == "cpu" else {"device": f'"{device}"'}
 
 
 def _is_users_method(name: str, member: Any) -> bool:

@@ -9,7 +9,7 @@ from frit._creation import asarray
 from frit._elementwise import truth
 from frit._manipulation import along, axes_of, broadcast_to, concat, flattened, resolve_axis
 from frit._symbols import is_symbol
-from frit._tensor import Axes, Operand, Tensor, op
+from frit._tensor import Axes, Operand, Tensor, beside, op
 
 __all__ = [
     "all", "any", "argmax", "argmin", "count_nonzero", "cumulative_prod", "cumulative_sum", "diff",
@@ -142,7 +142,7 @@ def diff(
     x = asarray(x)
     axis = resolve_axis(axis, x.ndim)
     edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-    parts = [asarray(part) for part in (prepend, x, append) if part is not None]
+    parts = [beside(x, part) for part in (prepend, x, append) if part is not None]
     x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis=axis)
     for _ in range(n):
         later, earlier = along(x, axis, 1, None), along(x, axis, None, -1)

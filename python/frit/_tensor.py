@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias, Union
 
 import numpy as np
@@ -12,6 +13,7 @@ import frit
 from frit import _native
 from frit._arrays import conform, dtype_name, numpy_dtype
 from frit._attributes import spell
+from frit._devices import device_named, dlpack_device, mixture
 from frit._errors import OperandError, TracingError, refusal, user_line
 from frit._native import apply
 from frit._symbols import is_symbol, local
@@ -23,7 +25,15 @@ Axes: TypeAlias = int | Sequence[int] | None
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 PACKED = ("f4e2m1", "i4", "u4", "i2", "u2")
 _WORTH_A_COPY = 1 << 16  # bytes of shared memory, up to which an op takes a copy and stays lazy
-DLPACK_UINT, DLPACK_BFLOAT = 1, 4
+
+
+@dataclass(frozen=True)
+class GpuMemory:
+    """What a tensor on a GPU shares with others."""
+
+    address: int
+    nbytes: int
+    is_read_only: bool
 
 
 def _operators(op: str) -> tuple[Callable[["Tensor", Operand], "Tensor"], ...]:
@@ -118,7 +128,8 @@ class Tensor(_native.TensorBase):
 
     @property
     def device(self) -> str:
-        return "cpu"
+        traced = self._traced and self._in_trace()
+        return traced.device if traced else self._gpu or "cpu"
 
     @property
     def T(self) -> "Tensor":
@@ -142,8 +153,20 @@ class Tensor(_native.TensorBase):
         return frit
 
     def to_device(self, device: str, /, *, stream: None = None) -> "Tensor":
-        check_device(device)
-        return self
+        """The tensor itself if it is there already, and otherwise a copy."""
+        device = device_named(device, self.device)
+        if stream is not None:
+            raise ValueError("frit's tensors are moved on the device's default stream alone")
+        if device == self.device:
+            return self
+        if local.tracer:
+            moved: Tensor = local.tracer.move(self, device)
+            return moved
+        self._check_readable(f"moving to {device}")
+        x = self.copy() if self._dtype_name == "bool" else self  # shared bytes may be any number
+        if self._gpu or self.ndim or self._dtype_name in PACKED:
+            return _native.copy_to(x, device)
+        return _native.record_on(device, "clone", "", x)  # as a number, which needs no transfer
 
     # ---- Operators ----
 
@@ -191,20 +214,34 @@ class Tensor(_native.TensorBase):
         return frit._indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Operand) -> None:
+        self._check_whole()
+        self._assign(frit._indexing.written(self, key, value))
+
+    def _check_whole(self) -> None:
         if self._is_part:
             raise ValueError(
                 "this tensor was cut from another, which would not change with it. Assign to that "
                 "one, as in x[i, j] = 0, or take a .copy() to change this alone"
             )
-        self._assign(frit._indexing.written(self, key, value))
 
     def _assign(self, value: "Tensor") -> None:
+        if value.device != self.device:
+            raise mixture("an assignment", self.device, value.device)
         if local.tracer:
             local.tracer.assign(self, value)
+        elif isinstance(self._memory, GpuMemory):
+            self._write_on_gpu(self._memory, value)
         elif self._memory is not None:
             self._memory[...] = value._numpy("assigning to shared memory")
         else:
             self._become(value if value._memory is None else value.copy())
+
+    def _write_on_gpu(self, memory: GpuMemory, value: "Tensor") -> None:
+        if memory.is_read_only:
+            raise ValueError("this tensor shares memory that is read-only")
+        value._check_readable("assigning to shared memory")
+        source = value._storage(False)
+        _native.copy_within(self.device, memory.address, source.address, memory.nbytes)
 
     _contents = property(fset=_assign)  # for an epilogue to set
 
@@ -240,6 +277,8 @@ class Tensor(_native.TensorBase):
         """A tensor that later assignments do not link with this one."""
         if local.tracer:
             return op("reshape", self, shape=self.shape)
+        if isinstance(self._memory, GpuMemory):
+            return _native.copy_to(self, self.device)
         if self._memory is not None:
             return from_numpy(self._memory)
         check_not_escaped(self)
@@ -251,12 +290,12 @@ class Tensor(_native.TensorBase):
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return frit.asarray, (self._numpy("pickle"),)
+        return frit.device_put, (self._numpy("pickle"), self.device)
 
     # ---- Reading ----
 
-    def _numpy(self, purpose: str, is_smooth: bool = True) -> NDArray[Any]:
-        """The elements. What `is_smooth` in them would lose a derivative, and is then refused."""
+    def _check_readable(self, purpose: str, is_smooth: bool = True) -> None:
+        """What `is_smooth` in the elements would lose a derivative, and is then refused."""
         check_not_escaped(self)
         if self._traced and self._in_trace():
             raise TracingError(
@@ -269,14 +308,27 @@ class Tensor(_native.TensorBase):
                 f"{purpose} would cut off the derivative of this tensor. Compute with frit's "
                 "functions, or take frit.stop_gradient of it first"
             )
-        if self._memory is not None:
+
+    def _numpy(self, purpose: str, is_smooth: bool = True) -> NDArray[Any]:
+        self._check_readable(purpose, is_smooth)
+        if self._gpu:
+            return _native.copy_to(self, "cpu")._numpy(purpose)
+        if isinstance(self._memory, np.ndarray):
             return self._memory.view()
         if self._dtype_name in PACKED:
             return self.astype(np.float32)._numpy(purpose).astype(self.dtype)
         return np.ndarray(self._shape, self.dtype, self._storage(False))
 
+    def _own_storage(self) -> _native.Storage:
+        """For writing. If other tensors or ops count on the elements, the tensor takes a copy."""
+        return (
+            self._storage(True) or self._become(_native.copy_to(self, self.device))._own_storage()
+        )
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        """The elements, with no copy unless one is asked for; read-only unless they are shared."""
+        """The elements, read-only unless they are shared or copied. Only a GPU's need a copy."""
+        if self._gpu and copy is False:
+            raise ValueError(f"a tensor on {self._gpu} cannot be a NumPy array without a copy")
         array = self._numpy("NumPy")
         if dtype is not None and np.dtype(dtype) != array.dtype:
             if copy is False:
@@ -313,7 +365,8 @@ class Tensor(_native.TensorBase):
         array = self._numpy("repr()", is_smooth=False)
         text = np.array2string(array, separator=", ", prefix="Tensor(")
         shape = f", shape={array.shape}" if array.ndim > 1 and not array.size else ""
-        return f"Tensor({text}{shape}, dtype={array.dtype})"
+        device = f", device={self._gpu!r}" if self._gpu else ""
+        return f"Tensor({text}{shape}, dtype={array.dtype}{device})"
 
     def __str__(self) -> str:
         return format(self)
@@ -334,40 +387,25 @@ class Tensor(_native.TensorBase):
     # ---- DLPack ----
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0
+        return dlpack_device(self.device)
 
-    def __dlpack__(self, /, *, copy: bool | None = None, **keywords: Any) -> Any:
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         """Unless it is copied, the tensor shares its memory from now on, as the taker may write."""
-        array = self._numpy("DLPack").copy() if copy else self._share()
-        given = {name: value for name, value in keywords.items() if value is not None}
-        if self._dtype_name != "bf16":
-            return array.__dlpack__(**given)
-        capsule = array.view(np.uint16).__dlpack__(**given)
-        _native.recode(capsule, DLPACK_UINT, DLPACK_BFLOAT)
-        return capsule
-
-    def _share(self) -> NDArray[Any]:
-        self._numpy("DLPack")
-        if self._memory is None:
-            if self._dtype_name in PACKED:
-                raise BufferError(f"DLPack cannot carry {self.dtype}")
-            storage = self._storage(True)  # None if other tensors or ops count on its elements
-            owned = storage and np.ndarray(self._shape, self.dtype, storage)
-            memory = self._numpy("DLPack").copy() if owned is None else owned
-            self._become(shared(memory))._memory = memory
-            return memory
-        return self._memory
+        return frit._dlpack.give(self, stream, max_version, dl_device, copy)
 
 
 def as_part(x: Tensor) -> Tensor:
     """Marks what in NumPy is a view, so that an assignment to it is refused rather than lost."""
     x._is_part = True
     return x
-
-
-def check_device(device: object) -> None:
-    if device not in (None, "cpu"):
-        raise ValueError(f'tensors are on the device "cpu", not {device!r}')
 
 
 def check_not_escaped(x: Tensor) -> None:
@@ -413,6 +451,13 @@ def as_operand(x: Any) -> Any:
         raise OperandError(f"a {type(x).__name__} cannot be an operand: {error}") from None
 
 
+def beside(x: Tensor, given: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """An index or a value for x. Lists, NumPy's arrays and numbers go to its device."""
+    tensor = frit.asarray(given, dtype=dtype)
+    is_placed = tensor.device != "cpu" or (isinstance(given, Tensor) and given.ndim)
+    return tensor if is_placed else tensor.to_device(x.device)
+
+
 def as_operands(name: str, given: Sequence[object]) -> list[Any]:
     operands = [as_operand(x) for x in given]
     for place, x in enumerate(operands):
@@ -456,6 +501,15 @@ def op(name: str, /, *operands: object, **attributes: Any) -> Tensor:
     """Applies an op of the catalogue that has one result."""
     result: Tensor = apply(name, spell(attributes) if attributes else "", *operands)
     return result
+
+
+def op_on(device: object, name: str, /, **attributes: Any) -> Tensor:
+    """The same for one that has no operands to say where it runs."""
+    place, text = device_named(device), spell(attributes)
+    if local.tracer:
+        result: Tensor = local.tracer.apply(name, text, (), place)
+        return result
+    return _native.record_on(place, name, text)
 
 
 def op_many(name: str, /, *operands: object, **attributes: Any) -> tuple[Tensor, ...]:

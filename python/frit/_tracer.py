@@ -12,6 +12,7 @@ import numpy as np
 from frit import _native, _settings
 from frit._arrays import dtype_name, numpy_dtype
 from frit._attributes import spell
+from frit._devices import mixture
 from frit._errors import TracingError, refusal, user_line
 from frit._symbols import Integer, Real, Symbol, is_symbol, local, spelled
 from frit._tensor import PACKED, Tensor, check_not_escaped
@@ -31,6 +32,7 @@ class Traced:
     tracer: "GraphTracer"
     value: _native.Value
     shape: tuple[Any, ...]
+    device: str
 
     @property
     def dtype_name(self) -> str:
@@ -50,6 +52,7 @@ class GraphTracer:
         self.graph = _native.Graph()
         self.sizes: dict[str, int] = {}  # of the symbols, in the call being traced
         self.has_effects = False
+        self.devices: set[str] = set()  # of its tensors
         self._marked: list[Tensor] = []  # that have elements of their own too
         self._weights: dict[str, Any] = {}
         self._constants: dict[int, tuple[Tensor, _native.Value]] = {}
@@ -80,13 +83,21 @@ class GraphTracer:
             {name: (dtype_name(x.dtype), x.shape, None, x.ctypes.data) for name, x in weights}
         )
 
+    @property
+    def device(self) -> str:
+        """What the whole graph is compiled for: the GPU that any of its tensors is on."""
+        gpus = sorted(self.devices - {"cpu"})
+        if len(gpus) > 1:
+            raise mixture("the function", *gpus)
+        return gpus[0] if gpus else _settings.current.device
+
     def compile(self) -> _native.Compiled:
         self.give_weights()
-        return compile_graph(self.graph)
+        return compile_graph(self.graph, self.device)
 
     # ---- Tensors ----
 
-    def _traced(self, value: _native.Value) -> Traced:
+    def _traced(self, value: _native.Value, device: str) -> Traced:
         def extent(axis: int, text: int | str) -> Any:
             if isinstance(text, int):
                 return text
@@ -95,22 +106,28 @@ class GraphTracer:
                 self, value.extent_at(axis, self.sizes) if is_known else None, f"({text})"
             )
 
-        return Traced(self, value, tuple(extent(*pair) for pair in enumerate(value.shape)))
+        return Traced(self, value, tuple(extent(*pair) for pair in enumerate(value.shape)), device)
 
-    def _mark(self, tensor: Tensor, value: _native.Value) -> None:
+    def _mark(self, tensor: Tensor, value: _native.Value, device: str) -> None:
+        self.devices.add(device)
         if tensor._dtype_name:
             self._marked.append(tensor)
-        tensor._traced = self._traced(value)
+        tensor._traced = self._traced(value, device)
 
     def add_input(self, name: str, tensor: Tensor, shape: list[int | str]) -> str:
         """Has an input stand for the tensor, until the trace ends. Returns its type."""
         kind = f"{dtype_name(tensor.dtype)}[{','.join(map(str, shape))}]"
-        self._mark(tensor, self.graph.input(name, kind))
+        self._mark(tensor, self.graph.input(name, kind), tensor.device)
         return kind
 
     def assign(self, tensor: Tensor, value: Tensor) -> None:
         check_not_escaped(tensor)
-        self._mark(tensor, self.value_of(value))
+        self._mark(tensor, self.value_of(value), value.device)
+
+    def move(self, tensor: Tensor, device: str) -> Tensor:
+        moved = _native.blank()
+        self._mark(moved, self.value_of(tensor), device)
+        return moved
 
     def value_of(self, tensor: Tensor) -> _native.Value:
         """A tensor from outside the trace is a constant."""
@@ -155,9 +172,12 @@ class GraphTracer:
         name = "convert_checked" if dtype[0] in "iu" else "convert"
         return self._op(name, value, dtype=numpy_dtype(dtype))
 
-    def apply(self, op: str, attributes: str, operands: tuple[Any, ...]) -> Any:
+    def apply(
+        self, op: str, attributes: str, operands: tuple[Any, ...], device: str | None = None
+    ) -> Any:
         if op in _ONLY_FOR_GRAPHS:
             raise ValueError(f"{op}: it is only for graphs, and not for tensors")
+        device = device or _device_of(op, [x for x in operands if isinstance(x, Tensor)])
         self.graph.set_origin(user_line())
         kinds = tuple(
             (dtype_name(x.dtype), False) if isinstance(x, Tensor) else (weak_dtype(x), True)
@@ -174,7 +194,7 @@ class GraphTracer:
         self.has_effects |= not made
         results = tuple(_native.blank() for _ in made)
         for tensor, value in zip(results, made, strict=True):
-            self._mark(tensor, value)
+            self._mark(tensor, value, device)
         return results[0] if len(results) == 1 else results
 
     # ---- Symbols ----
@@ -213,8 +233,16 @@ class GraphTracer:
         )
 
 
-def compile_graph(graph: _native.Graph) -> _native.Compiled:
-    device, strict, threads = _settings.current
+def _device_of(op: str, tensors: list[Tensor]) -> str:
+    """Those of rank 0 on the host count as numbers."""
+    devices = dict.fromkeys(x.device for x in tensors if x.ndim or x.device != "cpu")
+    if len(devices) > 1:
+        raise mixture(f"{op}: it", *devices)
+    return next(iter(devices), "cpu")
+
+
+def compile_graph(graph: _native.Graph, device: str) -> _native.Compiled:
+    _, strict, threads = _settings.current
     return _native.compile(graph, False, b"", device, "native", strict, (), (), threads)
 
 

@@ -3,6 +3,7 @@
 values, positions = frit.ops.top_k(x, k=3)
 
 An op with one result returns it, and any other a tuple. `and`, `or` and `not` end in an underscore.
+One with no operands also takes `device`.
 """
 
 import keyword
@@ -11,6 +12,7 @@ from typing import Any
 
 from frit import _native
 from frit._attributes import spell
+from frit._tensor import op_on
 
 _ROWS = {
     name + "_" * keyword.iskeyword(name): (name, signature, meaning)
@@ -26,6 +28,8 @@ def __getattr__(attribute: str) -> Callable[..., Any]:
     name, signature, meaning = _ROWS[attribute]
 
     def function(*operands: object, **attributes: Any) -> Any:
+        if not operands and "device" in attributes:
+            return op_on(attributes.pop("device"), name, **attributes)
         return _native.apply(name, spell(attributes), *operands)
 
     function.__name__ = function.__qualname__ = attribute

@@ -202,6 +202,7 @@ static PyObject *save(PyObject *self, PyObject *arguments) {
 
 static PyMethodDef methods[] = {{"run", run, METH_VARARGS, NULL},
                                 {"profile", profile, METH_VARARGS, NULL},
+                                {"launch", launch, METH_VARARGS, NULL},
                                 {"save", save, METH_VARARGS, NULL},
                                 {0}};
 

@@ -74,7 +74,7 @@ static PyObject *execute(PyObject *object, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O!O!i:run", &PyList_Type, &inputs, &PyList_Type, &outputs,
                           &threads))
         return NULL;
-    runner *taken = take_runner(&self->idle, self->program, 0);
+    runner *taken = take_runner(&self->idle, self->program, 0, NULL);
     if (!taken) return NULL;
     bool ran = run_on(taken->context, inputs, outputs, threads);
     return_runner(&self->idle, taken);

@@ -123,6 +123,7 @@ static bool describe_array(const frit_array *array, frit_object_tensor *tensor) 
     if (!array) return false;
     tensor->dtype = frit_array_dtype(array);
     tensor->rank = frit_array_rank(array);
+    tensor->device = gpu_of(array);
     memcpy(tensor->shape, frit_array_shape(array), tensor->rank * sizeof *tensor->shape);
     return true;
 }
@@ -157,8 +158,10 @@ static bool is_foreign(PyObject *object) {
 static bool describe_foreign(PyObject *object, frit_object_tensor *tensor) {
     PyObject *answer = PyObject_CallOneArg(host_hooks.foreign_memory, object), *described;
     memory given;
-    bool found = answer && PyArg_ParseTuple(answer, "Op", &described, &tensor->requires_grad) &&
-                 read_memory(described, &given) && given.rank <= MOST_AXES;
+    bool found =
+        answer &&
+        PyArg_ParseTuple(answer, "Ops", &described, &tensor->requires_grad, &tensor->device) &&
+        read_memory(described, &given) && given.rank <= MOST_AXES;
     Py_XDECREF(answer);
     if (!found) return false;
     tensor->dtype = given.dtype;
@@ -191,9 +194,13 @@ static PyObject *elements_of_own(const tensor_object *own, frit_object_tensor *t
     return storage;
 }
 
+static bool is_shared(const tensor_object *own) {
+    return own && own->memory && own->memory != Py_None;
+}
+
 static PyObject *memory_of(PyObject *object) {
     const tensor_object *own = as_tensor(object);
-    return own && own->memory && own->memory != Py_None ? own->memory : object;
+    return is_shared(own) && !gpu_of(own->array) ? own->memory : object;
 }
 
 static frit_object elements(void *Py_UNUSED(data), frit_object given, frit_object_tensor *tensor) {
@@ -231,9 +238,19 @@ static bool span_of_foreign(PyObject *object, uintptr_t ends[2]) {
     return true;
 }
 
+static bool span_on_gpu(frit_array *shared, uintptr_t ends[2]) {
+    size_t bytes = frit_dtype_size(frit_array_dtype(shared));
+    for (int axis = 0; axis < frit_array_rank(shared); axis++)
+        bytes *= frit_array_shape(shared)[axis];
+    ends[0] = (uintptr_t)frit_array_data(shared);
+    ends[1] = ends[0] + bytes;
+    return true;
+}
+
 static int span(void *Py_UNUSED(data), frit_object given, uintptr_t ends[2]) {
     PyObject *object = memory_of(given);
     if (is_foreign(object)) return span_of_foreign(object, ends);
+    if (is_shared(as_tensor(object))) return span_on_gpu(as_tensor(object)->array, ends);
     ends[0] = (uintptr_t)object;
     ends[1] = ends[0] + 1;
     Py_buffer view;

@@ -9,7 +9,7 @@
 typedef struct tensor_object {
     PyObject_HEAD
     frit_array *array; /* NULL if it exists only in a trace */
-    PyObject *memory;  /* the NumPy array whose memory it shares, which others may change */
+    PyObject *memory;  /* the NumPy array or the GPU's memory that it shares, which may change */
     PyObject *traced;  /* what stands for it in a trace */
     char is_part;      /* NumPy would have made it as a view */
 } tensor_object;
@@ -45,8 +45,11 @@ extern PyMethodDef tensor_functions[];
 /* Takes ownership of the array, which may be NULL. */
 PyObject *wrap_array(frit_array *array);
 
-/* Computes the tensor. Returns an object that keeps its array alive, and has its bytes as a buffer;
- * or None, if those are to be writable and cannot be. */
+/* NULL if it is on the host. */
+const char *gpu_of(const frit_array *array);
+
+/* Computes the tensor. Returns an object that keeps its array alive, and has its bytes as a buffer
+ * or at an address on a GPU; or None, if those are to be writable and cannot be. */
 PyObject *storage_of(const tensor_object *tensor, bool writable);
 
 typedef struct storage_object {
@@ -69,7 +72,8 @@ typedef struct python_host_hooks {
     PyTypeObject *array_type;
     PyObject *describe, *copy, *make_record;
     PyTypeObject *foreign_type; /* PyTorch's tensors; NULL until a function of those is traced */
-    PyObject *foreign_memory;   /* gives one's `Memory`, and whether it requires a gradient */
+    /* Gives one's `Memory`, whether it requires a gradient, and its device as a lasting string. */
+    PyObject *foreign_memory;
 } python_host_hooks;
 
 extern python_host_hooks host_hooks;

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "frit/frit.h"
+#include "frit/gpu.h"
 #include "frit/host.h"
 
 enum { MAX_RANK = 64 }; /* NumPy's limit, which is above frit's */
@@ -20,6 +21,7 @@ enum { FIELD_NAME, FIELD_DTYPE, FIELD_SHAPE };
 typedef struct runner {
     struct runner *next;
     frit_context *context;
+    void *stream; /* of CUDA's, on which its workspace may still be in use */
     int view_count;
     Py_buffer views[]; /* room for every input and output */
 } runner;
@@ -56,11 +58,20 @@ typedef frit_status binder(frit_context *context, int index, frit_dtype dtype, i
 
 PyObject *run(PyObject *object, PyObject *arguments);
 PyObject *profile(PyObject *object, PyObject *arguments);
-runner *take_runner(runner **idle, const frit_program *program, size_t views);
+runner *take_runner(runner **idle, const frit_program *program, size_t views, void *stream);
 void return_runner(runner **idle, runner *used);
 void free_runners(runner **idle);
+void print_tensor(frit_invocation *call, const char *message, void *data);
+PyObject *tuple_of(int count, const int64_t *integers);
 frit_dtype dtype_of_view(const Py_buffer *view);
 bool holds_plain_bools(const Py_buffer *view);
+
+/* launch.c */
+extern PyMethodDef gpu_functions[];
+PyObject *launch(PyObject *object, PyObject *arguments);
+
+/* dlpack.c */
+extern PyMethodDef dlpack_functions[];
 
 /* stream.c */
 bool add_lazy_tensors(PyObject *module);

@@ -100,6 +100,22 @@ static PyObject *record(PyObject *Py_UNUSED(module), PyObject *const *arguments,
     return record_checked(NULL, arguments, length);
 }
 
+/* Takes a device, an op with one result, its attributes, and at most one plain operand. */
+static PyObject *record_on(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *device, *op, *attributes;
+    PyObject *given = NULL;
+    if (!PyArg_ParseTuple(arguments, "sss|O:record_on", &device, &op, &attributes, &given))
+        return NULL;
+    if (given && !is_plain(given, true)) return PyErr_Format(PyExc_TypeError, "expected a Tensor");
+    if (!enter_stream()) return NULL;
+    frit_array *operand = given ? array_of(given) : NULL;
+    frit_array *result = frit_record_on(stream, device, op, given != NULL, &operand, attributes);
+    frit_array_free(operand);
+    if (!result) return fail_in_stream();
+    leave_stream();
+    return wrap_array(result);
+}
+
 static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t length) {
     if (!tracers && length >= 2 && are_plain(arguments + 2, length - 2, false))
         return record_plain(NULL, arguments, length);
@@ -117,6 +133,7 @@ static PyObject *count_workers(PyObject *Py_UNUSED(module), PyObject *arguments)
 PyMethodDef record_functions[] = {
     {"apply", (PyCFunction)(void (*)(void))apply, METH_FASTCALL, NULL},
     {"record", (PyCFunction)(void (*)(void))record, METH_FASTCALL, NULL},
+    {"record_on", record_on, METH_VARARGS, NULL},
     {"count_workers", count_workers, METH_VARARGS, NULL},
     {0},
 };

@@ -4,7 +4,8 @@
 
 /* ---- The pool ---- */
 
-runner *take_runner(runner **idle, const frit_program *program, size_t views) {
+runner *take_runner(runner **idle, const frit_program *program, size_t views, void *stream) {
+    while (*idle && (*idle)->stream != stream) idle = &(*idle)->next;
     runner *taken = *idle;
     if (taken) {
         *idle = taken->next;
@@ -12,6 +13,7 @@ runner *take_runner(runner **idle, const frit_program *program, size_t views) {
     }
     taken = PyMem_Calloc(1, sizeof(runner) + views * sizeof(Py_buffer));
     if (taken) taken->context = frit_context_new(program);
+    if (taken) taken->stream = stream;
     if (taken && taken->context) return taken;
     PyMem_Free(taken);
     return (void *)PyErr_NoMemory();
@@ -125,12 +127,17 @@ static bool bind_input(const compiled *self, runner *taken, int index, PyObject 
 
 /* ---- Outputs ---- */
 
-static PyObject *new_array(PyObject *dtype, int rank, const int64_t *shape) {
-    PyObject *extents = PyTuple_New(rank);
-    for (int axis = 0; extents && axis < rank; axis++) {
-        PyObject *extent = PyLong_FromLongLong(shape[axis]);
-        if (!extent || PyTuple_SetItem(extents, axis, extent) < 0) Py_CLEAR(extents);
+PyObject *tuple_of(int count, const int64_t *integers) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *integer = PyLong_FromLongLong(integers[i]);
+        if (!integer || PyTuple_SetItem(tuple, i, integer) < 0) Py_CLEAR(tuple);
     }
+    return tuple;
+}
+
+static PyObject *new_array(PyObject *dtype, int rank, const int64_t *shape) {
+    PyObject *extents = tuple_of(rank, shape);
     if (!extents) return NULL;
     PyObject *array = PyObject_Vectorcall(imported.empty, (PyObject *[]){extents, dtype}, 2, NULL);
     Py_DECREF(extents);
@@ -199,7 +206,7 @@ static bool bind_output(const compiled *self, runner *taken, int index, PyObject
 
 /* ---- Running ---- */
 
-static void print_tensor(frit_invocation *call, const char *message, void *Py_UNUSED(data)) {
+void print_tensor(frit_invocation *call, const char *message, void *Py_UNUSED(data)) {
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *array = copied_array(frit_invocation_dtype(call, 0), frit_invocation_rank(call, 0),
                                    frit_invocation_shape(call, 0), frit_invocation_data(call, 0));
@@ -233,7 +240,7 @@ PyObject *run(PyObject *object, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "OO!", &inputs, &PyDict_Type, &given)) return NULL;
     compiled *self = (compiled *)object;
     size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
-    runner *taken = take_runner(&self->idle, self->program, views);
+    runner *taken = take_runner(&self->idle, self->program, views, NULL);
     if (!taken) return NULL;
     PyObject *outputs = PyDict_New();
     if (outputs && !run_into(self, taken, inputs, given, outputs)) Py_CLEAR(outputs);
@@ -257,7 +264,7 @@ PyObject *profile(PyObject *object, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "Oi:profile", &inputs, &runs)) return NULL;
     compiled *self = (compiled *)object;
     size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
-    runner *taken = take_runner(&self->idle, self->program, views);
+    runner *taken = take_runner(&self->idle, self->program, views, NULL);
     if (!taken) return NULL;
     PyObject *texts = profile_with(self, taken, inputs, runs);
     return_runner(&self->idle, taken);

@@ -5,6 +5,11 @@
 
 /* ---- Storage ---- */
 
+const char *gpu_of(const frit_array *array) {
+    const char *device = frit_array_device(array);
+    return device && strcmp(device, "cpu") != 0 ? device : NULL;
+}
+
 static void free_storage(PyObject *self) {
     free_array_soon(((storage_object *)self)->array);
     Py_TYPE(self)->tp_free(self);
@@ -12,10 +17,19 @@ static void free_storage(PyObject *self) {
 
 static int view_storage(PyObject *self, Py_buffer *view, int flags) {
     const storage_object *storage = (storage_object *)self;
+    if (gpu_of(storage->array)) {
+        view->obj = NULL;
+        PyErr_Format(PyExc_BufferError, "the memory is on %s", gpu_of(storage->array));
+        return -1;
+    }
     int64_t bits = frit_dtype_bits(frit_array_dtype(storage->array));
     for (int axis = 0; axis < frit_array_rank(storage->array); axis++)
         bits *= frit_array_shape(storage->array)[axis];
     return PyBuffer_FillInfo(view, self, storage->data, (bits + 7) / 8, !storage->writable, flags);
+}
+
+static PyObject *get_address(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromVoidPtr(((storage_object *)self)->data);
 }
 
 PyTypeObject storage_type = {
@@ -25,6 +39,7 @@ PyTypeObject storage_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_dealloc = free_storage,
     .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = view_storage},
+    .tp_getset = (PyGetSetDef[]){{.name = "address", .get = get_address}, {0}},
 };
 
 PyObject *storage_of(const tensor_object *tensor, bool writable) {
@@ -68,16 +83,15 @@ static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
     int rank = frit_array_rank(array);
     int64_t extents[MAX_RANK];
     memcpy(extents, frit_array_shape(array), rank * sizeof *extents);
-    PyObject *shape = PyTuple_New(rank);
-    for (int axis = 0; shape && axis < rank; axis++) {
-        PyObject *extent = PyLong_FromLongLong(extents[axis]);
-        if (!extent || PyTuple_SetItem(shape, axis, extent) < 0) Py_CLEAR(shape);
-    }
-    return shape;
+    return tuple_of(rank, extents);
 }
 
 static PyObject *get_dtype_name(PyObject *self, void *Py_UNUSED(closure)) {
     return Py_BuildValue("z", frit_dtype_name(frit_array_dtype(((tensor_object *)self)->array)));
+}
+
+static PyObject *get_gpu(PyObject *self, void *Py_UNUSED(closure)) {
+    return Py_BuildValue("z", gpu_of(((tensor_object *)self)->array));
 }
 
 static PyObject *get_varies(PyObject *self, void *Py_UNUSED(closure)) {
@@ -102,7 +116,9 @@ static PyObject *become(PyObject *self, PyObject *other) {
 
 /* NumPy tries this first, and ignores how it fails, so a Ctrl-C has to be made again. */
 static int view_tensor(PyObject *self, Py_buffer *view, int flags) {
-    PyObject *array = PyObject_CallMethod(self, "__array__", NULL);
+    const char *gpu = gpu_of(((tensor_object *)self)->array);
+    PyObject *array = gpu ? PyErr_Format(PyExc_BufferError, "the tensor is on %s", gpu)
+                          : PyObject_CallMethod(self, "__array__", NULL);
     if (!array && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
         PyErr_SetString(PyExc_BufferError, "the tensor was not computed");
         PyErr_SetInterrupt();
@@ -129,6 +145,7 @@ PyTypeObject tensor_base_type = {
                                   {0}},
     .tp_getset = (PyGetSetDef[]){{.name = "_shape", .get = get_shape},
                                  {.name = "_dtype_name", .get = get_dtype_name},
+                                 {.name = "_gpu", .get = get_gpu},
                                  {.name = "_varies", .get = get_varies},
                                  {0}},
 };
@@ -173,38 +190,42 @@ static PyObject *from_numpy(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return wrap_array(array);
 }
 
-/* ---- DLPack, for bfloat16, which NumPy carries only as 16-bit integers ---- */
+/* ---- On any device ---- */
 
-typedef struct dlpack_tensor {
-    void *data;
-    int32_t device_type, device_id, rank;
-    uint8_t code, bits;
-} dlpack_tensor;
+/* Takes a device, and a `Memory` whose address counts only if there is an owner to keep alive. */
+static PyObject *on_device(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *device;
+    PyObject *described, *owner;
+    memory given;
+    if (!PyArg_ParseTuple(arguments, "sOO:on_device", &device, &described, &owner) ||
+        !read_memory(described, &given) || !enter_stream())
+        return NULL;
+    frit_array *array =
+        owner == Py_None ? frit_array_new_on(stream, device, given.dtype, given.rank, given.shape)
+                         : frit_array_borrow_on(stream, device, given.dtype, given.rank,
+                                                given.shape, given.data, release_owner, owner);
+    if (!array) return fail_in_stream();
+    if (owner != Py_None) Py_INCREF(owner);
+    leave_stream();
+    return wrap_array(array);
+}
 
-typedef struct dlpack_versioned {
-    uint32_t major, minor;
-    void *manager, *deleter;
-    uint64_t flags;
-    dlpack_tensor tensor;
-} dlpack_versioned;
-
-/* Changes a capsule's type code, if it is the old one. Returns whether it was. */
-static PyObject *recode(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule;
-    unsigned char old, code;
-    if (!PyArg_ParseTuple(arguments, "Obb:recode", &capsule, &old, &code)) return NULL;
-    dlpack_tensor *tensor = NULL;
-    if (PyCapsule_IsValid(capsule, "dltensor")) tensor = PyCapsule_GetPointer(capsule, "dltensor");
-    if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
-        dlpack_versioned *whole = PyCapsule_GetPointer(capsule, "dltensor_versioned");
-        if (whole->major == 1) tensor = &whole->tensor;
-    }
-    bool changes = tensor && tensor->code == old;
-    if (changes) tensor->code = code;
-    return PyBool_FromLong(changes);
+static PyObject *copy_to(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tensor_object *tensor;
+    const char *device;
+    if (!PyArg_ParseTuple(arguments, "O!s:copy_to", &tensor_base_type, &tensor, &device) ||
+        !enter_stream())
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    frit_array *copy = frit_array_copy(tensor->array, device);
+    PyEval_RestoreThread(thread);
+    if (!copy) return fail_in_stream();
+    leave_stream();
+    return wrap_array(copy);
 }
 
 PyMethodDef tensor_functions[] = {{"blank", blank, METH_NOARGS, NULL},
                                   {"from_numpy", from_numpy, METH_VARARGS, NULL},
-                                  {"recode", recode, METH_VARARGS, NULL},
+                                  {"on_device", on_device, METH_VARARGS, NULL},
+                                  {"copy_to", copy_to, METH_VARARGS, NULL},
                                   {0}};

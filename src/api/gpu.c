@@ -103,6 +103,10 @@ frit_status frit_gpu_download(frit_gpu *gpu, void *to, const void *address, size
     return attempt(move, &(request){gpu, FRIT_DOWNLOAD, to, address, bytes});
 }
 
+frit_status frit_gpu_copy(frit_gpu *gpu, void *to, const void *from, size_t bytes) {
+    return attempt(move, &(request){gpu, FRIT_WITHIN_DEVICE, to, from, bytes});
+}
+
 static void wait_for(void *data) {
     frit_gpu *gpu = ((const request *)data)->gpu;
     gpu->queue.device->driver->wait(&gpu->error, gpu->queue);

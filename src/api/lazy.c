@@ -20,6 +20,7 @@ static void configure(void *data) {
         frit_raise(&asked->stream->error, options->error.status, "%s", options->error.message);
     frit_choices choices = options ? options->choices : frit_default_choices();
     frit_plans_reset(&asked->stream->plans, &choices);
+    frit_depots_clear(&asked->stream->depots);
 }
 
 static frit_status attempt(frit_stream *stream, void (*body)(void *data), void *data) {
@@ -36,6 +37,7 @@ frit_stream *frit_stream_new(const frit_options *options) {
     if (!stream) return NULL;
     stream->references = 1;
     stream->arena = stream->plans.arena = stream->signatures.arena = frit_arena_new(&stream->error);
+    stream->depots.arena = stream->arena;
     if (stream->arena && frit_stream_set_options(stream, options) == FRIT_OK) return stream;
     frit_stream_release(stream);
     return NULL;
@@ -80,7 +82,9 @@ int64_t frit_stream_count(const frit_stream *stream, const char *what) {
 
 typedef struct creation {
     frit_stream *stream;
+    const char *device;
     frit_offer offer;
+    const frit_array *original; /* of a copy */
     frit_array *array;
 } creation;
 
@@ -92,6 +96,23 @@ static frit_strided accept(const creation *asked, const void *data) {
     frit_strided_set(error, &memory, &tensor, offer->strides);
     asked->stream->fresh_bytes += memory.bytes;
     return memory;
+}
+
+static frit_array *create_on_device(creation *asked) {
+    const frit_offer *offer = &asked->offer;
+    frit_require_given(&asked->stream->error, asked->device, "the name of a device");
+    frit_depot *depot = frit_depot_named(&asked->stream->depots, asked->device);
+    asked->array =
+        frit_array_create(asked->stream, offer->dtype, offer->rank, offer->shape, offer->strides);
+    asked->array->depot = depot;
+    return asked->array;
+}
+
+static void make_unset(void *data) {
+    creation *asked = data;
+    accept(asked, "");
+    frit_array_reserve(create_on_device(asked));
+    frit_array_store(asked->array);
 }
 
 static void copy_in(void *data) {
@@ -108,8 +129,7 @@ static void borrow(void *data) {
     creation *asked = data;
     const frit_offer *offer = &asked->offer;
     accept(asked, offer->data);
-    asked->array =
-        frit_array_create(asked->stream, offer->dtype, offer->rank, offer->shape, offer->strides);
+    create_on_device(asked);
     asked->array->data = offer->data ? (void *)offer->data : &asked->array->small;
     asked->array->is_borrowed = true;
 }
@@ -126,31 +146,69 @@ static void make_number(void *data) {
     array->is_weak = true;
 }
 
-static frit_array *create(void (*body)(void *data), frit_stream *stream, frit_offer offer) {
-    creation asked = {stream, offer, NULL};
-    if (attempt(stream, body, &asked) == FRIT_OK) return asked.array;
+static void copy_across(void *data) {
+    creation *asked = data;
+    const frit_array *original = asked->original;
+    frit_depots *depots = &asked->stream->depots;
+    make_unset(asked);
+    frit_depots_move(depots, asked->array->depot, asked->array->data, original->depot,
+                     original->data, frit_array_bytes(original));
+}
+
+static frit_array *create(void (*body)(void *data), creation asked) {
+    if (attempt(asked.stream, body, &asked) == FRIT_OK) return asked.array;
     frit_array_free(asked.array);
     return NULL;
 }
 
 frit_array *frit_array_new(frit_stream *stream, frit_dtype dtype, int rank, const int64_t *shape,
                            const int64_t *strides, const void *data) {
-    return create(copy_in, stream, (frit_offer){dtype, rank, shape, strides, .data = data});
+    return create(copy_in,
+                  (creation){stream, .offer = {dtype, rank, shape, strides, .data = data}});
 }
 
-frit_array *frit_array_borrow(frit_stream *stream, frit_dtype dtype, int rank, const int64_t *shape,
-                              const int64_t *strides, const void *data, frit_release *release,
-                              void *owner) {
-    frit_array *array =
-        create(borrow, stream, (frit_offer){dtype, rank, shape, strides, .data = data});
+frit_array *frit_array_new_on(frit_stream *stream, const char *device, frit_dtype dtype, int rank,
+                              const int64_t *shape) {
+    return create(make_unset, (creation){stream, device, .offer = {.dtype = dtype, rank, shape}});
+}
+
+frit_array *frit_array_copy(frit_array *array, const char *device) {
+    if (!frit_array_data(array)) return NULL;
+    frit_offer type = {.dtype = array->dtype, array->rank, array->shape};
+    frit_array *dense = array->strides ? frit_array_new(array->stream, type.dtype, type.rank,
+                                                        type.shape, array->strides, array->data)
+                                       : frit_array_hold(array);
+    frit_array *copy =
+        dense ? create(copy_across, (creation){array->stream, device, type, .original = dense})
+              : NULL;
+    frit_array_free(dense);
+    return copy;
+}
+
+static frit_array *borrowed(creation asked, frit_release *release, void *owner) {
+    frit_array *array = create(borrow, asked);
     if (!array) return NULL;
     array->release = release;
     array->owner = owner;
     return array;
 }
 
+frit_array *frit_array_borrow(frit_stream *stream, frit_dtype dtype, int rank, const int64_t *shape,
+                              const int64_t *strides, const void *data, frit_release *release,
+                              void *owner) {
+    frit_offer offer = {dtype, rank, shape, strides, .data = data};
+    return borrowed((creation){stream, "cpu", .offer = offer}, release, owner);
+}
+
+frit_array *frit_array_borrow_on(frit_stream *stream, const char *device, frit_dtype dtype,
+                                 int rank, const int64_t *shape, const void *address,
+                                 frit_release *release, void *owner) {
+    frit_offer offer = {dtype, rank, shape, .data = address};
+    return borrowed((creation){stream, device, .offer = offer}, release, owner);
+}
+
 frit_array *frit_array_number(frit_stream *stream, frit_dtype dtype, const void *element) {
-    return create(make_number, stream, (frit_offer){.dtype = dtype, .data = element});
+    return create(make_number, (creation){stream, .offer = {.dtype = dtype, .data = element}});
 }
 
 frit_status frit_settle_numbers(const char *op, int operand_count, const int *is_weak,
@@ -192,6 +250,10 @@ int frit_array_rank(const frit_array *array) {
 
 const int64_t *frit_array_shape(const frit_array *array) {
     return array ? array->shape : NULL;
+}
+
+const char *frit_array_device(const frit_array *array) {
+    return array ? frit_depot_name(array->depot) : NULL;
 }
 
 int frit_array_is_stored(const frit_array *array) {
@@ -270,13 +332,18 @@ static frit_array *one_result(request asked) {
 
 frit_array *frit_record(frit_stream *stream, const char *op, int operand_count,
                         frit_array *const *operands, const char *attributes) {
-    return one_result((request){stream, .use = {op, attributes, operand_count, operands}});
+    return frit_record_on(stream, NULL, op, operand_count, operands, attributes);
+}
+
+frit_array *frit_record_on(frit_stream *stream, const char *device, const char *op,
+                           int operand_count, frit_array *const *operands, const char *attributes) {
+    return one_result((request){stream, .use = {op, attributes, operand_count, operands, device}});
 }
 
 int frit_record_many(frit_stream *stream, const char *op, int operand_count,
                      frit_array *const *operands, const char *attributes,
                      frit_array *const **results) {
-    return many_results((request){stream, .use = {op, attributes, operand_count, operands}},
+    return many_results((request){stream, .use = {op, attributes, operand_count, operands, NULL}},
                         results);
 }
 
@@ -314,7 +381,7 @@ void frit_tape_free(frit_tape *tape) {
 frit_array *frit_tape_watch(frit_tape *tape, frit_array *x) {
     if (!tape) return NULL;
     if (tape->bit)
-        return one_result((request){tape->stream, {"clone", "", 1, &x}, NULL, tape->bit});
+        return one_result((request){tape->stream, {"clone", "", 1, &x, NULL}, NULL, tape->bit});
     frit_error_set(&tape->stream->error, FRIT_ERROR_ARGUMENT, "the tape is closed");
     return NULL;
 }
@@ -323,6 +390,6 @@ int frit_tape_derive(frit_tape *tape, const char *op, int operand_count,
                      frit_array *const *operands, frit_array *const **results) {
     if (!tape) return -1;
     frit_tape_shut(tape);
-    return many_results((request){tape->stream, {op, "", operand_count, operands}, tape, 0},
+    return many_results((request){tape->stream, {op, "", operand_count, operands, NULL}, tape, 0},
                         results);
 }

@@ -5,6 +5,7 @@
 #include "graph/parse.h"
 #include "graph/readings.h"
 #include "jit/stream.h"
+#include "jit/words.h"
 #include "runtime/sizes.h"
 
 typedef struct assembly {
@@ -34,7 +35,11 @@ static frit_value add_input(frit_graph *graph, frit_dtype dtype, int rank, const
     return frit_emit(graph, FRIT_OP_INPUT, 0, NULL, &attributes);
 }
 
-static void add_array(assembly *job, const frit_array *array) {
+static void add_array(assembly *job, const frit_batch *batch, const frit_array *array) {
+    if (array->depot != batch->depot) {
+        job->values[job->value_count++] = frit_words_input(job->graph, array->dtype);
+        return;
+    }
     frit_expr shape[FRIT_MAX_RANK];
     for (int axis = 0; axis < array->rank; axis++) shape[axis] = next_number(job);
     job->values[job->value_count++] = add_input(job->graph, array->dtype, array->rank, shape);
@@ -68,7 +73,7 @@ frit_graph *frit_batch_graph(frit_arena *arena, const frit_batch *batch, frit_pa
     for (int i = 0; i < batch->steps.count; i++)
         count += batch->steps.items[i]->signature->result_count;
     assembly job = {graph, pattern, .values = FRIT_NEW(arena, frit_value, count)};
-    for (int i = 0; i < batch->inputs.count; i++) add_array(&job, batch->inputs.items[i]);
+    for (int i = 0; i < batch->inputs.count; i++) add_array(&job, batch, batch->inputs.items[i]);
     for (int place = job.next; place < pattern.count; place++) {
         if (pattern.symbols[place] != place) continue;
         add_input(graph, FRIT_BOOL, 2,

@@ -133,6 +133,10 @@ void frit_batch_describe(frit_stream *stream, const frit_array *wanted) {
     batch->is_urgent = false;
     for (int i = 0; i < batch->steps.count; i++) take_inputs(stream, batch->steps.items[i]);
     FRIT_PUSH(stream->arena, &batch->form, batch->inputs.count);
+    batch->depot = batch->steps.items[0]->depot;
+    for (int i = 0; batch->depot && i < batch->inputs.count; i++)
+        FRIT_PUSH(stream->arena, &batch->form, (intptr_t)batch->inputs.items[i]->depot);
+    FRIT_PUSH(stream->arena, &batch->form, (intptr_t)batch->depot);
     for (int i = 0, number = batch->inputs.count; i < batch->steps.count; i++) {
         describe_step(stream, batch->steps.items[i], number, wanted);
         number += batch->steps.items[i]->signature->result_count;

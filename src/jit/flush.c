@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jit/stream.h"
+#include "jit/words.h"
 
 enum {
     SHORTEST_CUT = 64, /* ops */
@@ -72,7 +73,25 @@ static void bind(frit_context *context, frit_side *side, int index, const frit_a
                  const void *data) {
     frit_context_bind(context, side, index,
                       &(frit_offer){array->dtype, array->rank, array->shape, array->strides, data,
-                                    .writable = false});
+                                    .on_device = array->depot && frit_array_bytes(array)});
+}
+
+static void bind_size(frit_context *context, const frit_batch *batch, int index, int64_t size) {
+    frit_offer offer = {FRIT_BOOL, 2, (int64_t[]){size, 0}, .on_device = batch->depot != NULL};
+    frit_context_bind(context, &context->inputs, index, &offer);
+}
+
+/* Returns the index of the next input. */
+static int bind_input(frit_context *context, const frit_batch *batch, int index,
+                      const frit_array *array) {
+    if (array->depot == batch->depot) {
+        bind(context, &context->inputs, index, array, array->data);
+        return index + 1;
+    }
+    int64_t words[FRIT_MOST_WORDS];
+    int count = frit_words_of(array->dtype, array->data, words);
+    for (int i = 0; i < count; i++) bind_size(context, batch, index + i, words[i]);
+    return index + count;
 }
 
 typedef struct launch {
@@ -85,13 +104,11 @@ static void bind_and_run(void *data) {
     const frit_batch *batch = job->batch;
     frit_context *context = job->plan->context;
     frit_integers extra = job->plan->extra_inputs;
+    int next = 0;
     for (int i = 0; i < batch->inputs.count; i++)
-        bind(context, &context->inputs, i, batch->inputs.items[i], batch->inputs.items[i]->data);
-    for (int i = 0; i < extra.count; i++) {
-        int64_t shape[] = {llabs(batch->numbers.items[extra.items[i]]), 0};
-        frit_context_bind(context, &context->inputs, batch->inputs.count + i,
-                          &(frit_offer){.dtype = FRIT_BOOL, .rank = 2, .shape = shape});
-    }
+        next = bind_input(context, batch, next, batch->inputs.items[i]);
+    for (int i = 0; i < extra.count; i++)
+        bind_size(context, batch, next + i, llabs(batch->numbers.items[extra.items[i]]));
     for (int i = 0; i < batch->outputs.count; i++)
         if (!context->outputs.sockets[i].awaits)
             bind(context, &context->outputs, i, batch->outputs.items[i],
@@ -102,9 +119,8 @@ static void bind_and_run(void *data) {
 /* For an output whose shape depends on data, which the context has kept. */
 static void fetch(frit_array *array, const frit_tensor *kept) {
     memcpy(array->shape, kept->shape, array->rank * sizeof *array->shape);
-    size_t bytes = frit_tensor_bytes(kept);
-    void *memory = frit_array_reserve(array);
-    if (bytes) memcpy(memory, kept->data, bytes);
+    frit_depots_move(&array->stream->depots, array->depot, frit_array_reserve(array), NULL,
+                     kept->data, frit_tensor_bytes(kept));
 }
 
 static void run(void *data) {
@@ -127,6 +143,15 @@ static void run(void *data) {
     stream->stored += outputs->count;
 }
 
+/* A GPU that has run out of memory may have enough without what is kept for later runs. */
+static bool try_to_run(frit_stream *stream) {
+    if (frit_try(&stream->error, run, stream)) return true;
+    if (stream->error.status != FRIT_ERROR_MEMORY || !stream->batch.depot) return false;
+    frit_plans_release_workspaces(&stream->plans);
+    frit_depots_clear(&stream->depots);
+    return frit_try(&stream->error, run, stream);
+}
+
 /* Gathers and describes a batch with no failure in it. Returns false if the root has failed. */
 static bool prepare(frit_stream *stream, frit_recorded *root, const frit_array *wanted,
                     bool alone) {
@@ -142,7 +167,7 @@ static bool prepare(frit_stream *stream, frit_recorded *root, const frit_array *
 /* Returns false if a step has failed instead. Otherwise the root may have been freed. */
 static bool carry_out(frit_stream *stream, frit_recorded *root) {
     const frit_batch *batch = &stream->batch;
-    if ((batch->outputs.count || batch->is_urgent) && !frit_try(&stream->error, run, stream)) {
+    if ((batch->outputs.count || batch->is_urgent) && !try_to_run(stream)) {
         blame(stream, root);
         return false;
     }

@@ -43,9 +43,17 @@ frit_tensor frit_array_tensor(const frit_array *array) {
     return tensor;
 }
 
+size_t frit_array_bytes(const frit_array *array) {
+    return frit_dtype_bytes(array->dtype, frit_element_count(array->rank, array->shape));
+}
+
 void *frit_array_reserve(frit_array *array) {
     if (array->memory) return array->memory;
-    size_t bytes = frit_dtype_bytes(array->dtype, frit_element_count(array->rank, array->shape));
+    size_t bytes = frit_array_bytes(array);
+    if (array->depot) {
+        array->lot = frit_depot_take(&array->stream->error, array->depot, bytes);
+        return array->memory = array->lot->address;
+    }
     if (bytes <= sizeof array->small) return array->memory = &array->small;
     size_t alignment = bytes >= 2 * (size_t)FRIT_HUGE_PAGE ? FRIT_HUGE_PAGE : FRIT_ALIGNMENT;
     void *memory;
@@ -76,7 +84,8 @@ static void free_if_unused(frit_array *array) {
     if (array->holders || array->uses) return;
     detach(array);
     if (array->release) array->release(array->owner);
-    if (array->memory != &array->small) free(array->memory);
+    if (array->lot) frit_depot_put_back(array->depot, array->lot);
+    if (!array->lot && array->memory != &array->small) free(array->memory);
     array->stream->references--;
     free(array);
 }

@@ -62,6 +62,14 @@ typedef struct compilation {
     frit_batch_plan *plan;
 } compilation;
 
+static frit_choices choices_for(frit_choices choices, const frit_depot *depot) {
+    if (!depot) return choices;
+    choices.device = depot->place;
+    choices.settings.target = depot->place.driver->target;
+    choices.targets = 0;
+    return choices;
+}
+
 static void compile(void *data) {
     compilation *job = data;
     frit_arena *arena = job->arena, *work = frit_arena_child(arena);
@@ -69,7 +77,8 @@ static void compile(void *data) {
     frit_pattern pattern = widened(arena, job->old, job->batch);
     frit_graph *graph = frit_batch_graph(work, job->batch, pattern, &extra);
     frit_batch_graph_check(graph, job->batch, pattern);
-    frit_program *program = frit_program_create(graph->error, graph, &job->plans->choices);
+    frit_choices choices = choices_for(job->plans->choices, job->batch->depot);
+    frit_program *program = frit_program_create(graph->error, graph, &choices);
     frit_arena_defer(arena, release_program, program);
     job->plans->compilations++;
 
@@ -170,10 +179,16 @@ bool frit_plan_give_up_symbols(frit_batch_plan *plan) {
     return any;
 }
 
+void frit_plans_release_workspaces(frit_plans *plans) {
+    for (int i = 0; i < plans->count; i++) release_context(plans->items[i]);
+}
+
+/* A GPU's are kept until memory runs out, since giving one back waits for the device. */
 static void release_idle_workspaces(frit_plans *plans) {
     for (int i = 0; i < plans->count; i++) {
         frit_batch_plan *plan = plans->items[i];
-        if (plan->context && plan->context->team.memory.capacity > LARGE_WORKSPACE &&
+        if (plan->context && !plan->program->choices.device.driver &&
+            plan->context->team.memory.capacity > LARGE_WORKSPACE &&
             plans->clock - plan->last_use > RECENT_USES)
             release_context(plan);
     }

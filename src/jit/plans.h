@@ -45,6 +45,8 @@ bool frit_plans_know(const frit_plans *plans, const frit_batch *batch);
 /* A plan that can run the batch, with a context. Its nodes' origins are "#" and a step's place. */
 frit_batch_plan *frit_plans_provide(frit_plans *plans, frit_batch *batch);
 
+void frit_plans_release_workspaces(frit_plans *plans);
+
 /* For a plan that has refused sizes which its ops take: from now on it serves only those that it
  * was made for. Returns false if that was so already. */
 bool frit_plan_give_up_symbols(frit_batch_plan *plan);

@@ -59,11 +59,7 @@ static _Noreturn void refuse_number(frit_stream *stream, const char *op, const f
                frit_dtypes[dtype].name, negative ? "-" : "", negative ? 0 - bits : bits);
 }
 
-static frit_array *converted(frit_stream *stream, const char *op, const frit_array *number,
-                             frit_dtype dtype) {
-    frit_element_room element = {0};
-    if (!frit_weak_convert(number->dtype, number->data, dtype, &element))
-        refuse_number(stream, op, number, dtype);
+static frit_array *new_number(frit_stream *stream, frit_dtype dtype, frit_element_room element) {
     frit_array *array = frit_array_create(stream, dtype, 0, NULL, NULL);
     array->holders = 0;
     array->small = element;
@@ -71,14 +67,53 @@ static frit_array *converted(frit_stream *stream, const char *op, const frit_arr
     return array;
 }
 
+static frit_array *copied(frit_stream *stream, const frit_array *number) {
+    frit_element_room element = {0};
+    memcpy(&element, number->data, frit_dtypes[number->dtype].size);
+    return new_number(stream, number->dtype, element);
+}
+
+static frit_array *converted(frit_stream *stream, const char *op, const frit_array *number,
+                             frit_dtype dtype) {
+    frit_element_room element = {0};
+    if (!frit_weak_convert(number->dtype, number->data, dtype, &element))
+        refuse_number(stream, op, number, dtype);
+    return new_number(stream, dtype, element);
+}
+
+/* Whether a step on a GPU may take its value from the host, which cuts it off from any tape. */
+static bool is_number(const frit_array *array) {
+    return !array->depot && !array->rank && !array->tapes && !frit_dtype_is_packed(array->dtype);
+}
+
+static frit_depot *depot_for(frit_stream *stream, const frit_application *use) {
+    frit_depot *depot = use->device ? frit_depot_named(&stream->depots, use->device) : NULL;
+    for (int i = 0; !use->device && !depot && i < use->count; i++) depot = use->operands[i]->depot;
+    for (int i = 0; i < use->count; i++) {
+        frit_array *operand = use->operands[i];
+        if (operand->depot == depot) continue;
+        if (!is_number(operand))
+            frit_raise(&stream->error, FRIT_ERROR_ARGUMENT,
+                       "%s: it mixes the devices %s and %s; move a tensor first", use->op,
+                       frit_depot_name(depot), frit_depot_name(operand->depot));
+        if (!operand->data) frit_stream_compute(stream, operand->source, operand);
+    }
+    return depot;
+}
+
 static void take_operands(frit_stream *stream, frit_recorded *step, frit_array *const *operands) {
     const frit_signature *signature = step->signature;
     for (int i = 0; i < signature->operand_count; i++) {
         frit_array *operand = operands[i];
         frit_dtype dtype = signature->operand_dtypes[i];
-        if (!operand->data) frit_recorded_check(stream, operand->source);
         /* Always a new one, so that a form does not depend on which numbers are the same array. */
-        if (operand->is_weak) operand = converted(stream, signature->op, operand, dtype);
+        if (operand->is_weak) {
+            operand = converted(stream, signature->op, operand, dtype);
+        } else if (operand->depot != step->depot) {
+            operand = copied(stream, operand);
+        } else if (!operand->data) {
+            frit_recorded_check(stream, operand->source);
+        }
         operand->uses++;
         step->arrays[i] = operand;
     }
@@ -91,6 +126,7 @@ static void make_results(frit_stream *stream, frit_recorded *step) {
                   frit_array_create(stream, type->dtype, type->rank, type->shape, NULL));
         frit_results_of(step)[i] = stream->results.items[i];
         stream->results.items[i]->source = step;
+        stream->results.items[i]->depot = step->depot;
         step->references++;
     }
 }
@@ -125,6 +161,7 @@ static void record(void *data) {
     const request *asked = data;
     frit_stream *stream = asked->stream;
     const frit_application *use = asked->use;
+    frit_depot *depot = depot_for(stream, use);
     frit_signature *signature = frit_signature_of(&stream->signatures, use);
     if (signature->is_derivative != (asked->through != NULL))
         frit_raise(&stream->error, FRIT_ERROR_ARGUMENT, "%s: %s", use->op,
@@ -136,6 +173,7 @@ static void record(void *data) {
     frit_recorded *step = stream->latest =
         frit_stream_allocate(stream, sizeof *step + arrays * sizeof(frit_array *));
     step->references = 1;
+    step->depot = depot;
     step->signature = signature;
     signature->references++;
     step->tape = asked->through;

@@ -45,6 +45,7 @@ typedef struct frit_application {
     const char *op, *attributes;
     int count;
     frit_array *const *operands;
+    const char *device; /* NULL for that of the operands */
 } frit_application;
 
 /* Raises if the op refuses. The next call may free the result, unless it has been given a

@@ -4,6 +4,8 @@
  * in the stream's queue, and runs with its neighbours, or dormant, and runs again inside whatever
  * needs it. Views of stored arrays are dormant, and so is what a tape keeps after it has run.
  *
+ * A step runs on one device. On a GPU its operands are there too, or are numbers of its own.
+ *
  * These objects come and go by the million, so they count references instead of living in arenas.
  * Everything here raises on the stream's error. */
 #ifndef FRIT_JIT_STREAM_H
@@ -22,6 +24,8 @@ struct frit_array {
     frit_recorded *source; /* NULL once it is stored, unless a tape keeps that */
     void *data;            /* NULL until it is stored */
     void *memory;          /* its own, which becomes `data` when it has been filled */
+    frit_depot *depot;     /* of the GPU that those two are on; NULL for the host */
+    frit_lot *lot;         /* which has its `memory` there */
     bool is_borrowed, is_weak;
     const int64_t *strides; /* of borrowed data; or NULL */
     frit_release *release;
@@ -48,6 +52,7 @@ struct frit_recorded {
     int pins;       /* the tapes among those */
     int view_depth; /* for a dormant view, how many there are down to stored arrays; else 0 */
     bool is_queued;
+    frit_depot *depot;
     frit_recorded *previous, *next;
     frit_tape *tape; /* what a derivative looks through */
     char *origin;
@@ -90,6 +95,7 @@ struct frit_stream {
     int debt;           /* grows when a cut has to compile, and shrinks when it does not */
     uint64_t cuts[FRIT_REMEMBERED_HASHES], strangers[FRIT_REMEMBERED_HASHES];
 
+    frit_depots depots;
     frit_batch batch;
     frit_plans plans;
     frit_signatures signatures;
@@ -114,6 +120,7 @@ frit_array *frit_array_create(frit_stream *stream, frit_dtype dtype, int rank, c
 frit_tensor frit_array_tensor(const frit_array *array);
 void *frit_array_reserve(frit_array *array); /* its `memory` */
 void frit_array_store(frit_array *array);    /* makes that its data */
+size_t frit_array_bytes(const frit_array *array);
 
 void frit_enqueue(frit_stream *stream, frit_recorded *step);
 void frit_dequeue(frit_stream *stream, frit_recorded *step); /* if it is queued */

@@ -197,7 +197,7 @@ def test_python_protocols():
         ("bool(a)", ValueError, "ambiguous"),
         ("xp.asarray(['x'])", TypeError, "dtype <U1"),
         ("xp.asarray([1], copy=False)", ValueError, "without a copy"),
-        ("xp.zeros(2, device='cuda')", ValueError, "cuda"),
+        ("xp.zeros(2, device='tpu')", ValueError, "tpu"),
         ("xp.zeros((1,) * 17)", NotImplementedError, "16"),
         ("xp.ops.sum(a, axis_=1)", ValueError, "no attribute"),
         ("xp.ops.check(m, message='some \"false\"')", IndexError, 'some "false"'),

@@ -6,9 +6,11 @@ plan      which of a graph's ops are native, and the regions that they form
 host      the Python function that calls the regions, and PyTorch for the rest
 lowering  a region's nodes as a frit graph
 region    compiling and running that graph
+launch    running it on a GPU instead
+cuda      the few calls that only CUDA has
 aten      each ATen op in terms of frit's catalogue; it knows nothing of the above
 
-frit.jit and frit.trace share `lowering` and `aten`, and do without Dynamo:
+frit.jit and frit.trace share `lowering`, `launch` and `aten`, and do without Dynamo:
 
 recording    running a function on stand-ins, for its graph of ATen ops
 slopes       decompositions that keep PyTorch's gradients

@@ -6,16 +6,11 @@ from typing import Any
 import torch
 
 from frit import _settings
-from frit._native import Executable, Graph
-from frit._torch.host import boxed, carrier
+from frit._native import Graph
+from frit._torch import cuda
+from frit._torch.launch import as_input, launch_into_new
 from frit._torch.recording import memory_of
-
-
-def _as_input(x: Any) -> torch.Tensor:
-    """As the forward half was given it."""
-    if isinstance(x, torch.Tensor):
-        return x
-    return carrier(abs(x)) if isinstance(x, int) else boxed(x)
+from frit._tracer import compile_graph
 
 
 class Backward:
@@ -29,29 +24,43 @@ class Backward:
     def __init__(
         self,
         graph: Graph | None,
+        gpu: torch.device | None,
         names: list[str],
         reaches: list[set[int]],
         written: set[int],
         tracked: set[int],
     ) -> None:
+        self.device, self._is_on_gpu = gpu or torch.device("cpu"), gpu is not None
         self.reaches, self.written = reaches, written
         self.varying = sorted(set().union(*reaches))
         self.idle = tracked.difference(self.varying)  # whose history autograd must not enter
         self.needed = [*map(names.index, graph.input_names[len(reaches) :])] if graph else []
         self._graph, self._settings = graph, _settings.current
-        self._executable: Executable | None = None
+        self._program: Any = None
         self._compiling = threading.Lock()
 
-    def run(self, inputs: list[torch.Tensor], gradients: list[torch.Tensor]) -> None:
-        if not self._graph:
-            torch._foreach_zero_(gradients)
-            return
+    def _compiled(self, graph: Graph) -> Any:
         with self._compiling:
-            self._executable = self._executable or self._graph.compile(*self._settings)
-        given = [x.resolve_conj().resolve_neg() for x in inputs]
-        self._executable.run(
-            [*map(memory_of, given)], [*map(memory_of, gradients)], self._settings.threads
+            if not self._program and self._is_on_gpu:
+                self._program = compile_graph(graph, str(cuda.device_name(self.device)))
+            self._program = self._program or graph.compile(*self._settings)
+        return self._program
+
+    def run(
+        self, inputs: list[torch.Tensor], types: list[tuple[Any, torch.dtype]]
+    ) -> list[torch.Tensor]:
+        """The gradients, which have these shapes and dtypes."""
+        if not self._graph:
+            return [torch.zeros(shape, dtype=dtype, device=self.device) for shape, dtype in types]
+        program, given = (
+            self._compiled(self._graph),
+            [x.resolve_conj().resolve_neg() for x in inputs],
         )
+        if self._is_on_gpu:
+            return launch_into_new(program, self.device, given)
+        gradients = [torch.empty(shape, dtype=dtype, device=self.device) for shape, dtype in types]
+        program.run([*map(memory_of, given)], [*map(memory_of, gradients)], self._settings.threads)
+        return gradients
 
 
 class FritFunction(torch.autograd.Function):  # type: ignore[misc]
@@ -59,7 +68,7 @@ class FritFunction(torch.autograd.Function):  # type: ignore[misc]
     def forward(context: Any, half: Backward, outputs: list[torch.Tensor], *inputs: Any) -> Any:
         known, results = [*inputs, *outputs], outputs[: len(half.reaches)]
         context.save_for_backward(
-            *(known[i].clone() if i in half.written else _as_input(known[i]) for i in half.needed)
+            *(known[i].clone() if i in half.written else as_input(known[i]) for i in half.needed)
         )
         context.half, context.input_count = half, len(inputs)
         context.results = [(y.shape, y.dtype) for y in results]
@@ -77,17 +86,16 @@ class FritFunction(torch.autograd.Function):  # type: ignore[misc]
         given, reached = [], set()
         for g, reach, (shape, dtype) in zip(cotangents, half.reaches, context.results, strict=True):
             make = torch.zeros if reach else torch.empty  # which is never read
-            given.append(make(shape, dtype=dtype) if g is None else g)
+            given.append(make(shape, dtype=dtype, device=half.device) if g is None else g)
             reached |= set() if g is None else reach
-        gradients = [torch.empty(shape, dtype=dtype) for shape, dtype in context.gradients]
-        half.run([*given, *context.saved_tensors], gradients)
+        gradients = half.run([*given, *context.saved_tensors], context.gradients)
         found = {i: g for i, g in zip(half.varying, gradients, strict=True) if i in reached}
         return None, None, *map(found.get, range(context.input_count))
 
 
 def results_of(half: Backward | None, input_count: int, given: tuple[Any, ...]) -> Any:
     """`given` are the inputs, if there is a backward half, and then the outputs."""
-    outputs = [torch.from_dlpack(y) for y in given[input_count:]]
+    outputs = [y if torch.is_tensor(y) else torch.from_dlpack(y) for y in given[input_count:]]
     if not half:
         return outputs
     inputs = list(given[:input_count])

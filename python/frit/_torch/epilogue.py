@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from frit._epilogue import CONSTANTS, Epilogue
+from frit._epilogue import CONSTANTS, Epilogue, Runner
 from frit._errors import Unguardable
 from frit._native import Value
 from frit._prologue import Spot, has_hidden_state
 from frit._symbols import is_symbol
+from frit._torch import cuda
 from frit._torch.aten.terms import Term
 from frit._torch.autograd import Backward, results_of
+from frit._torch.launch import launch_into_new
 from frit._torch.lowering import SYMBOLIC
 from frit._torch.prologue import TorchSurvey
 from frit._torch.translation import Translation
@@ -109,6 +111,14 @@ class TorchEpilogue(Epilogue):
 
     # ---- The graph ----
 
+    def _input_devices(self) -> set[str]:
+        inputs = [x.leaf for x in self.survey.recorder.inputs]
+        return _devices_of([x for x in inputs if x.dim() or x.requires_grad])
+
+    def _runner(self) -> Runner:
+        device = self.survey.recorder.gpu
+        return lambda compiled, _, inputs: launch_into_new(compiled, device, inputs)
+
     def finish(self, result: str) -> None:
         survey, recorder = self.survey, self.survey.recorder
         varies = torch.is_grad_enabled()
@@ -119,6 +129,8 @@ class TorchEpilogue(Epilogue):
         nodes = recorder.close(self._results)
         survey.recording.close()
         self._check_layouts()
+        self._devices = _devices_of(self._results)
+        self._gpu()  # which refuses a mixture before any is translated
         try:
             values = _SeededTranslation(survey).translate(nodes)
             for value in values:
@@ -153,6 +165,7 @@ class TorchEpilogue(Epilogue):
                 raise
         return Backward(
             half,
+            survey.recorder.gpu,
             [*survey.forward.input_names, *survey.forward.output_names],
             [{survey.spots[inputs[i]][1] for i in reach} for reach in reaches],
             {place for x, (_, place) in survey.spots.items() if x.is_written},
@@ -175,6 +188,10 @@ class TorchEpilogue(Epilogue):
 
 
 _IS_CONTIGUOUS = Call(torch.Tensor.is_contiguous, "is_contiguous")
+
+
+def _devices_of(values: list[Any]) -> set[str]:
+    return {cuda.device_name(x.device) or x.device.type for x in filter(torch.is_tensor, values)}
 
 
 def _answers_as_new(question: str, x: torch.Tensor) -> bool:

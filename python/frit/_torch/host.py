@@ -11,22 +11,10 @@ from torch.autograd.graph import increment_version
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._sympy.printers import PythonPrinter
 
+from frit._torch.launch import boxed, carrier, new_seed
 from frit._torch.lowering import SYMBOLIC, Feed, Lowering, example_of, is_sign_pending, memory_order
 from frit._torch.plan import Group, Plan, is_size_query
-from frit._torch.region import Options, Region
-
-
-def new_seed() -> torch.Tensor:
-    return torch.empty(2, dtype=torch.int64, device="cpu").random_()
-
-
-def carrier(size: int) -> torch.Tensor:
-    return torch.empty((size, 0), dtype=torch.bool, device="cpu")
-
-
-def boxed(number: float) -> torch.Tensor:
-    dtype = torch.float64 if isinstance(number, float) else None
-    return torch.tensor(number, dtype=dtype, device="cpu")
+from frit._torch.region import Options, new_region
 
 
 def _formula(expression: sympy.Expr, symbols: list[sympy.Symbol]) -> Any:
@@ -90,10 +78,10 @@ class _Writer:
         tensor = self.copy(node)
         return self._call(torch.clone, tensor) if is_sign_pending(example_of(node)) else tensor
 
-    def _feed(self, feed: Feed) -> Any:
+    def _feed(self, feed: Feed, device: torch.device) -> Any:
         match feed.kind:
             case "seed":
-                return self._call(new_seed)
+                return self._call(new_seed, device)
             case "size":
                 return self._call(carrier, self._evaluate(feed.source))
             case "number":
@@ -114,8 +102,8 @@ class _Writer:
         for node in group.outputs:
             lowering.output(node)
         results = self._call(
-            Region(lowering.graph, self._options).run,
-            [self._feed(feed) for feed in lowering.feeds],
+            new_region(lowering.graph, self._options, group.device).run,
+            [self._feed(feed, group.device) for feed in lowering.feeds],
             [self._tensor(node) for node in lowering.weights],
             tuple(self._layout(example_of(node)) for node in group.outputs),
         )

@@ -20,6 +20,7 @@ from torch.fx.experimental.symbolic_shapes import optimization_hint
 from torch.utils._sympy import functions
 
 from frit._native import Graph
+from frit._torch import cuda
 from frit._torch.aten.table import Op, find_rule
 from frit._torch.aten.terms import DTYPES, Builder, Extent, Size, Term, refuse
 
@@ -102,8 +103,8 @@ def is_sign_pending(tensor: torch.Tensor) -> bool:
 def _dtype_of(tensor: object) -> str:
     if not isinstance(tensor, torch.Tensor):
         refuse(f"it takes or gives a {type(tensor).__name__}")
-    if tensor.device.type != "cpu" or tensor.layout != torch.strided or tensor.is_nested:
-        refuse("a tensor is not a dense one on the CPU")
+    if not cuda.device_name(tensor.device) or tensor.layout != torch.strided or tensor.is_nested:
+        refuse("a tensor is not a dense one on the CPU or on CUDA")
     return DTYPES.get(tensor.dtype) or refuse(f"frit lacks {tensor.dtype}")
 
 

@@ -2,14 +2,19 @@
 
 A view belongs to no region. Each region that reads it has it as index arithmetic, and wherever it
 is needed as a tensor PyTorch makes it from its base. So results share memory as they do eagerly.
+
+A region is on one device. Each device has one that is open, and none of those needs another.
 """
 
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import torch
+from torch._prims.rng_prims import run_and_save_rng_state, run_with_rng_state
 from torch._subclasses import FakeTensorMode
 from torch.fx import Graph, Node, map_arg
+from torch.utils._pytree import tree_leaves
 
 from frit._torch.lowering import (
     REPEATED_DRAWS,
@@ -26,12 +31,15 @@ aten = torch.ops.aten
 # These compute nothing on tensors, so it is no fallback to leave them to PyTorch.
 _CHORES = "_local_scalar_dense _assert_scalar _assert_tensor_metadata copy_ sym_constrain_range"
 _CHORES += " sym_constrain_range_for_size"
+_TRANSFERS = "_to_copy", "copy"
+_MIXED = "its tensors are on several devices"
 
 
 @dataclass(eq=False)
 class Group:
     """The nodes of one region, and those of them that are used elsewhere."""
 
+    device: torch.device
     nodes: list[Node] = field(default_factory=list)
     outputs: dict[Node, None] = field(default_factory=dict)
 
@@ -60,6 +68,15 @@ def _writes(node: Node) -> bool:
     return bool(name_of(node)) and bool(node.target._schema.is_mutable)
 
 
+def _devices_of(node: Node) -> set[torch.device]:
+    """A single number on the CPU goes with any. A generator's state stays where frit has it."""
+    operands = [example_of(x) for x in node.all_input_nodes][node.target is run_with_rng_state :]
+    results = tree_leaves(example_of(node))[node.target is run_and_save_rng_state :]
+    placed = [x for x in filter(torch.is_tensor, operands) if x.dim() or not x.is_cpu]
+    devices = {x.device for x in [*placed, *filter(torch.is_tensor, results)]}
+    return devices or {torch.device("cpu")}
+
+
 def _count_ahead(graph: Graph) -> None:
     """Has the length of each `nonzero` read ahead of it, so that its result can be allocated."""
     for node in graph.find_nodes(op="call_function", target=aten.nonzero.default):
@@ -68,7 +85,7 @@ def _count_ahead(graph: Graph) -> None:
             with graph.inserting_before(node):
                 count = graph.call_function(aten.count_nonzero.default, node.args)
                 reading = graph.call_function(aten._local_scalar_dense.default, (count,))
-            count.meta = node.meta | {"val": torch.empty((), dtype=torch.int64, device="cpu")}
+            count.meta = node.meta | {"val": example_of(node).new_empty(())}
             reading.meta = node.meta | {"val": length}
 
 
@@ -94,13 +111,13 @@ class Plan:
         self.fallbacks: dict[str, None] = {}
         self.bases: dict[Node, Node] = {}  # of the views
         self._groups: dict[Node, Group] = {}
-        self._open = Group()
+        self._open: dict[torch.device, Group] = {}
         self._trial = Lowering()
         _count_ahead(graph)
         _describe_draws(graph)
         for node in graph.nodes:
             if node.op == "output":
-                self._close()
+                self._close(self._open.values())
                 self._use_operands(node, None)
             elif node.op == "call_function" and not _is_arithmetic(node):
                 self._place(node)
@@ -114,10 +131,15 @@ class Plan:
             if maker and maker is not user:
                 maker.outputs[base] = None
 
-    def _close(self) -> None:
-        if self._open.nodes:
-            self.steps.append(self._open)
-            self._open = Group()
+    def _close(self, groups: Iterable[Group]) -> None:
+        for group in list(groups):
+            self.steps.append(self._open.pop(group.device))
+
+    def _close_before(self, node: Node, own: Group | None = None) -> None:
+        """The other open regions that it needs; or, if it writes, that may read the old values."""
+        makers = [self._groups.get(self._base(x)) for x in node.all_input_nodes]
+        others = (group for group in self._open.values() if group is not own)
+        self._close(group for group in others if group in makers or _writes(node))
 
     def _join(self, node: Node, group: Group) -> None:
         self._groups[node] = group
@@ -131,8 +153,11 @@ class Plan:
         elif _is_view(node):
             self.bases[node] = self._base(node.args[0])
         else:
-            self._use_operands(node, self._open)
-            self._join(node, self._open)
+            (device,) = _devices_of(node)
+            group = self._open.setdefault(device, Group(device))
+            self._close_before(node, group)
+            self._use_operands(node, group)
+            self._join(node, group)
 
     def _place_result(self, node: Node, op: Node) -> None:
         if op in self.bases:
@@ -143,19 +168,20 @@ class Plan:
             self.steps.append(node)
 
     def _leave(self, node: Node, reason: str) -> None:
-        """It goes before the open region if it can, so as not to cut that in two."""
-        makers = [self._groups.get(self._base(x)) for x in node.all_input_nodes]
-        if self._open in makers or _writes(node):
-            self._close()
+        """It goes before an open region if it can, so as not to cut that in two."""
+        self._close_before(node)
         self._use_operands(node, None)
         self.steps.append(node)
-        if not _is_view(node) and name_of(node) not in _CHORES.split():
+        is_transfer = reason == _MIXED and name_of(node) in _TRANSFERS
+        if not (is_transfer or _is_view(node) or name_of(node) in _CHORES.split()):
             origin = origin_of(node)
             reason = reason.removeprefix(f"{origin}: ")
             self.fallbacks[f"{origin + ': ' if origin else ''}{node.target}: {reason}"] = None
 
     def _refusal(self, node: Node) -> str | None:
         """Why frit cannot compute it, which is found by trying."""
+        if len(_devices_of(node)) > 1:
+            return _MIXED
         if node.target is aten.as_strided.default and self._base(node.args[0]) not in self._groups:
             return "the storage is the caller's"
         if node.target is aten.copy_.default:

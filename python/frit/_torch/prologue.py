@@ -19,8 +19,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from frit import _native
 from frit._errors import Unguardable, UnguardableCall
-from frit._prologue import Place, Spot, Survey
+from frit._prologue import Place, Spot, Survey, placement
 from frit._tensor import Tensor
+from frit._torch import cuda
+from frit._torch.launch import new_seed
 from frit._torch.lowering import SYMBOLIC
 from frit._torch.module import is_jitted
 from frit._torch.packages import PackageGuards, is_installed, is_users
@@ -28,7 +30,12 @@ from frit._torch.recording import Input, Recorder, memory_of
 from frit._tracer import compile_graph
 from frit._traces import Call
 
-_native.lend_foreign_tensors(torch.Tensor, lambda x: (memory_of(x), x.requires_grad))
+
+def _describe(x: torch.Tensor) -> tuple[Any, bool, str]:
+    return memory_of(x), x.requires_grad, str(cuda.device_name(x.device))
+
+
+_native.lend_foreign_tensors(torch.Tensor, _describe)
 
 _SINGLETONS = (torch.dtype, torch.layout, torch.memory_format, torch.utils.hooks.RemovableHandle)
 _OPS = (torch._ops.OpOverloadPacket, torch._ops.OpOverload)
@@ -45,6 +52,9 @@ class _Settings:
     autocast = property(
         lambda _: torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu")
     )
+    cuda_autocast = property(
+        lambda _: torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda")
+    )
     interception = property(
         lambda _: bool(
             torch._C._len_torch_dispatch_stack()
@@ -53,7 +63,6 @@ class _Settings:
             or torch.autograd.forward_ad._current_level >= 0
         )
     )
-    seed = property(lambda _: torch.empty(2, dtype=torch.int64).random_())
 
     def __repr__(self) -> str:
         return "PyTorch"
@@ -61,6 +70,7 @@ class _Settings:
 
 SETTINGS = _Settings()
 _FOLLOW = Call(lambda reference: reference(), "follow")
+_DRAW_SEED = Call(new_seed, "a seed")
 
 
 def _is_instance(x: Any, kinds: Any) -> bool:
@@ -76,7 +86,13 @@ def _other_generators() -> tuple[Any, ...]:
 def _pytorchs_state() -> tuple[Any, ...]:
     with _disable_current_modes():
         generator = torch.get_rng_state().numpy().tobytes()
-    return generator, SETTINGS.default_dtype, SETTINGS.grad_mode, SETTINGS.autocast
+    return (
+        generator,
+        SETTINGS.default_dtype,
+        SETTINGS.grad_mode,
+        SETTINGS.autocast,
+        SETTINGS.cuda_autocast,
+    )
 
 
 def _put_back(generator: bytes, default_dtype: torch.dtype, *_: Any) -> None:
@@ -88,7 +104,10 @@ def _put_back(generator: bytes, default_dtype: torch.dtype, *_: Any) -> None:
 # These may leave the state as it happens to be.
 _SETTERS = [
     inspect.unwrap(f).__code__
-    for f in (torch.manual_seed, torch.set_rng_state, torch.set_default_dtype)
+    for f in (
+        *(torch.manual_seed, torch.set_rng_state, torch.set_default_dtype),
+        *(torch.cuda.manual_seed, torch.cuda.manual_seed_all, torch.cuda.set_rng_state),
+    )
 ]
 
 
@@ -109,7 +128,7 @@ class TorchSurvey(Survey):
     def active(self) -> Iterator[None]:
         if SETTINGS.interception:
             raise UnguardableCall("this call is under a mode or a transform of PyTorch's")
-        for name in "grad_mode", "autocast", "default_dtype", "interception":
+        for name in "grad_mode", "autocast", "cuda_autocast", "default_dtype", "interception":
             self._is(self._part(SETTINGS, "torch", name), getattr(SETTINGS, name))
         with super().active(), self.recording:
             self.recording.enter_context(self.recorder.recording())
@@ -119,7 +138,7 @@ class TorchSurvey(Survey):
 
     def compile(self) -> _native.Compiled:
         self.give_weights()
-        return compile_graph(self.forward)
+        return compile_graph(self.forward, self.device)
 
     def changeable(self) -> list[Spot]:
         return super().changeable() + [spot for spot, _ in self.spots.values()]
@@ -137,7 +156,8 @@ class TorchSurvey(Survey):
 
     def seed(self) -> _native.Value:
         """It is drawn after the guards, so that a version that does not fit draws none."""
-        self.inputs.append(self._part(SETTINGS, "torch", "seed").register)
+        operands = map(self.text.constant, (_DRAW_SEED, self.recorder.gpu or torch.device("cpu")))
+        self.inputs.append(self.text.get("", "unpack_item", *operands))
         return self.graph.input(f"x{len(self.inputs) - 1}", "i64[2]")
 
     # ---- Objects ----
@@ -172,13 +192,20 @@ class TorchSurvey(Survey):
         try:
             if type(x) not in (torch.Tensor, torch.nn.Parameter):
                 raise TypeError
-            dtype = memory_of(x)[0]
+            (dtype, *_), _, device = _describe(x)
         except (TypeError, RuntimeError):
-            raise Unguardable(f"{spot.path} is no plain tensor on the CPU") from None
+            raise Unguardable(f"{spot.path} is no plain tensor on the CPU or on CUDA") from None
         shape = self._shape(x, spot)
         kind, varies = f"{dtype}[{','.join(map(str, shape))}]", str(x.requires_grad).lower()
         self._guard(spot, "check_type", type(x))
-        self.text.add(spot.path, "check_tensor", spot.register, type=kind, requires_grad=varies)
+        self.text.add(
+            spot.path,
+            "check_tensor",
+            spot.register,
+            type=kind,
+            requires_grad=varies,
+            **placement(device),
+        )
         given = self.recorder.add_input(x, f"x{len(self.inputs)}", shape)
         self.spots[given] = spot, len(self.inputs)
         self.inputs.append(spot.register)

@@ -29,6 +29,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from frit._errors import TracingError, Unguardable, user_line
 from frit._native import Value
 from frit._symbols import Integer, Symbol, concrete, is_symbol, local
+from frit._torch import cuda
 from frit._torch.aten.table import decompositions
 from frit._torch.aten.terms import DTYPES
 from frit._torch.slopes import SLOPES, cosine_similarity
@@ -47,8 +48,13 @@ _NEEDS_VALUES = (
 
 def memory_of(x: torch.Tensor) -> Any:
     """As C reads it. Raises for a tensor whose memory is not simply its values."""
-    if not x.is_cpu or x.is_conj() or x.is_neg() or x.dtype not in DTYPES:
-        raise TypeError("it is no plain tensor on the CPU")
+    if (
+        not (x.is_cpu or cuda.device_name(x.device))
+        or x.is_conj()
+        or x.is_neg()
+        or x.dtype not in DTYPES
+    ):
+        raise TypeError("it is no plain tensor on the CPU or on CUDA")
     return DTYPES[x.dtype], x.shape, x.stride(), x.data_ptr()
 
 
@@ -81,6 +87,7 @@ class Recorder:
         self.inputs: list[Input] = []
         self.waived: set[int] = set()  # places among the guards of `shapes`
         self.has_gradients = False
+        self.gpu: torch.device | None = None  # that any of its tensors is on
         self.layout_questions: set[str] = set()  # the methods by which it has asked for strides
         self.marked: list[torch.Tensor] = []  # for which `requires_grad_` was left out
         self.graph = _GraphWithOrigins(owning_module=torch.nn.Module())
@@ -120,6 +127,8 @@ class Recorder:
             stack.enter_context(torch.compiler._compile_session_context())
             stack.enter_context(torch.compiler.set_stance("force_eager"))
             stack.enter_context(torch.backends.mkldnn.flags(False, None, None, None))
+            if self.gpu:
+                stack.enter_context(cuda.plain_attention())
             stack.enter_context(_Calls(self))
             stack.enter_context(_Ops(self.inputs))
             try:
@@ -168,9 +177,16 @@ class Recorder:
             self.tracer.require(f"{extent} >= {self.shapes.var_to_range[symbol].lower}")
         return self._sizes[extent]
 
-    def _tensor(self, shape: list[Any], dtype: torch.dtype, value: Value) -> torch.Tensor:
+    def _note_device(self, x: torch.Tensor) -> None:
+        if (name := cuda.device_name(x.device)) not in (None, "cpu"):
+            self.tracer.devices.add(str(name))
+            self.gpu = x.device
+
+    def _tensor(
+        self, shape: list[Any], dtype: torch.dtype, device: Any, value: Value
+    ) -> torch.Tensor:
         with _disable_current_modes(), self._fakes:
-            fake = torch.empty(shape, dtype=dtype, device="cpu")
+            fake = torch.empty(shape, dtype=dtype, device=device)
         with _disable_current_modes():
             self._admit(fake, value)
         return FunctionalTensor.to_functional(fake)
@@ -178,7 +194,8 @@ class Recorder:
     def add_input(self, x: torch.Tensor, name: str, shape: list[int | str]) -> Input:
         """A contiguous stand-in for the tensor, which is the graph's input of that name."""
         value = self.tracer.graph.input(name, f"{DTYPES[x.dtype]}[{','.join(map(str, shape))}]")
-        leaf = self._tensor([*map(self.size, shape, x.shape)], x.dtype, value)
+        self._note_device(x)
+        leaf = self._tensor([*map(self.size, shape, x.shape)], x.dtype, x.device, value)
         leaf.requires_grad = x.requires_grad
         leaf._is_param = isinstance(x, torch.nn.Parameter)
         self.inputs.append(Input(leaf if x.is_leaf else leaf.clone(), leaf, value))
@@ -186,7 +203,7 @@ class Recorder:
 
     def scalar(self, symbol: Any) -> torch.Tensor:
         dtype = torch.int64 if type(symbol) is Integer else torch.float64
-        return self._tensor([], dtype, self.tracer.number(symbol, weak_dtype(symbol)))
+        return self._tensor([], dtype, "cpu", self.tracer.number(symbol, weak_dtype(symbol)))
 
     def is_plain(self, x: torch.Tensor) -> bool:
         """Whether a new tensor is no more than its values and its gradient."""
@@ -210,6 +227,9 @@ class Recorder:
         nodes = [*map(node_of, results)]
         self.graph.output([node for node in nodes if isinstance(node, Node)])
         self.graph.eliminate_dead_code()
+        for x in tree_leaves([node.meta.get("val") for node in self.graph.nodes]):
+            if isinstance(x, torch.Tensor):
+                self._note_device(x)
         return nodes
 
     def reach(self, result: torch.Tensor) -> set[int]:

@@ -5,13 +5,16 @@ import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import torch
 from torch._C._dynamo.guards import _empty_strided_cpu
 
-from frit._native import Executable, Graph
+from frit import _native
+from frit._native import Graph
+from frit._torch import cuda
 from frit._torch.aten.terms import DTYPES
+from frit._torch.launch import launch
 
 if TYPE_CHECKING:
     from frit._native import Memory
@@ -34,7 +37,7 @@ class Options:
 class _Variant:
     """The program for one set of frozen tensors."""
 
-    executable: Executable
+    program: Any
     versions: list[int]
     watchers: list[weakref.ref[torch.UntypedStorage]]
 
@@ -50,18 +53,21 @@ class Region:
         self._compiling = threading.Lock()
         self._follows_pytorch = not os.environ.get("FRIT_THREADS")
 
-    def run(
-        self, inputs: list[torch.Tensor], frozen: list[torch.Tensor], layouts: Sequence[Layout]
-    ) -> list[torch.Tensor]:
-        threads = torch.get_num_threads() if self._follows_pytorch else 0
+    def _program(self, frozen: list[torch.Tensor], threads: int) -> Any:
         addresses = tuple([x.data_ptr() for x in frozen])
         versions = [0 if x.is_inference() else x._version for x in frozen]
         variant = self._variants.get(addresses)
         if not variant or variant.versions != versions:
             watchers = [self._watch(x, addresses) for x in frozen]
-            variant = _Variant(self._compile(frozen, threads), versions, watchers)
+            variant = _Variant(self._compile_with(frozen, threads), versions, watchers)
             self._variants[addresses] = variant
+        return variant.program
 
+    def run(
+        self, inputs: list[torch.Tensor], frozen: list[torch.Tensor], layouts: Sequence[Layout]
+    ) -> list[torch.Tensor]:
+        threads = torch.get_num_threads() if self._follows_pytorch else 0
+        executable = self._program(frozen, threads)
         results = []
         outputs: list[Memory] = []
         for shape, strides, dtype, order in layouts:
@@ -73,21 +79,51 @@ class Region:
                 )
             outputs.append((DTYPES[dtype], shape, strides, x.data_ptr()))
         given: list[Memory] = [(DTYPES[x.dtype], x.shape, x.stride(), x.data_ptr()) for x in inputs]
-        variant.executable.run(given, outputs, threads)
+        executable.run(given, outputs, threads)
         return results
 
     def _watch(self, x: torch.Tensor, key: tuple[int, ...]) -> weakref.ref[torch.UntypedStorage]:
         """Its address may be reused once it is freed."""
         return weakref.ref(x.untyped_storage(), lambda _: self._variants.pop(key, None))
 
-    def _compile(self, frozen: list[torch.Tensor], threads: int) -> Executable:
-        dense = [x.detach().contiguous() for x in frozen]
+    def _compile(self, threads: int) -> Any:
+        return self._graph.compile(self._options.device, self._options.strict, threads)
+
+    def _compile_with(self, frozen: list[torch.Tensor], threads: int) -> Any:
+        dense = [x.detach().cpu().contiguous() for x in frozen]
         weights: dict[str, Memory] = {
             f"w{i}": (DTYPES[x.dtype], x.shape, None, x.data_ptr()) for i, x in enumerate(dense)
         }
         with self._compiling:
             try:
                 self._graph.set_weights(weights)
-                return self._graph.compile(self._options.device, self._options.strict, threads)
+                return self._compile(threads)
             finally:
                 self._graph.set_weights({})
+
+
+class GpuRegion(Region):
+    def __init__(self, graph: Graph, options: Options, device: torch.device) -> None:
+        super().__init__(graph, options)
+        self._device = device
+
+    def run(
+        self, inputs: list[torch.Tensor], frozen: list[torch.Tensor], layouts: Sequence[Layout]
+    ) -> list[torch.Tensor]:
+        results = [
+            torch.empty_strided(shape, strides, dtype=dtype, device=self._device)
+            for shape, strides, dtype, _ in layouts
+        ]
+        pairs = zip(results, layouts, strict=True)
+        outputs = [y.permute(order) if order else y for y, (*_, order) in pairs]
+        launch(self._program(frozen, 0), self._device, inputs, lambda index, *_: outputs[index])
+        return results
+
+    def _compile(self, threads: int) -> Any:
+        device, strict = str(cuda.device_name(self._device)), self._options.strict
+        return _native.compile(self._graph, False, b"", device, "native", strict, (), (), threads)
+
+
+def new_region(graph: Graph, options: Options, device: torch.device) -> Region:
+    is_host = cuda.device_name(device) == "cpu"
+    return Region(graph, options) if is_host else GpuRegion(graph, options, device)

@@ -93,6 +93,7 @@ def trace_by_aot_autograd(module: GraphModule, inputs: Sequence[Any], compiler: 
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )
-    # frit never writes over what was saved, so a backward pass may be repeated.
-    with torch._functorch.config.patch(donated_buffer=False):
+    # frit never writes over what was saved, so a backward pass may be repeated. And a checkpoint
+    # is to save the state of CUDA's generator as a tensor, as it does the CPU's.
+    with torch._functorch.config.patch(donated_buffer=False, graphsafe_rng_functionalization=False):
         return trace(module, inputs)

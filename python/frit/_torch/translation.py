@@ -25,7 +25,7 @@ _ASSERTIONS = ("_assert_tensor_metadata", "_assert_scalar", "sym_constrain_range
 
 
 def _array_of(x: torch.Tensor) -> Any:
-    raw = x.detach().resolve_conj().contiguous().reshape(-1).view(torch.uint8).numpy()
+    raw = x.detach().cpu().resolve_conj().contiguous().reshape(-1).view(torch.uint8).numpy()
     return raw.view(numpy_dtype(DTYPES[x.dtype])).reshape(tuple(x.shape))
 
 
