@@ -45,11 +45,15 @@ void *frit_duplicate(frit_arena *arena, const void *items, size_t count, size_t 
         int count, capacity;                                                                       \
     }
 
+/* After this, the next push cannot fail. */
+#define FRIT_MAKE_ROOM(arena, list)                                                                \
+    ((list)->items = frit_list_grow(arena, (list)->items, (list)->count, &(list)->capacity,        \
+                                    sizeof *(list)->items))
+
 /* The item is evaluated after the list has grown, and must not itself push to that list. */
 #define FRIT_PUSH(arena, list, ...)                                                                \
-    ((list)->items = frit_list_grow(arena, (list)->items, (list)->count, &(list)->capacity,        \
-                                    sizeof *(list)->items),                                        \
-     (list)->items[(list)->count] = (__VA_ARGS__), (void)(list)->count++)
+    (FRIT_MAKE_ROOM(arena, list), (list)->items[(list)->count] = (__VA_ARGS__),                    \
+     (void)(list)->count++)
 
 void *frit_list_grow(frit_arena *arena, void *items, int count, int *capacity, size_t size);
 

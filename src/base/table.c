@@ -66,6 +66,11 @@ void frit_table_put(frit_table *table, uint64_t hash, frit_equality *equal, cons
     put(table, hash, equal, key, item);
 }
 
+void frit_table_clear(frit_table *table) {
+    if (table->count) memset(table->slots, 0, table->capacity * sizeof *table->slots);
+    table->count = 0;
+}
+
 static bool same_name(const void *stored, const void *name) {
     return strcmp(stored, name) == 0;
 }

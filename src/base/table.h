@@ -25,6 +25,9 @@ void *frit_table_find(const frit_table *table, uint64_t hash, frit_equality *equ
 void frit_table_put(frit_table *table, uint64_t hash, frit_equality *equal, const void *key,
                     const void *item);
 
+/* Empties it. Putting back some of what it had allocates nothing. */
+void frit_table_clear(frit_table *table);
+
 void *frit_table_find_name(const frit_table *table, const char *name);
 void frit_table_put_name(frit_table *table, const char *name, const void *item);
 

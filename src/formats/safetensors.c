@@ -1,20 +1,21 @@
+/* Reading a safetensors file. */
 #include "formats/safetensors.h"
 
-#include <jansson.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "formats/foreign.h"
+#include "formats/json.h"
+#include "formats/safetensors_format.h"
 #include "runtime/message.h"
 
-#define METADATA "__metadata__"
-
-enum { LENGTH_BYTES = 8, LONGEST_HEADER = 100000000 };
-
-struct frit_safetensors {
+struct frit_safetensors_reader {
     frit_arena *arena;
-    json_t *header;
-    frit_bytes data; /* what follows the header, when reading */
+    const frit_json *header;
+    frit_table metadata;
+    frit_bytes data; /* what follows the header */
 };
 
 static const char *const dtype_names[FRIT_DTYPE_COUNT] = {
@@ -39,30 +40,17 @@ static const char *const dtype_names[FRIT_DTYPE_COUNT] = {
     [FRIT_F8E8M0] = "F8_E8M0",
 };
 
-bool frit_safetensors_has_dtype(frit_dtype dtype) {
-    return dtype_names[dtype] != NULL;
+const char *frit_safetensors_dtype(frit_dtype dtype) {
+    return dtype_names[dtype];
 }
 
-#define FAIL(file, status, ...) frit_raise(frit_arena_error((file)->arena), status, __VA_ARGS__)
 #define REFUSE(file, ...) FAIL(file, FRIT_ERROR_FORMAT, __VA_ARGS__)
-
-static void release(void *json) {
-    json_decref(json);
-}
-
-/* A tensor's place among the bytes that follow the header. */
-typedef struct place {
-    int index;
-    size_t begin, length;
-} place;
 
 static int compare(size_t a, size_t b) {
     return (a > b) - (a < b);
 }
 
-/* ---- Reading ---- */
-
-static frit_bytes find_header(const frit_safetensors *file, frit_bytes contents) {
+static frit_bytes find_header(const frit_safetensors_reader *file, frit_bytes contents) {
     if (contents.length <= LENGTH_BYTES || contents.data[LENGTH_BYTES] != '{')
         REFUSE(file, "it is not a whole safetensors file: %s", frit_why_unreadable(contents));
     uint64_t length = 0;
@@ -76,76 +64,99 @@ static frit_bytes find_header(const frit_safetensors *file, frit_bytes contents)
     return (frit_bytes){contents.data + LENGTH_BYTES, (size_t)length};
 }
 
-static void check_metadata(const frit_safetensors *file) {
-    json_t *metadata = json_object_get(file->header, METADATA), *value;
-    const char *key;
-    if (metadata && !json_is_object(metadata) && !json_is_null(metadata))
-        REFUSE(file, "its metadata is not a JSON object");
-    json_object_foreach(metadata, key, value) {
-        if (!json_is_string(value))
-            REFUSE(file, "%s in its metadata is not a string", frit_quoted(file->arena, key));
+static frit_table members_of(const frit_safetensors_reader *file, const frit_json *object) {
+    frit_table members = {.arena = file->arena};
+    for (const frit_json *member = object->first; member; member = member->next) {
+        if (frit_table_find_name(&members, member->key))
+            REFUSE(file, "its header has the key %s twice", frit_quoted(file->arena, member->key));
+        frit_table_put_name(&members, member->key, member);
     }
+    return members;
 }
 
-frit_safetensors *frit_safetensors_open(frit_arena *arena, frit_bytes contents) {
-    frit_safetensors *file = FRIT_NEW(arena, frit_safetensors, 1);
+static void read_metadata(frit_safetensors_reader *file, const frit_json *metadata) {
+    if (!metadata || metadata->kind == FRIT_JSON_NULL) return;
+    if (metadata->kind != FRIT_JSON_OBJECT) REFUSE(file, "its metadata is not a JSON object");
+    for (const frit_json *member = metadata->first; member; member = member->next)
+        if (member->kind != FRIT_JSON_STRING)
+            REFUSE(file, "%s in its metadata is not a string",
+                   frit_quoted(file->arena, member->key));
+    file->metadata = members_of(file, metadata);
+}
+
+frit_safetensors_reader *frit_safetensors_open(frit_arena *arena, frit_bytes contents) {
+    frit_safetensors_reader *file = FRIT_NEW(arena, frit_safetensors_reader, 1);
     file->arena = arena;
     frit_bytes header = find_header(file, contents);
     file->data =
         (frit_bytes){header.data + header.length, contents.length - LENGTH_BYTES - header.length};
-    json_error_t problem;
-    file->header = json_loadb(header.data, header.length, JSON_REJECT_DUPLICATES, &problem);
-    if (!file->header)
-        REFUSE(file, "its header is damaged at byte %d: %s", problem.position, problem.text);
-    frit_arena_defer(arena, release, file->header);
-    check_metadata(file);
+    file->header = frit_json_read(arena, "its header", header); /* an object, by its first byte */
+    frit_table members = members_of(file, file->header);
+    read_metadata(file, frit_table_find_name(&members, METADATA));
     return file;
 }
 
-const char *frit_safetensors_get(const frit_safetensors *file, const char *key) {
-    return json_string_value(json_object_get(json_object_get(file->header, METADATA), key));
+const char *frit_safetensors_get(const frit_safetensors_reader *file, const char *key) {
+    const frit_json *value = frit_table_find_name(&file->metadata, key);
+    return value ? value->string : NULL;
 }
 
-static frit_dtype read_dtype(const frit_safetensors *file, const char *tensor, const char *name) {
+static frit_dtype read_dtype(const frit_safetensors_reader *file, const char *tensor,
+                             const char *name) {
     for (int dtype = FRIT_BOOL; dtype < FRIT_DTYPE_COUNT; dtype++)
         if (dtype_names[dtype] && strcmp(dtype_names[dtype], name) == 0) return (frit_dtype)dtype;
     FAIL(file, FRIT_ERROR_UNSUPPORTED, "tensor %s has the dtype %s, which frit does not read",
          tensor, frit_quoted(file->arena, name));
 }
 
-static void read_shape(const frit_safetensors *file, const char *name, const json_t *shape,
-                       frit_tensor *tensor) {
-    if (!json_is_array(shape)) REFUSE(file, "the shape of tensor %s is not a list", name);
-    if (json_array_size(shape) > FRIT_MAX_RANK)
+static void read_shape(const frit_safetensors_reader *file, const char *name,
+                       const frit_json *shape, frit_tensor *tensor) {
+    if (shape->kind != FRIT_JSON_LIST) REFUSE(file, "the shape of tensor %s is not a list", name);
+    if (shape->count > FRIT_MAX_RANK)
         FAIL(file, FRIT_ERROR_UNSUPPORTED, "tensor %s has more than %d axes", name, FRIT_MAX_RANK);
-    tensor->rank = (int)json_array_size(shape);
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        const json_t *extent = json_array_get(shape, (size_t)axis);
-        tensor->shape[axis] = json_is_integer(extent) ? json_integer_value(extent) : -1;
-        if (tensor->shape[axis] < 0) REFUSE(file, "an extent of tensor %s is not a size", name);
+    for (const frit_json *extent = shape->first; extent; extent = extent->next) {
+        if (extent->kind != FRIT_JSON_INTEGER || extent->integer < 0)
+            REFUSE(file, "an extent of tensor %s is not a size", name);
+        tensor->shape[tensor->rank++] = extent->integer;
     }
     if (frit_element_count(tensor->rank, tensor->shape) < 0)
         FAIL(file, FRIT_ERROR_UNSUPPORTED, "tensor %s has more than 2^48 elements", name);
 }
 
-/* `name` is quoted. */
-static frit_tensor read_tensor(const frit_safetensors *file, const char *name, json_t *entry) {
-    const char *dtype;
-    json_t *shape;
-    json_int_t begin, end;
-    json_error_t problem;
-    if (json_unpack_ex(entry, &problem, 0, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape,
-                       "data_offsets", &begin, &end) != 0)
-        REFUSE(file, "tensor %s needs a dtype, a shape and two data_offsets: %s", name,
-               problem.text);
-    frit_tensor tensor = {.dtype = read_dtype(file, name, dtype)};
+/* NULL unless `entry` is an object that has the key just once. */
+static const frit_json *field_of(const frit_json *entry, const char *key) {
+    const frit_json *found = NULL;
+    if (entry->kind != FRIT_JSON_OBJECT) return NULL;
+    for (const frit_json *member = entry->first; member; member = member->next) {
+        if (strcmp(member->key, key) != 0) continue;
+        if (found) return NULL;
+        found = member;
+    }
+    return found;
+}
+
+static bool is_pair_of_integers(const frit_json *list) {
+    return list && list->kind == FRIT_JSON_LIST && list->count == 2 &&
+           list->first->kind == FRIT_JSON_INTEGER && list->first->next->kind == FRIT_JSON_INTEGER;
+}
+
+static frit_tensor read_tensor(const frit_safetensors_reader *file, const frit_json *entry) {
+    const char *name = frit_quoted(file->arena, entry->key);
+    const frit_json *dtype = field_of(entry, "dtype"), *shape = field_of(entry, "shape");
+    const frit_json *offsets = field_of(entry, "data_offsets");
+    if (!dtype || dtype->kind != FRIT_JSON_STRING || !shape || !is_pair_of_integers(offsets))
+        REFUSE(file, "tensor %s needs a dtype, a shape and two data_offsets", name);
+    int64_t begin = offsets->first->integer, end = offsets->first->next->integer;
+    frit_tensor tensor = {.dtype = read_dtype(file, name, dtype->string)};
     read_shape(file, name, shape, &tensor);
     size_t bytes = frit_tensor_bytes(&tensor);
     if (begin < 0 || end < begin || (uint64_t)(end - begin) != bytes)
-        REFUSE(file, "tensor %s is %s and takes %zu bytes, but its offsets are %lld and %lld", name,
-               frit_tensor_type_text(file->arena, &tensor), bytes, begin, end);
+        REFUSE(file,
+               "tensor %s is %s and takes %zu bytes, but its offsets are %" PRId64 " and %" PRId64,
+               name, frit_tensor_type_text(file->arena, &tensor), bytes, begin, end);
     if ((uint64_t)end > file->data.length)
-        REFUSE(file, "it is cut short: tensor %s ends at byte %lld of the data, which has %zu",
+        REFUSE(file,
+               "it is cut short: tensor %s ends at byte %" PRId64 " of the data, which has %zu",
                name, end, file->data.length);
     tensor.data = (char *)file->data.data + begin;
     return tensor;
@@ -156,7 +167,7 @@ static int by_position(const void *left, const void *right) {
     return a->begin != b->begin ? compare(a->begin, b->begin) : compare(a->length, b->length);
 }
 
-static void check_coverage(const frit_safetensors *file, frit_named_tensors tensors) {
+static void check_coverage(const frit_safetensors_reader *file, frit_named_tensors tensors) {
     place *places = FRIT_NEW(file->arena, place, tensors.count);
     for (int i = 0; i < tensors.count; i++) {
         const frit_tensor *tensor = &tensors.items[i].tensor;
@@ -174,113 +185,13 @@ static void check_coverage(const frit_safetensors *file, frit_named_tensors tens
         REFUSE(file, "it has %zu bytes after its last tensor", file->data.length - covered);
 }
 
-frit_named_tensors frit_safetensors_tensors(const frit_safetensors *file) {
+frit_named_tensors frit_safetensors_tensors(const frit_safetensors_reader *file) {
     frit_named_tensors tensors = {0};
-    const char *name;
-    json_t *entry;
-    json_object_foreach(file->header, name, entry) {
-        if (strcmp(name, METADATA) == 0) continue;
-        frit_named_tensor found = {name, read_tensor(file, frit_quoted(file->arena, name), entry)};
+    for (const frit_json *entry = file->header->first; entry; entry = entry->next) {
+        if (strcmp(entry->key, METADATA) == 0) continue;
+        frit_named_tensor found = {entry->key, read_tensor(file, entry)};
         FRIT_PUSH(file->arena, &tensors, found);
     }
     check_coverage(file, tensors);
     return tensors;
-}
-
-/* ---- Writing ---- */
-
-static void require_memory(const frit_safetensors *file, bool enough) {
-    if (!enough) FAIL(file, FRIT_ERROR_MEMORY, "out of memory for the header");
-}
-
-/* json_pack(), for a value that the arena owns. `subject` is what a failure is blamed on. */
-static json_t *pack(const frit_safetensors *file, const char *subject, const char *format, ...) {
-    json_error_t problem;
-    va_list arguments;
-    va_start(arguments, format);
-    json_t *packed = json_vpack_ex(&problem, 0, format, arguments);
-    va_end(arguments);
-    if (!packed && json_error_code(&problem) == json_error_invalid_utf8)
-        FAIL(file, FRIT_ERROR_UNSUPPORTED, "safetensors takes only UTF-8, and %s has other bytes",
-             frit_quoted(file->arena, subject));
-    require_memory(file, packed != NULL);
-    frit_arena_defer(file->arena, release, packed);
-    return packed;
-}
-
-frit_safetensors *frit_safetensors_new(frit_arena *arena) {
-    frit_safetensors *file = FRIT_NEW(arena, frit_safetensors, 1);
-    file->arena = arena;
-    file->header = pack(file, METADATA, "{s:{}}", METADATA);
-    return file;
-}
-
-void frit_safetensors_set(frit_safetensors *file, const char *key, const char *value) {
-    json_t *pair = pack(file, key, "{s:s}", key, value);
-    require_memory(file, json_object_update(json_object_get(file->header, METADATA), pair) == 0);
-}
-
-static void describe(frit_safetensors *file, const frit_named_tensor *named, place at) {
-    const frit_tensor *tensor = &named->tensor;
-    if (strcmp(named->name, METADATA) == 0)
-        FAIL(file, FRIT_ERROR_UNSUPPORTED, "safetensors lets no tensor be named \"" METADATA "\"");
-    json_t *shape = pack(file, named->name, "[]");
-    for (int axis = 0; axis < tensor->rank; axis++)
-        require_memory(file, json_array_append_new(shape, json_integer(tensor->shape[axis])) == 0);
-    json_t *entry = pack(file, named->name, "{s:{s:s, s:O, s:[II]}}", named->name, "dtype",
-                         dtype_names[tensor->dtype], "shape", shape, "data_offsets",
-                         (json_int_t)at.begin, (json_int_t)at.begin + (json_int_t)at.length);
-    require_memory(file, json_object_update(file->header, entry) == 0);
-}
-
-/* The largest power of two, up to a cache line, that divides the length. */
-static size_t roundness(size_t length) {
-    length |= FRIT_ALIGNMENT;
-    return length & -length;
-}
-
-/* The format allows no padding between tensors. With the roundest lengths first it needs none. */
-static int by_roundness(const void *left, const void *right) {
-    const place *a = left, *b = right;
-    int order = compare(roundness(b->length), roundness(a->length));
-    return order ? order : a->index - b->index;
-}
-
-static frit_bytes encode_header(const frit_safetensors *file) {
-    size_t written = json_dumpb(file->header, NULL, 0, JSON_COMPACT);
-    size_t whole = (LENGTH_BYTES + written + FRIT_ALIGNMENT - 1) / FRIT_ALIGNMENT * FRIT_ALIGNMENT;
-    size_t length = whole - LENGTH_BYTES;
-    if (length > LONGEST_HEADER)
-        FAIL(file, FRIT_ERROR_UNSUPPORTED, "the header takes %zu bytes, and safetensors allows %d",
-             length, LONGEST_HEADER);
-    char *bytes = memset(FRIT_NEW(file->arena, char, whole), ' ', whole);
-    for (int i = 0; i < LENGTH_BYTES; i++) bytes[i] = (char)((uint64_t)length >> 8 * i);
-    require_memory(file, written && json_dumpb(file->header, bytes + LENGTH_BYTES, written,
-                                               JSON_COMPACT) == written);
-    return (frit_bytes){bytes, whole};
-}
-
-const frit_bytes *frit_safetensors_lay_out(frit_safetensors *file, frit_named_tensors tensors) {
-    int count = tensors.count;
-    place *in_file = FRIT_NEW(file->arena, place, count);
-    for (int i = 0; i < count; i++)
-        in_file[i] = (place){.index = i, .length = frit_tensor_bytes(&tensors.items[i].tensor)};
-    qsort(in_file, (size_t)count, sizeof *in_file, by_roundness);
-
-    place *by_index = FRIT_NEW(file->arena, place, count);
-    frit_bytes *parts = FRIT_NEW(file->arena, frit_bytes, 1 + count);
-    size_t begin = 0;
-    for (int i = 0; i < count; begin += in_file[i++].length) {
-        int index = in_file[i].index;
-        by_index[index] = (place){index, begin, in_file[i].length};
-        parts[1 + i] = (frit_bytes){tensors.items[index].tensor.data, in_file[i].length};
-    }
-    for (int i = 0; i < count; i++) describe(file, &tensors.items[i], by_index[i]);
-    parts[0] = encode_header(file);
-    return parts;
-}
-
-int64_t frit_safetensors_offset(const frit_safetensors *file, const char *name) {
-    const json_t *offsets = json_object_get(json_object_get(file->header, name), "data_offsets");
-    return json_integer_value(json_array_get(offsets, 0));
 }

@@ -14,19 +14,23 @@ typedef struct frit_named_tensor {
 
 typedef FRIT_LIST(frit_named_tensor) frit_named_tensors;
 
-/* A file being read or written. It, and all that it returns, lives as long as its arena. */
-typedef struct frit_safetensors frit_safetensors;
+/* The format's name for a dtype, or NULL if it has none. */
+const char *frit_safetensors_dtype(frit_dtype dtype);
 
-bool frit_safetensors_has_dtype(frit_dtype dtype);
+/* A file being read. It, and all that it returns, lives as long as its arena. */
+typedef struct frit_safetensors_reader frit_safetensors_reader;
 
 /* Reads the header, so that the metadata can be judged before the tensors are. */
-frit_safetensors *frit_safetensors_open(frit_arena *arena, frit_bytes contents);
+frit_safetensors_reader *frit_safetensors_open(frit_arena *arena, frit_bytes contents);
 
 /* NULL if the metadata lacks the key. */
-const char *frit_safetensors_get(const frit_safetensors *file, const char *key);
+const char *frit_safetensors_get(const frit_safetensors_reader *file, const char *key);
 
 /* In the header's order. Their data is in the contents, and need not be aligned. */
-frit_named_tensors frit_safetensors_tensors(const frit_safetensors *file);
+frit_named_tensors frit_safetensors_tensors(const frit_safetensors_reader *file);
+
+/* Likewise a file being written. */
+typedef struct frit_safetensors frit_safetensors;
 
 frit_safetensors *frit_safetensors_new(frit_arena *arena);
 void frit_safetensors_set(frit_safetensors *file, const char *key, const char *value);

@@ -49,7 +49,7 @@ typedef struct loading {
     const char *program;
 } loading;
 
-static void check_version(const loading *job, const frit_safetensors *file) {
+static void check_version(const loading *job, const frit_safetensors_reader *file) {
     const char *version = frit_safetensors_get(file, VERSION_KEY);
     if (version && strcmp(version, VERSION) != 0)
         frit_raise(
@@ -78,7 +78,8 @@ static frit_tensor with_type(const loading *job, frit_named_tensor stored, const
     return tensor;
 }
 
-static bool is_replaceable(const loading *job, const frit_safetensors *file, const char *name) {
+static bool is_replaceable(const loading *job, const frit_safetensors_reader *file,
+                           const char *name) {
     const char *value =
         frit_safetensors_get(file, frit_format(job->scratch, REPLACEABLE_KEY, name));
     return value && strcmp(value, "true") == 0;
@@ -99,7 +100,7 @@ static void settle_data(const loading *job, frit_tensor *tensor, bool replaceabl
 
 static void read_tensors(void *data) {
     loading *job = data;
-    const frit_safetensors *file = frit_safetensors_open(job->scratch, job->contents);
+    const frit_safetensors_reader *file = frit_safetensors_open(job->scratch, job->contents);
     job->program = frit_safetensors_get(file, PROGRAM_KEY);
     check_version(job, file);
     frit_named_tensors tensors = frit_safetensors_tensors(file);
@@ -113,7 +114,6 @@ static void read_tensors(void *data) {
         if (type) stored->tensor = with_type(job, *stored, type);
         settle_data(job, &stored->tensor, is_replaceable(job, file, stored->name));
     }
-    job->storage = NULL; /* from here on the weights point into it */
     for (int i = 0; i < tensors.count; i++) {
         const frit_named_tensor *stored = &tensors.items[i];
         bool replaceable = is_replaceable(job, file, stored->name);
@@ -146,13 +146,15 @@ static void read_file(void *data) {
     if (job->graph) read_program(job);
 }
 
-/* Weights outlive a failure, so it must leave nothing in their arena. */
+/* Weights outlive a failure, so it must leave them as they were. */
 static frit_bytes load(loading job) {
+    int count = job.weights->entries.count;
     bool done = frit_try(job.error, read_file, &job);
     frit_arena_free(job.scratch);
+    if (done) return job.contents;
+    frit_weights_keep_first(job.weights, count);
     frit_arena_free(job.storage);
-    if (!done) frit_raise(job.error, job.error->status, "%s", job.error->message);
-    return job.contents;
+    frit_raise(job.error, job.error->status, "%s", job.error->message);
 }
 
 frit_bytes frit_stored_load(frit_graph *graph, const char *path) {
@@ -171,7 +173,7 @@ static frit_named_tensor store_weight(frit_arena *arena, frit_safetensors *file,
     frit_tensor tensor = frit_weight_tensor(weight);
     if (weight->replaceable && !weight->only_for_writing)
         frit_safetensors_set(file, frit_format(arena, REPLACEABLE_KEY, weight->name), "true");
-    if (!frit_safetensors_has_dtype(tensor.dtype)) {
+    if (!frit_safetensors_dtype(tensor.dtype)) {
         frit_safetensors_set(file, frit_format(arena, TYPE_KEY, weight->name),
                              frit_tensor_type_text(arena, &tensor));
         tensor = (frit_tensor){FRIT_U8, 1, {(int64_t)frit_tensor_bytes(&tensor)}, tensor.data};

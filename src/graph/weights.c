@@ -55,9 +55,18 @@ frit_weight_entry *frit_weights_insert(frit_weights *weights, frit_error *error,
     *entry = (frit_weight_entry){.name = frit_format(arena, "%s", name),
                                  .tensor = *tensor,
                                  .lock = PTHREAD_MUTEX_INITIALIZER};
-    FRIT_PUSH(arena, &weights->entries, entry);
+    FRIT_MAKE_ROOM(arena, &weights->entries); /* so that it joins both or neither */
     frit_table_put_name(&weights->by_name, entry->name, entry);
+    FRIT_PUSH(arena, &weights->entries, entry);
     return entry;
+}
+
+void frit_weights_keep_first(frit_weights *weights, int count) {
+    weights->entries.count = count;
+    frit_table_clear(&weights->by_name);
+    for (int i = 0; i < count; i++)
+        frit_table_put_name(&weights->by_name, weights->entries.items[i]->name,
+                            weights->entries.items[i]);
 }
 
 static void *copy_data(frit_arena *arena, const frit_tensor *tensor) {

@@ -70,6 +70,9 @@ frit_weight_entry *frit_weights_insert_mapped(frit_weights *weights, frit_error 
                                               const char *name, frit_tensor tensor, frit_bytes file,
                                               bool in_place);
 
+/* Takes back the later insertions, which nothing may have used. It cannot fail. */
+void frit_weights_keep_first(frit_weights *weights, int count);
+
 /* The weight with its data, which is read-only unless it is replaceable. Any thread may ask. */
 frit_tensor frit_weight_tensor(const frit_weight_entry *entry);
 

@@ -134,8 +134,8 @@ INVALID = {
     "a zip archive": b"PK\3\4" + bytes(40),
     "safetensors allows 100000000": b"\xff" * 8 + b"{}",
     "header is damaged at byte 5": framed(b'{"w":'),
-    "unable to decode byte 0xe9": framed(b'{"\xe9":1}'),
-    "maximum parsing depth": framed(b'{"w":' + b"[" * 100000),
+    "a string is not UTF-8": framed(b'{"\xe9":1}'),
+    "its brackets nest too deep": framed(b'{"w":' + b"[" * 100000),
     "its metadata is not a JSON object": contents(metadata=[]),
     '"epoch" in its metadata is not a string': changed("epoch", 3),
     "needs a dtype, a shape and two data_offsets": contents(w=entry(offsets=[0, 8, 8])),
@@ -150,7 +150,7 @@ INVALID = {
     "1 bytes after its last tensor": contents() + b"\0",
 }
 NOT_A_PROGRAM = {
-    "duplicate object key": framed(b'{"w":1,"w":1}'),
+    'has the key "w" twice': framed(b'{"w":1,"w":1}'),
     'no program: its metadata lacks "frit.program"': safetensors.numpy.save({"w": np.ones(2)}),
     'lacks "frit.version"': contents(metadata={"frit.program": PROGRAM}),
     'version "2" of frit\'s stored form': contents(metadata={"frit.version": "2"}, w=entry("Q3")),
