@@ -10,3 +10,6 @@ function(frit_add_fault_test name)
 endfunction()
 
 frit_add_fault_test(test_disk WRAP mkdir mkostemp write fsync rename dlopen)
+frit_add_fault_test(test_allocations SOURCES allocator.c onnx_model.c story.c
+  WRAP malloc calloc posix_memalign free mmap munmap dlopen dlclose fopen opendir newlocale
+       frit_allocate frit_allocate_data frit_duplicate frit_list_grow)
