@@ -27,10 +27,12 @@ static const char help[] =
     "  --shape NAME=SIZE  fix a symbolic extent, such as batch=8; may be repeated\n"
     "  --limit NAME=SIZE  state a symbolic extent's largest size; may be repeated\n"
     "  --strict           round every multiplication and addition on its own\n"
+    "  --tf32             let cuBLASLt and cuDNN round float32 factors to TF32\n"
     "  --target TARGET    native (default), avx512, avx2, neon, portable or portable512; may\n"
     "                     be repeated, or be a list such as avx2,portable, to have the best\n"
     "  --disable NAME     switch an optimization off: simplify, winograd, inline, join, rows,\n"
-    "                     split, layout, prepare, tile, vectorize or reuse; may be repeated\n"
+    "                     split, layout, prepare, tile, vectorize, reuse or libraries;\n"
+    "                     may be repeated\n"
     "  --device DEVICE    cpu (default), cuda, opencl; or reference: slow, but needs no compiler\n"
     "Running (run, check, profile):\n"
     "  --random           make up the inputs that were not given, as check and profile do\n"
@@ -85,6 +87,7 @@ enum {
     X(STAGE, "stage", required_argument, 1 << SHOW)                                                \
     X(STRICT, "strict", no_argument, COMPILING)                                                    \
     X(TARGET, "target", required_argument, COMPILING)                                              \
+    X(TF32, "tf32", no_argument, COMPILING)                                                        \
     X(THREADS, "threads", required_argument, RUNNING)                                              \
     X(TOLERANCE, "tolerance", required_argument, 1 << CHECK)                                       \
     X(TRACE, "trace", required_argument, 1 << PROFILE)                                             \
@@ -146,6 +149,7 @@ static void apply_option(request *asked, option_id id, char *value) {
     case SHARED: frit_options_set_shared(asked->options, true); break;
     case STAGE: asked->stage = value; break;
     case STRICT: frit_options_set_strict(asked->options, true); break;
+    case TF32: frit_options_set_tf32(asked->options, true); break;
     case TARGET: add_targets(asked, value); break;
     case THREADS:
         frit_options_set_threads(asked->options, (int)parse_count("threads", value, INT_MAX));

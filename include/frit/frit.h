@@ -349,8 +349,12 @@ FRIT_API frit_status frit_options_set_target(frit_options *options, const char *
 /* If not 0, every multiplication and addition is rounded on its own. */
 FRIT_API frit_status frit_options_set_strict(frit_options *options, int strict);
 
+/* If not 0, large float32 products and convolutions on CUDA may round their factors to TF32, which
+ * has 10 bits after the point. It is off at first, and has no effect if `strict` is on. */
+FRIT_API frit_status frit_options_set_tf32(frit_options *options, int allowed);
+
 /* Switches off one optimization: "simplify", "winograd", "inline", "join", "rows", "split",
- * "layout", "prepare", "tile", "vectorize" or "reuse". */
+ * "layout", "prepare", "tile", "vectorize", "reuse" or "libraries". */
 FRIT_API frit_status frit_options_disable(frit_options *options, const char *optimization);
 
 /* Makes a symbol a constant, so that the code is specialised on its size. */

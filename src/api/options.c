@@ -100,6 +100,15 @@ frit_status frit_options_set_strict(frit_options *options, int strict) {
     return change(set_strict, options, NULL, strict);
 }
 
+static void set_tf32(void *data) {
+    const request *asked = data;
+    asked->options->choices.settings.tf32 = asked->number != 0;
+}
+
+frit_status frit_options_set_tf32(frit_options *options, int allowed) {
+    return change(set_tf32, options, NULL, allowed);
+}
+
 static void disable(void *data) {
 #define NAME(id, name) name,
     static const char *const names[] = {FRIT_OPTIMIZATIONS(NAME)};

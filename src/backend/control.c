@@ -133,6 +133,10 @@ static void write_loop(const control *c) {
     end_loop(c);
 }
 
+static void write_offer(const control *c) {
+    frit_c_offer(c->function, c->call, region_name(c, 0));
+}
+
 static void write_pointers(const control *c, const char *name, int first, int count) {
     frit_text list = {.arena = c->function->text.arena};
     for (int i = first; i < first + count; i++) frit_text_print(&list, "buffers[%d], ", i);
@@ -153,9 +157,10 @@ static void write_step(const control *c) {
     frit_c_line(function, "call->inputs = in, call->outputs = out, call->workspace = buffers[%d];",
                 c->call->buffers.count - 1);
     start_carried(c);
-    (node->op == FRIT_OP_BRANCH  ? write_branch
-     : node->op == FRIT_OP_WHILE ? write_while
-                                 : write_loop)(c);
+    (frit_call_is_offer(c->call)  ? write_offer
+     : node->op == FRIT_OP_BRANCH ? write_branch
+     : node->op == FRIT_OP_WHILE  ? write_while
+                                  : write_loop)(c);
     finish_carried(c);
     frit_c_line(function, "call->inputs = inputs, call->outputs = outputs;");
     frit_c_line(function, "call->workspace = workspace, call->step = %d;", c->call->next_step);

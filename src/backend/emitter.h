@@ -148,6 +148,7 @@ void frit_c_measure_epoch(frit_function *function);
 const char *frit_c_guarded_value(frit_function *function, frit_expr a);
 
 /* control.c: the function control_NUMBER, and the lines that check a region's requirements. */
+void frit_c_offer(frit_function *function, const frit_host_call *call, const char *region);
 void frit_c_control(frit_function *function, const frit_launch *launch);
 void frit_c_guards(frit_function *function, const frit_plan *region, int epoch);
 

@@ -1,7 +1,8 @@
 /* CUDA's driver API, in the device's primary context, which is also that of CUDA's runtime and so
  * of PyTorch. Each call leaves the thread's current context as it was. */
+#include "device/cuda.h"
+
 #include "device/cuda_api.h"
-#include "device/driver.h"
 #include "device/nvrtc.h"
 #include "device/vendor.h"
 
@@ -50,6 +51,12 @@ static void check_entered(frit_error *error, frit_device *device) {
 #define CALL(error, device, function, ...)                                                         \
     (check_entered(error, device), check(error, #function, leave(api.function(__VA_ARGS__))))
 
+void frit_cuda_within(frit_error *error, frit_device *device, void (*body)(void *data),
+                      void *data) {
+    check_entered(error, device);
+    if (leave(!frit_try(error, body, data))) frit_raise_within(error, "%s", "");
+}
+
 /* ---- Devices ---- */
 
 static cuda_device devices[FRIT_MAX_DEVICES];
@@ -83,15 +90,35 @@ static void give_back(frit_device *device, int (*destroy)(void *), void *handle)
     (void)leave(destroy(handle));
 }
 
-typedef struct held_handle {
+typedef struct slot {
     frit_device *device;
-    void *handle; /* NULL until it is made */
-} held_handle;
+    int (*destroy)(void *handle);
+    void *handle;
+} slot;
 
-static held_handle *hold(frit_arena *owner, frit_device *device, void (*let_go)(void *held)) {
-    held_handle *held = FRIT_COPY(owner, held_handle, &(held_handle){.device = device}, 1);
+static void give_back_slot(void *data) {
+    const slot *held = data;
+    give_back(held->device, held->destroy, held->handle);
+}
+
+static void destroy_at_once(void *data) {
+    const slot *held = data;
+    if (held->handle && !enter(held->device)) (void)leave(held->destroy(held->handle));
+}
+
+static void **new_slot(frit_arena *owner, slot empty, void (*let_go)(void *held)) {
+    slot *held = FRIT_COPY(owner, slot, &empty, 1);
     frit_arena_defer(owner, let_go, held);
-    return held;
+    return &held->handle;
+}
+
+void **frit_cuda_slot(frit_arena *owner, frit_device *device, int (*destroy)(void *handle)) {
+    return new_slot(owner, (slot){device, destroy, NULL}, give_back_slot);
+}
+
+/* For what the driver itself keeps until its work is done: events, streams and graphs. */
+static void **prompt_slot(frit_arena *owner, frit_device *device, int (*destroy)(void *handle)) {
+    return new_slot(owner, (slot){device, destroy, NULL}, destroy_at_once);
 }
 
 /* ---- Memory ---- */
@@ -136,19 +163,14 @@ static const char *builder(frit_arena *arena, frit_device *device) {
     return frit_nvrtc_identity(arena, own(device)->architecture);
 }
 
-static void unload(void *data) {
-    const held_handle *loaded = data;
-    give_back(loaded->device, api.cuModuleUnload, loaded->handle);
-}
-
 static void **load(frit_arena *owner, frit_device *device, frit_bytes cubin, int count) {
     frit_error *error = frit_arena_error(owner);
-    held_handle *loaded = hold(owner, device, unload);
-    CALL(error, device, cuModuleLoadData, &loaded->handle, cubin.data);
+    void **module = frit_cuda_slot(owner, device, api.cuModuleUnload);
+    CALL(error, device, cuModuleLoadData, module, cubin.data);
     void **kernels = FRIT_NEW(owner, void *, count);
     for (int i = 0; i < count; i++) {
         const char *name = frit_format(owner, "kernel_%d", i);
-        CALL(error, device, cuModuleGetFunction, &kernels[i], loaded->handle, name);
+        CALL(error, device, cuModuleGetFunction, &kernels[i], *module, name);
     }
     return kernels;
 }
@@ -173,16 +195,11 @@ static void launch(frit_error *error, frit_queue queue, void *kernel,
 
 /* ---- Events ---- */
 
-static void destroy_event(void *data) {
-    const held_handle *event = data;
-    if (event->handle && !enter(event->device)) (void)leave(api.cuEventDestroy_v2(event->handle));
-}
-
 static void *mark(frit_arena *owner, frit_queue queue) {
-    held_handle *event = hold(owner, queue.device, destroy_event);
-    CALL(frit_arena_error(owner), queue.device, cuEventCreate, &event->handle, 0);
-    CALL(frit_arena_error(owner), queue.device, cuEventRecord, event->handle, queue.stream);
-    return event->handle;
+    void **event = prompt_slot(owner, queue.device, api.cuEventDestroy_v2);
+    CALL(frit_arena_error(owner), queue.device, cuEventCreate, event, 0);
+    CALL(frit_arena_error(owner), queue.device, cuEventRecord, *event, queue.stream);
+    return *event;
 }
 
 static double between(frit_error *error, frit_device *device, void *earlier, void *later) {
@@ -194,26 +211,21 @@ static double between(frit_error *error, frit_device *device, void *earlier, voi
 
 /* ---- Graphs ---- */
 
-/* It is built node by node. Capturing a stream would fail whenever another thread, of any library,
- * waited for the device. */
+/* It is built node by node. Capturing a stream fails whenever another thread, of any library, waits
+ * for the device, so that is done only for the calls of libraries, one at a time. */
 typedef struct chain {
     frit_device *device;
-    void *graph, *last_node, *ready;
+    void **graph, **ready;
+    void **stream; /* for capturing */
+    void *last_node;
 } chain;
 
-/* A graph that is running is freed once it ends, so this need not wait. */
-static void discard(void *recording) {
-    const chain *tape = recording;
-    if (!tape->graph || enter(tape->device)) return;
-    if (tape->ready) (void)api.cuGraphExecDestroy(tape->ready);
-    (void)leave(api.cuGraphDestroy(tape->graph));
-}
-
 static void *new_recording(frit_arena *owner, frit_device *device) {
-    chain *fresh = FRIT_COPY(owner, chain, &(chain){.device = device}, 1);
-    frit_arena_defer(owner, discard, fresh);
-    CALL(frit_arena_error(owner), device, cuGraphCreate, &fresh->graph, 0);
-    return fresh;
+    chain fresh = {device, prompt_slot(owner, device, api.cuGraphDestroy),
+                   prompt_slot(owner, device, api.cuGraphExecDestroy),
+                   prompt_slot(owner, device, api.cuStreamDestroy_v2), NULL};
+    CALL(frit_arena_error(owner), device, cuGraphCreate, fresh.graph, 0);
+    return FRIT_COPY(owner, chain, &fresh, 1);
 }
 
 static void record(frit_error *error, void *recording, void *kernel,
@@ -225,15 +237,35 @@ static void record(frit_error *error, void *recording, void *kernel,
                              .groups = {(unsigned)dispatch->groups, 1, 1},
                              .threads = {(unsigned)dispatch->threads, 1, 1},
                              .parameters = parameters};
-    CALL(error, tape->device, cuGraphAddKernelNode_v2, &tape->last_node, tape->graph,
+    CALL(error, tape->device, cuGraphAddKernelNode_v2, &tape->last_node, *tape->graph,
          before ? &before : NULL, before != NULL, &node);
 }
 
-static void replay(frit_error *error, frit_queue queue, void *recording) {
+void frit_cuda_capture(frit_error *error, void *recording, void **stream, void (*body)(void *data),
+                       void *data) {
     chain *tape = recording;
-    if (!tape->ready)
-        CALL(error, queue.device, cuGraphInstantiateWithFlags, &tape->ready, tape->graph, 0);
-    CALL(error, queue.device, cuGraphLaunch, tape->ready, queue.stream);
+    void *captured = NULL, *before = tape->last_node;
+    if (!*tape->stream)
+        CALL(error, tape->device, cuStreamCreate, tape->stream, FRIT_CU_STREAM_NON_BLOCKING);
+    *stream = *tape->stream;
+    CALL(error, tape->device, cuStreamBeginCapture_v2, *stream,
+         FRIT_CU_STREAM_CAPTURE_MODE_RELAXED);
+    check_entered(error, tape->device);
+    bool succeeded = frit_try(error, body, data);
+    int code = api.cuStreamEndCapture(*stream, &captured);
+    if (!code)
+        code = api.cuGraphAddChildGraphNode(&tape->last_node, *tape->graph, before ? &before : NULL,
+                                            before != NULL, captured);
+    (void)leave(captured ? api.cuGraphDestroy(captured) : 0);
+    if (!succeeded) frit_raise_within(error, "%s", "");
+    check(error, "capturing a stream", code);
+}
+
+static void replay(frit_error *error, frit_queue queue, void *recording) {
+    const chain *tape = recording;
+    if (!*tape->ready)
+        CALL(error, queue.device, cuGraphInstantiateWithFlags, tape->ready, *tape->graph, 0);
+    CALL(error, queue.device, cuGraphLaunch, *tape->ready, queue.stream);
 }
 
 const frit_driver frit_cuda_driver = {

@@ -30,6 +30,10 @@ typedef struct frit_kernel_node {
     X(int, cuMemcpyDtoHAsync_v2, (void *, const void *, size_t, void *))                           \
     X(int, cuMemcpyDtoDAsync_v2, (void *, const void *, size_t, void *))                           \
     X(int, cuStreamSynchronize, (void *))                                                          \
+    X(int, cuStreamCreate, (void **, unsigned))                                                    \
+    X(int, cuStreamDestroy_v2, (void *))                                                           \
+    X(int, cuStreamBeginCapture_v2, (void *, int))                                                 \
+    X(int, cuStreamEndCapture, (void *, void **))                                                  \
     X(int, cuEventCreate, (void **, unsigned))                                                     \
     X(int, cuEventRecord, (void *, void *))                                                        \
     X(int, cuEventSynchronize, (void *))                                                           \
@@ -44,6 +48,7 @@ typedef struct frit_kernel_node {
     X(int, cuGraphCreate, (void **, unsigned))                                                     \
     X(int, cuGraphAddKernelNode_v2,                                                                \
       (void **, void *, void *const *, size_t, const frit_kernel_node *))                          \
+    X(int, cuGraphAddChildGraphNode, (void **, void *, void *const *, size_t, void *))             \
     X(int, cuGraphInstantiateWithFlags, (void **, void *, unsigned long long))                     \
     X(int, cuGraphDestroy, (void *))                                                               \
     X(int, cuGraphLaunch, (void *, void *))                                                        \
@@ -63,6 +68,8 @@ typedef struct frit_kernel_node {
 
 #define FRIT_CUDA_CONSTANTS(X)                                                                     \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                 \
+    X(CU_STREAM_NON_BLOCKING, 1)                                                                   \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                           \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)
 

@@ -36,13 +36,26 @@ static void load_and_call(void *data) {
     asked->body(asked->data);
 }
 
-void frit_with_vendor(frit_error *error, frit_vendor *vendor, void (*body)(void *data),
-                      void *data) {
+static bool call_under_lock(request *asked) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    bool succeeded = frit_try(error, load_and_call, &(request){error, vendor, body, data});
+    bool succeeded = frit_try(asked->error, load_and_call, asked);
     pthread_mutex_unlock(&lock);
-    if (!succeeded) frit_raise_within(error, "%s", "");
+    return succeeded;
+}
+
+void frit_with_vendor(frit_error *error, frit_vendor *vendor, void (*body)(void *data),
+                      void *data) {
+    if (!call_under_lock(&(request){error, vendor, body, data})) frit_raise_within(error, "%s", "");
+}
+
+static void do_nothing(void *data) {
+    (void)data;
+}
+
+bool frit_vendor_is_installed(frit_vendor *vendor) {
+    frit_error error = {0};
+    return call_under_lock(&(request){&error, vendor, do_nothing, NULL});
 }
 
 typedef struct opening {

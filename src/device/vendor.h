@@ -26,6 +26,8 @@ typedef struct frit_vendor {
 /* Calls body(data) under the one lock for opening devices, once the library is loaded. */
 void frit_with_vendor(frit_error *error, frit_vendor *vendor, void (*body)(void *data), void *data);
 
+bool frit_vendor_is_installed(frit_vendor *vendor); /* and now loaded */
+
 /* What set_up() gave for this number, the first time that it succeeded. */
 typedef void *frit_device_set_up(frit_error *error, int number);
 void *frit_vendor_device(frit_error *error, frit_vendor *vendor, int number,

@@ -62,7 +62,8 @@ frit_gpu_code *frit_gpu_code_load(frit_arena *arena, frit_device *device,
         .constants = FRIT_NEW(arena, void *, plan->constants.count),
         .status_words = FRIT_FIRST_CONDITION + plan->control_count,
         .can_fault = module->can_fault,
-        .is_straight = !plan->calls.count && !plan->control_count && !plan->graph->readings.count,
+        .is_straight = !plan->calls.count && plan->control_count == plan->offer_count &&
+                       !plan->graph->readings.count,
     };
     for (int id = 0; id < plan->buffers.count; id++) {
         const frit_buffer *buffer = plan->buffers.items[id];

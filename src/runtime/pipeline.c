@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "derive/derive.h"
+#include "device/methods.h"
 #include "graph/print.h"
 #include "graph/readings.h"
 #include "graph/verify.h"
@@ -59,6 +60,8 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
     bool simplify = frit_enabled(settings, FRIT_OPTIMIZE_SIMPLIFY);
     bool winograd = frit_enabled(settings, FRIT_OPTIMIZE_WINOGRAD) && !settings->strict &&
                     !frit_target_is_gpu(settings->target);
+    bool offers = frit_enabled(settings, FRIT_OPTIMIZE_LIBRARIES) && !settings->strict &&
+                  settings->target == &frit_cuda_target;
 
     frit_pipeline made = {.graph = bound_copy(arena, graph, choices)};
     if (last >= FRIT_STAGE_DECOMPOSED) made.graph = frit_settle_derivatives(made.graph);
@@ -72,6 +75,8 @@ frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
     if (last >= FRIT_STAGE_SIMPLIFIED && winograd) made.graph = frit_use_winograd(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_simplify(made.graph);
     if (last >= FRIT_STAGE_SIMPLIFIED && simplify) made.graph = frit_hoist_invariants(made.graph);
+    if (last >= FRIT_STAGE_PLAN && offers)
+        made.graph = frit_offer_to_libraries(made.graph, frit_has_provider);
     /* Those that the passes add follow from the program's own, and code need not check them. */
     if (last >= FRIT_STAGE_PLAN) made.graph->requirements.count = requirements;
     if (last >= FRIT_STAGE_PLAN) made.plan = frit_schedule(arena, made.graph, settings);

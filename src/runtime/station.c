@@ -32,6 +32,7 @@ typedef struct errand {
     void *to;
     const void *from;
     int64_t bytes;
+    struct offering *offering;
 } errand;
 
 static void attempt(void (*body)(void *data), errand job) {
@@ -71,21 +72,60 @@ static void launch(frit_call *call, const frit_dispatch *dispatch) {
 }
 
 static void copy(frit_call *call, void *to, const void *from, int64_t bytes) {
-    attempt(do_copy, (errand){call, NULL, to, from, bytes});
+    attempt(do_copy, (errand){call, NULL, to, from, bytes, NULL});
 }
 
 static void fetch(frit_call *call, void *to, const void *from, int64_t bytes) {
-    attempt(do_fetch, (errand){call, NULL, to, from, bytes});
+    attempt(do_fetch, (errand){call, NULL, to, from, bytes, NULL});
+}
+
+typedef struct offering {
+    frit_bid bid;
+    const frit_method *method;
+    frit_work work;
+} offering;
+
+static void do_decide(void *data) {
+    const errand *job = data;
+    offering *made = job->offering;
+    made->method =
+        frit_contests_decide(&frit_station_of(job->call)->contests, &made->bid, &made->work);
+}
+
+static void do_method(void *data) {
+    const errand *job = data;
+    const frit_station *station = frit_station_of(job->call);
+    frit_method_run(error_of(station), job->offering->method, job->offering->work,
+                    station->unfinished);
+}
+
+/* It is run as a kernel is, so that a stopwatch sees it. */
+static void call_library(frit_call *call, void *const *buffers, char *scratch, int64_t first,
+                         int64_t last) {
+    (void)scratch, (void)first, (void)last;
+    attempt(do_method, (errand){.call = call, .offering = buffers[0]});
+}
+
+static void offer(frit_call *call, const frit_offered *work, void (*own)(frit_call *call)) {
+    const frit_station *station = frit_station_of(call);
+    offering made = {.bid = {work, call, own, station->queue, station->unfinished != NULL}};
+    attempt(do_decide, (errand){.call = call, .offering = &made});
+    if (made.method) {
+        call->parallel(call, call_library, (void *[]){&made}, 1);
+    } else {
+        own(call);
+    }
 }
 
 frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, frit_team *team) {
     frit_station *station = FRIT_NEW(arena, frit_station, 1);
     *station = (frit_station){
-        .hooks = {launch, copy, fetch,
+        .hooks = {launch, copy, fetch, offer,
                   frit_device_allocate(arena, code->device, code->status_words * sizeof(int64_t))},
         .queue.device = code->device,
         .arena = arena,
         .code = code,
+        .contests.workshop = {arena, code->device},
     };
     team->call.gpu = &station->hooks;
     team->memory.queue = &station->queue;
@@ -120,18 +160,36 @@ static bool repeats(frit_station *station, const frit_call *call, frit_counts co
     return job.is_same;
 }
 
-static void replay(frit_station *station, frit_call *call, frit_entry_function *entry) {
+/* A library's part can fail through no fault of this run, as when another thread waits for the
+ * device. A failure that is the run's own comes again when it is launched. */
+static void record(frit_station *station, frit_call *call, frit_entry_function *entry) {
     frit_device *device = station->queue.device;
-    if (!station->recording) {
-        void *fresh = device->driver->new_recording(
-            frit_arena_renew(&station->recorded, station->arena), device);
-        station->unfinished = fresh;
-        entry(call);
-        station->unfinished = NULL;
-        if (call->fault) return;
-        station->recording = fresh;
+    void *fresh =
+        device->driver->new_recording(frit_arena_renew(&station->recorded, station->arena), device);
+    station->unfinished = fresh;
+    entry(call);
+    station->unfinished = NULL;
+    station->cannot_record = call->fault != 0;
+    station->recording = call->fault ? NULL : fresh;
+    call->fault = 0;
+    frit_error_clear(error_of(station));
+}
+
+static void replay_or_launch(frit_station *station, frit_call *call, frit_entry_function *entry,
+                             frit_counts counts) {
+    const frit_driver *driver = station->queue.device->driver;
+    if (!station->code->is_straight || !driver->record || !repeats(station, call, counts)) {
+        station->recording = NULL;
+        station->cannot_record = false;
+        frit_contests_tidy(&station->contests);
+    } else if (!station->recording && !station->cannot_record) {
+        record(station, call, entry);
     }
-    device->driver->replay(error_of(station), station->queue, station->recording);
+    if (station->recording) {
+        driver->replay(error_of(station), station->queue, station->recording);
+    } else {
+        entry(call);
+    }
 }
 
 void frit_station_run(frit_team *team, frit_entry_function *entry, frit_counts counts) {
@@ -145,12 +203,8 @@ void frit_station_run(frit_team *team, frit_entry_function *entry, frit_counts c
     call->constants = code->constants;
     if (team->stopwatch) {
         frit_stopwatch_run(team, entry);
-    } else if (code->is_straight && code->device->driver->record &&
-               repeats(station, call, counts)) {
-        replay(station, call, entry);
     } else {
-        station->recording = NULL;
-        entry(call);
+        replay_or_launch(station, call, entry, counts);
     }
     /* A kernel's fault came before any that the driver has found since. */
     if (call->fault >= 0) station->is_clear = frit_station_is_sound(call);

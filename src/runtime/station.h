@@ -1,7 +1,8 @@
-/* One caller's state on a GPU: it serves the driver's launches, copies and fetches. */
+/* One caller's state on a GPU: it serves the driver's launches, copies, fetches and offers. */
 #ifndef FRIT_RUNTIME_STATION_H
 #define FRIT_RUNTIME_STATION_H
 
+#include "runtime/contest.h"
 #include "runtime/gpu_code.h"
 #include "runtime/threads.h"
 
@@ -12,11 +13,13 @@ typedef struct frit_station {
     const frit_gpu_code *code;
     bool is_clear;     /* its status has no fault */
     frit_arena *visit; /* for the tensors of the last call to the host */
+    frit_contests contests;
 
     /* A run that is just like the one before it is recorded, and then replayed. */
     FRIT_LIST(int64_t) signature;
     frit_arena *recorded;
     void *recording, *unfinished; /* the second takes the launches, unless it is NULL */
+    bool cannot_record;           /* such a run */
 } frit_station;
 
 /* Has the team's call run on the GPU, and its memory be there. All is kept in `arena`. */

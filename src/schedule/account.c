@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "graph/externals.h"
+
 typedef struct audit {
     const frit_plan *plan;
     const int64_t *sizes;
@@ -90,7 +92,8 @@ static void count_nest(audit *job, const frit_nest *nest) {
         touch(job, store->buffer, nest->kind == FRIT_NEST_SERIAL || !nest->term ? terms : results);
     }
     for (int i = 0; i < nest->host.buffers.count; i++)
-        touch(job, nest->host.buffers.items[i], INFINITY);
+        if (!nest->host.buffers.items[i]->is_room)
+            touch(job, nest->host.buffers.items[i], INFINITY);
 }
 
 static void count_bytes(audit *job) {
@@ -130,7 +133,23 @@ static const char *kind_of(const frit_nest *nest) {
     }
 }
 
+static const char *describe_offer(const audit *job, const frit_attributes *offer) {
+    frit_text text = {.arena = job->plan->arena};
+    frit_types seen = frit_types_unpack(job->arena, offer->seen);
+    frit_text_print(&text, "library %s of", offer->name);
+    for (int i = 0; i < seen.count - 1; i++)
+        for (int axis = 0; axis < seen.items[i].rank; axis++)
+            frit_text_print(&text, "%s%.0f",
+                            axis ? "x"
+                            : i  ? ", "
+                                 : " ",
+                            size_of(job, seen.items[i].shape[axis]));
+    return frit_text_string(&text);
+}
+
 static const char *describe_loops(const audit *job) {
+    const frit_host_call *call = &job->step->nests.items[0]->host;
+    if (frit_call_is_offer(call)) return describe_offer(job, &call->node->attributes);
     frit_text text = {.arena = job->plan->arena};
     for (int n = 0; n < job->step->nests.count; n++) {
         const frit_nest *nest = job->step->nests.items[n];
@@ -219,6 +238,16 @@ static frit_account account_of(audit job, const frit_step *step) {
     return job.account;
 }
 
+/* A library does the arithmetic of the steps that it stands for, which follow it. */
+static void credit_library(const frit_plan *plan, frit_account *accounts, int step) {
+    const frit_host_call *call = &plan->all_steps.items[step]->nests.items[0]->host;
+    for (int s = step + 1; frit_call_is_offer(call) && s < call->next_step; s++) {
+        if (frit_call_is_offer(&plan->all_steps.items[s]->nests.items[0]->host)) continue;
+        accounts[step].flops += accounts[s].flops;
+        accounts[step].single_flops += accounts[s].single_flops;
+    }
+}
+
 frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes) {
     audit job = {
         .plan = plan, .sizes = sizes, .first_writers = &(frit_table){.arena = plan->arena}};
@@ -227,5 +256,6 @@ frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes) {
     frit_account *accounts = FRIT_NEW(plan->arena, frit_account, plan->all_steps.count);
     for (int s = 0; s < plan->all_steps.count; s++)
         accounts[s] = account_of(job, plan->all_steps.items[s]);
+    for (int s = 0; s < plan->all_steps.count; s++) credit_library(plan, accounts, s);
     return accounts;
 }

@@ -1,5 +1,5 @@
-/* Branches and loops. Each region is scheduled like a program of its own, whose inputs and outputs
- * are dense and row-major, and the step that runs it only hands it pointers. */
+/* Branches, loops and offers. Each region is scheduled like a program of its own, whose inputs and
+ * outputs are dense and row-major, and the step that runs it only hands it pointers. */
 #include "graph/control.h"
 
 #include "schedule/scheduler.h"
@@ -43,7 +43,10 @@ void frit_add_regions(frit_scheduler *scheduler, frit_host_call *call) {
             FRIT_PUSH(scheduler->arena, &call->buffers,
                       frit_buffer_new(scheduler, node, result->type.dtype, frit_shape_of(result)));
     }
-    frit_buffer *room = frit_buffer_new(scheduler, node, FRIT_U8, (frit_extents){0});
+    bool is_offer = frit_call_is_offer(call);
+    frit_expr least = frit_expr_index(scheduler->pool, FRIT_LIBRARY_ROOM + FRIT_LIBRARY_ALIGNMENT);
+    frit_buffer *room = frit_buffer_new(scheduler, node, FRIT_U8, (frit_extents){is_offer, &least});
+    scheduler->plan->root->offer_count += is_offer;
     room->is_room = true;
     FRIT_PUSH(scheduler->arena, &call->buffers, room);
 }
@@ -55,7 +58,8 @@ void frit_number_steps(frit_plan *plan) {
         frit_host_call *call = &step->nests.items[0]->host;
         step->plan = plan;
         step->number = root->all_steps.count;
-        if (!call->region_count) FRIT_PUSH(root->arena, &root->all_steps, step);
+        if (!call->region_count || frit_call_is_offer(call))
+            FRIT_PUSH(root->arena, &root->all_steps, step);
         for (int r = 0; r < call->region_count; r++) {
             call->regions[r]->first_step = root->all_steps.count;
             frit_number_steps(call->regions[r]);

@@ -17,6 +17,7 @@ static frit_buffer *row_major(frit_scheduler *scheduler, frit_value value) {
         frit_buffer_new(scheduler, value->node, value->type.dtype, frit_shape_of(value)));
     frit_buffer *as_it_is = read_in_order(scheduler, &copy);
     if (as_it_is) return as_it_is;
+    copy.buffer->frozen = frit_facts_of(scheduler, value)->frozen;
     frit_add_stage(scheduler, &copy);
     return copy.buffer;
 }

@@ -8,6 +8,7 @@
 #define FRIT_SCHEDULE_PLAN_H
 
 #include "graph/graph.h"
+#include "target/offers.h"
 #include "target/settings.h"
 
 /* A packed operand has up to three axes more than the batch axes of its product. */
@@ -70,11 +71,11 @@ typedef struct frit_buffer {
     int slot;         /* among the inputs, outputs or constants */
     frit_expr offset; /* in bytes, into any other storage */
     bool frozen;
-    bool is_room;              /* it is the workspace of its writer's regions, and has no shape */
-    const frit_node *node;     /* whose result it holds */
-    struct frit_buffer *whole; /* itself, unless it is a part */
-    frit_axes origin;          /* of a part, in its whole */
-    frit_nest *writer;         /* NULL if it is written in parts, or not at all */
+    bool is_room;          /* it is the workspace of its writer's regions, and at least its shape */
+    const frit_node *node; /* whose result it holds */
+    struct frit_buffer *whole;       /* itself, unless it is a part */
+    frit_axes origin;                /* of a part, in its whole */
+    frit_nest *writer;               /* NULL if it is written in parts, or not at all */
     frit_nest_list writers, readers; /* of it and its parts */
 } frit_buffer;
 
@@ -224,7 +225,7 @@ struct frit_plan {
     frit_extension_list extensions;
     const int64_t *typical_sizes;     /* of the symbols, for choices that only affect speed */
     FRIT_LIST(frit_step *) all_steps; /* of a run, by number; a branch or a loop has none */
-    int control_count;
+    int control_count, offer_count;   /* offers are among the first too */
 
     frit_plan *root;
     /* For a region: */
@@ -241,6 +242,11 @@ static inline bool frit_is_for_gpu(const frit_plan *plan) {
 /* Such a call is made by the driver, which needs no host for it. `call` may be NULL. */
 static inline bool frit_call_is_reading(const frit_host_call *call) {
     return call && call->node && call->node->op == FRIT_OP_READ_EXTENT;
+}
+
+/* Such a call's region is run only if no library does its work. */
+static inline bool frit_call_is_offer(const frit_host_call *call) {
+    return call->region_count && call->node->op == FRIT_OP_COMPOSITE;
 }
 
 /* Such a nest is kept though nothing reads from it, and is a step of its own. */

@@ -152,8 +152,11 @@ static bool makes_pairs(const frit_node *node) {
 }
 
 /* Whether it comes with a load, so that it is its operand that is better stored. */
-static bool is_free(const frit_node *node) {
-    return frit_node_family(node) == FRIT_FAMILY_VIEW || frit_widens_to_word(node);
+static bool is_free(const frit_scheduler *scheduler, const frit_node *node) {
+    bool widens_half = node->op == FRIT_OP_CONVERT && node->attributes.dtype == FRIT_F32 &&
+                       frit_dtype_is_half(node->operands[0]->type.dtype);
+    return frit_node_family(node) == FRIT_FAMILY_VIEW || frit_widens_to_word(node) ||
+           (widens_half && frit_is_for_gpu(scheduler->plan));
 }
 
 static demand demand_on_operand(const frit_scheduler *scheduler, const frit_node *node, demand own,
@@ -162,8 +165,8 @@ static demand demand_on_operand(const frit_scheduler *scheduler, const frit_node
     bool keeps_place =
         family == FRIT_FAMILY_POINTWISE || (node->op == FRIT_OP_RESHAPE && makes_pairs(own.path));
     if (!keeps_place) own.path = node;
-    own.in_memory &= is_free(node);
-    own.overlapped &= is_free(node) || node->op == FRIT_OP_PAD;
+    own.in_memory = node->region || (own.in_memory && is_free(scheduler, node));
+    own.overlapped &= is_free(scheduler, node) || node->op == FRIT_OP_PAD;
     own.overlapped |= node->op == FRIT_OP_UNFOLD && reads_often(scheduler, node);
     if (family == FRIT_FAMILY_REDUCE && !needs_loops(node))
         own.copies *= (int)frit_reduced_terms(node);
@@ -218,12 +221,13 @@ static void decide(frit_scheduler *scheduler, record *records, frit_value value)
     demand wanted = own->wanted;
     frit_family family = frit_node_family(value->node);
     if (family == FRIT_FAMILY_SOURCE) return;
-    bool computes = !is_free(value->node);
+    bool computes = !is_free(scheduler, value->node);
     /* Weights stay narrow, however many products and lookups use them. */
     if (facts->frozen && !wanted.wide && widens(value->node))
         wanted.repeated = wanted.when_running = false;
     int *fused_ops = wanted.root ? &records[wanted.root->id].fused_ops : &own->fused_ops;
-    bool is_needed = facts->output || !wanted.root || needs_loops(value->node) ||
+    bool is_needed = facts->output || (!wanted.root && !wanted.in_memory) ||
+                     needs_loops(value->node) ||
                      (computes && (wanted.in_memory || (facts->frozen && wanted.when_running)));
     bool is_too_much = *fused_ops >= MAX_FUSED_OPS || wanted.reshapes >= MAX_RESHAPES ||
                        (computes && wanted.copies > MAX_COPIES) ||

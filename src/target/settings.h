@@ -17,7 +17,8 @@
     X(PREPARE, "prepare")     /* compute once what depends only on frozen weights */               \
     X(TILE, "tile")           /* run contractions on a register tile */                            \
     X(VECTORIZE, "vectorize") /* use vector instructions */                                        \
-    X(REUSE, "reuse")         /* let buffers share workspace */
+    X(REUSE, "reuse")         /* let buffers share workspace */                                    \
+    X(LIBRARIES, "libraries") /* call cuBLASLt and cuDNN where they are quicker, unless strict */
 
 typedef enum frit_optimization {
 #define X(id, name) FRIT_OPTIMIZE_##id,
@@ -29,13 +30,14 @@ typedef enum frit_optimization {
 typedef struct frit_settings {
     const frit_target *target;
     bool strict;       /* round every multiplication and addition on its own */
+    bool tf32;         /* those libraries may round float32 factors to TF32 */
     unsigned disabled; /* a bit for each frit_optimization that is off */
 } frit_settings;
 
 /* Every field, since the cache knows code by this text. */
 static inline void frit_settings_print(frit_text *text, const frit_settings *settings) {
-    frit_text_print(text, " %s %d %u\n", settings->target->name, settings->strict,
-                    settings->disabled);
+    frit_text_print(text, " %s %d %d %u\n", settings->target->name, settings->strict,
+                    settings->tf32, settings->disabled);
 }
 
 static inline bool frit_enabled(const frit_settings *settings, frit_optimization optimization) {

@@ -13,8 +13,7 @@ static bool can_move(frit_table *intervals, const frit_node *node) {
     return !frit_op_takes_indices(node->op) || frit_indices_are_valid(intervals, node);
 }
 
-/* By node: whether it follows from frozen weights and literals alone. */
-static bool *find_frozen(const frit_graph *graph, frit_arena *arena) {
+bool *frit_find_frozen(const frit_graph *graph, frit_arena *arena) {
     frit_node_list order = frit_graph_order(graph, arena);
     frit_table intervals = {.arena = arena};
     bool *is_frozen = FRIT_NEW(arena, bool, graph->node_count);
@@ -60,7 +59,7 @@ static bool sink_node(frit_graph *into, const frit_node *node, const frit_value 
 frit_graph *frit_sink_frozen(frit_graph *graph) {
     if (!graph->nesting) return graph;
     frit_arena *scratch = frit_arena_child(graph->arena);
-    graph = frit_graph_rebuild(graph, sink_node, find_frozen(graph, scratch));
+    graph = frit_graph_rebuild(graph, sink_node, frit_find_frozen(graph, scratch));
     frit_arena_free(scratch);
     return frit_graph_with_regions(graph, frit_sink_frozen);
 }
@@ -113,7 +112,8 @@ static bool hoist_from(frit_graph *into, const frit_node *node, const frit_value
     if (!node->region || node->op == FRIT_OP_BRANCH) return false;
     frit_arena *scratch = frit_arena_child(into->arena);
     const frit_graph *region = node->region;
-    hoisting job = {region, find_frozen(region, scratch), {.arena = scratch}, {.arena = scratch}};
+    hoisting job = {
+        region, frit_find_frozen(region, scratch), {.arena = scratch}, {.arena = scratch}};
     for (int i = frit_carried_count(node); i < region->inputs.count; i++)
         if (!frit_input_is_sliced(node, i))
             frit_table_put_pointer(&job.outside, region->inputs.items[i].value,

@@ -3,6 +3,7 @@
 #define FRIT_TRANSFORM_TRANSFORM_H
 
 #include "graph/graph.h"
+#include "target/offers.h"
 
 /* Replaces every composite by its region, leaving only primitives, and no weight in a region. What
  * an unused result or operand of a composite needed is then dead, like anything else that no output
@@ -35,5 +36,12 @@ frit_graph *frit_simplify(const frit_graph *graph);
 frit_graph *frit_prune_control(frit_graph *graph);
 frit_graph *frit_sink_frozen(frit_graph *graph);
 frit_graph *frit_hoist_invariants(frit_graph *graph);
+
+/* By node: whether it follows from frozen weights and literals alone. */
+bool *frit_find_frozen(const frit_graph *graph, frit_arena *arena);
+
+/* Makes composites of the large products, convolutions and attention that a library could do. It
+ * is the last pass, since the others expect none. */
+frit_graph *frit_offer_to_libraries(frit_graph *graph, bool (*has_library)(frit_offer_kind kind));
 
 #endif

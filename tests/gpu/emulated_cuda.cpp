@@ -15,13 +15,23 @@
 #include <utility>
 #include <vector>
 
-enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201 };
-enum { NOT_FOUND = 500, NOT_READY = 600, LAUNCH_FAILED = 719 };
+enum {
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    INVALID_IMAGE = 200,
+    INVALID_CONTEXT = 201,
+    NOT_FOUND = 500,
+    NOT_READY = 600,
+    LAUNCH_FAILED = 719,
+    CAPTURE_INVALIDATED = 901
+};
 
 /* What tests read and set. */
 extern "C" {
 int emulated_architecture = 90, emulated_launches_fail;
 int emulated_launches, emulated_replays, emulated_transfers, emulated_waits, emulated_allocations;
+int emulated_kernel_delay, emulated_library_delay; /* seconds that each adds to the clock */
+int emulated_captures_fail, emulated_libraries_decline, emulated_library_calls;
 void *emulated_last_stream;
 }
 
@@ -42,7 +52,8 @@ struct moment {
 using event = std::shared_ptr<moment>;
 
 std::recursive_mutex lock;
-std::map<void *, graph> queued;
+std::map<void *, graph> queued, captured;
+std::chrono::seconds delay;
 thread_local int depth; /* of the stack of contexts */
 
 char *flipped(const void *address) {
@@ -54,7 +65,8 @@ void drain(void *stream) {
 }
 
 int enqueue(void *stream, std::function<void()> work) {
-    queued[emulated_last_stream = stream].push_back(work);
+    (captured.count(stream) ? captured[stream] : queued[emulated_last_stream = stream])
+        .push_back(work);
     return 0;
 }
 
@@ -78,8 +90,18 @@ int add(graph &work, launch given) {
     std::vector<long> values;
     for (int i = 0; i < given.kernel->count; i++) values.push_back(*(long *)given.parameters[i]);
     emulated_launches++;
-    work.push_back([=] { given.kernel->run(groups, threads, values.data()); });
+    work.push_back([=] {
+        given.kernel->run(groups, threads, values.data());
+        delay += std::chrono::seconds(emulated_kernel_delay);
+    });
     return 0;
+}
+
+/* A node is its number, from 1, and must follow the one before it. */
+bool follows(size_t *node, const graph &made, const size_t *before, size_t count) {
+    bool is_next = made.empty() ? count == 0 : count == 1 && *before == made.size();
+    *node = made.size() + 1;
+    return is_next;
 }
 
 } // namespace
@@ -89,6 +111,26 @@ int add(graph &work, launch given) {
     if (depth != 1) return INVALID_CONTEXT
 
 extern "C" {
+
+/* For the stand-ins of the libraries. */
+int emulated_library_work(void *stream, const std::function<void()> &work) {
+    IN_CONTEXT;
+    return enqueue(stream, [=] {
+        work();
+        emulated_library_calls++;
+        delay += std::chrono::seconds(emulated_library_delay);
+    });
+}
+
+/* For calls whose work does not matter. */
+int emulated_success() {
+    return 0;
+}
+
+int emulated_handle(void **made) {
+    *made = &lock;
+    return 0;
+}
 
 int cuInit(unsigned flags) {
     return flags ? INVALID_VALUE : 0;
@@ -151,6 +193,32 @@ int cuStreamSynchronize(void *stream) {
     return 0;
 }
 
+int cuStreamCreate(char **stream, unsigned) {
+    IN_CONTEXT;
+    *stream = new char;
+    return 0;
+}
+
+int cuStreamDestroy_v2(char *stream) {
+    IN_CONTEXT;
+    delete stream;
+    return 0;
+}
+
+/* The default stream cannot be captured. */
+int cuStreamBeginCapture_v2(void *stream, int) {
+    IN_CONTEXT;
+    return stream && captured.emplace(stream, graph()).second ? 0 : INVALID_VALUE;
+}
+
+int cuStreamEndCapture(void *stream, graph **made) {
+    IN_CONTEXT;
+    auto ended = captured.extract(stream);
+    if (!ended || emulated_captures_fail) return ended ? CAPTURE_INVALIDATED : INVALID_VALUE;
+    *made = new graph(ended.mapped());
+    return 0;
+}
+
 int cuMemAlloc_v2(void **address, size_t bytes) {
     IN_CONTEXT;
     void *memory;
@@ -192,7 +260,7 @@ int cuEventCreate(event **made, unsigned) {
 int cuEventRecord(event *given, void *stream) {
     IN_CONTEXT;
     event fresh = *given = std::make_shared<moment>(moment{stream, {}});
-    return enqueue(stream, [=] { fresh->time = std::chrono::steady_clock::now(); });
+    return enqueue(stream, [=] { fresh->time = std::chrono::steady_clock::now() + delay; });
 }
 
 int cuEventSynchronize(const event *given) {
@@ -255,13 +323,20 @@ int cuGraphCreate(graph **made, unsigned) {
     return 0;
 }
 
-/* A node is its number, from 1, and must follow the one before it. */
 int cuGraphAddKernelNode_v2(size_t *node, graph *made, const size_t *before, size_t count,
                             const launch *given) {
     IN_CONTEXT;
-    if (made->empty() ? count != 0 : count != 1 || *before != made->size()) return INVALID_VALUE;
-    *node = made->size() + 1;
-    return add(*made, *given);
+    return follows(node, *made, before, count) ? add(*made, *given) : INVALID_VALUE;
+}
+
+int cuGraphAddChildGraphNode(size_t *node, graph *made, const size_t *before, size_t count,
+                             const graph *child) {
+    IN_CONTEXT;
+    if (!follows(node, *made, before, count)) return INVALID_VALUE;
+    made->push_back([copy = *child] {
+        for (const auto &work : copy) work();
+    });
+    return 0;
 }
 
 int cuGraphInstantiateWithFlags(graph **ready, const graph *made, unsigned long long) {

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 EMULATE = Path(__file__).parents[1] / "gpu" / "emulate.sh"
+LIBRARIES = "libcuda.so.1", "libnvrtc.so.13", "libcublasLt.so.13", "libcudnn.so.9"
 
 
 @functools.cache
@@ -19,14 +20,14 @@ def emulate(base):
     """Builds and loads the stand-ins, which frit then finds in the place of NVIDIA's libraries."""
     folder = base / "emulated"
     subprocess.run([EMULATE, folder], check=True)
-    return folder, [ctypes.CDLL(folder / name) for name in ("libcuda.so.1", "libnvrtc.so.13")]
+    return folder, [ctypes.CDLL(folder / name) for name in LIBRARIES]
 
 
 class Emulator:
     """Its attributes are the counters and switches of the stand-ins."""
 
     def __init__(self, base):
-        folder, (driver, compiler) = emulate(base)
+        folder, (driver, compiler, *_) = emulate(base)
         vars(self).update(folder=folder, driver=driver, compiler=compiler)
 
     def variable(self, name):

@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -329,43 +327,7 @@ def test_too_little_memory_is_an_error_that_passes(tmp_path, gpu):
     assert program.run({"x": np.float32([1, 2, 3])})["y"].tolist() == [3, 9, 18]
 
 
-# ---- NVIDIA's and Khronos's own headers and compiler ----
-
-CHECK_DECLARATIONS = """
-#include <array>
-template <class R, class... A> constexpr auto sizes(R (*)(A...)) {
-    return std::array{sizeof(R), sizeof(A)...};
-}
-#define CALL(result, name, parameters) \\
-    static_assert(sizes(&name) == sizes((result(*) parameters)0), #name);
-#define CONSTANT(name, value) static_assert(name == (value), #name);
-"""
-NVCC = shutil.which("nvcc")
-
-
-def check_declarations(source, *flags):
-    command = ["g++", "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT}/src", *flags, "-xc++", "-"]
-    subprocess.run(command, input=CHECK_DECLARATIONS + source, text=True, check=True)
-
-
-def test_the_declarations_are_those_of_opencl():
-    check_declarations("""#include "device/opencl_api.h"
-        #include <CL/cl.h>
-        FRIT_OPENCL_CALLS(CALL) FRIT_OPENCL_CONSTANTS(CONSTANT) FRIT_OPENCL_ERRORS(CONSTANT)""")
-
-
-@pytest.mark.skipif(not NVCC, reason="CUDA's headers are not installed")
-def test_the_declarations_are_those_of_cuda():
-    source = """#include "device/cuda_api.h"
-        #include <cuda.h>
-        #include <nvrtc.h>
-        FRIT_CUDA_CALLS(CALL) FRIT_NVRTC_CALLS(CALL) FRIT_CUDA_CONSTANTS(CONSTANT)
-        #define FIELD(ours, theirs) static_assert(offsetof(frit_kernel_node, ours) == \\
-            offsetof(CUDA_KERNEL_NODE_PARAMS, theirs));
-        FIELD(groups, gridDimX) FIELD(threads, blockDimX) FIELD(shared_bytes, sharedMemBytes)
-        FIELD(parameters, kernelParams) FIELD(extra, extra) FIELD(context, ctx)
-        static_assert(sizeof(frit_kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS));"""
-    check_declarations(source, f"-I{Path(NVCC).resolve().parents[1]}/include")
+# ---- NVIDIA's own compiler ----
 
 
 @with_nvrtc

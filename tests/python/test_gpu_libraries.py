@@ -1,0 +1,161 @@
+"""Work that is offered to cuBLASLt and cuDNN."""
+
+import re
+
+import numpy as np
+import pytest
+from command import call
+from library_cases import BY_POSITION, CASES, DTYPES, WIDE_HEADS, Case, feeds_for, write
+
+import frit
+
+on_each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+
+
+def check(program, case, n=70):
+    feeds = feeds_for(case.inputs, {"n": n})
+    got = program.run(feeds)["y"]
+    wanted = case.wanted(*(x.astype(np.float64) for x in feeds.values())).astype(got.dtype)
+    np.testing.assert_allclose(
+        got.astype(np.float64), wanted.astype(np.float64), rtol=0, atol=case.tolerance
+    )
+
+
+@pytest.fixture
+def libraries(emulator, monkeypatch):
+    """The emulator, on which libraries are the quicker. The command finds it too."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(emulator.folder))
+    emulator.kernel_delay = 1000
+    yield emulator
+    emulator.kernel_delay = emulator.library_delay = 0
+    emulator.libraries_decline = emulator.captures_fail = 0
+
+
+def work_of_a_run(emulator, program, case, n=70):
+    names = "library_calls", "launches", "replays"
+    before = [getattr(emulator, name) for name in names]
+    check(program, case, n)
+    return [getattr(emulator, name) - count for name, count in zip(names, before, strict=True)]
+
+
+def steps_of(path, *options):
+    plan = call("show", path, "--device", "cuda", "--stage", "plan", *options).stdout
+    steps, depth = [], 0
+    for line in plan.splitlines():
+        if line.startswith(("run composite", "run step")) and not depth:
+            steps.append(re.search(r"name=(\w+)|$", line)[1] or "kernel")
+        depth += line.startswith("run composite") - (line == "end of composite")
+    return steps
+
+
+@on_each_case
+def test_on_a_real_device(tmp_path, request, case):
+    if not (request.config.getoption("gpu") or "").startswith("cuda"):
+        pytest.skip("it needs --gpu cuda")
+    program = frit.load(write(tmp_path, case))
+    for _ in range(3):
+        check(program, case)
+
+
+@on_each_case
+def test_a_library_does_the_work_with_no_needless_copy(tmp_path, libraries, case):
+    path = write(tmp_path, case)
+    assert steps_of(path) == case.steps
+    program = frit.load(path, device="cuda")
+    check(program, case)
+    assert work_of_a_run(libraries, program, case)[0] == 1
+
+
+@on_each_case
+def test_kernels_do_what_a_library_declines(tmp_path, libraries, case):
+    libraries.libraries_decline = 1
+    assert work_of_a_run(libraries, frit.load(write(tmp_path, case), device="cuda"), case)[0] == 0
+
+
+def draw_product(random, number):
+    """Lines of text, inputs and the function of them. Symbols make it look large."""
+    letters = iter("abcdef")
+    batch, rows, summed, columns = (
+        [next(letters) for _ in range(count)]
+        for count in random.permutation([1, 1, 2, random.integers(2)])
+    )
+    left, right, result = (
+        "".join(random.permutation(axes))
+        for axes in (batch + rows + summed, batch + summed + columns, batch + rows + columns)
+    )
+    dtype, equation = random.choice(list(DTYPES)), f"{left},{right}->{result}"
+    shapes = {f"x{number}": left, f"w{number}": right, f"b{number}": result[-1]}
+    inputs = {name: f"{dtype}[{','.join(axes)}]" for name, axes in shapes.items()}
+    text = f'%y{number} = einsum %x{number}, %w{number} equation="{equation}"\n'
+    text += f"%z{number} = add %y{number}, %b{number}\n"
+    output = f"{random.choice(['y', 'z'])}{number}"
+    return (
+        f"{text}output %{output}",
+        inputs,
+        {output: lambda x, w, b: np.einsum(equation, x, w) + b * (output[0] == "z")},
+    )
+
+
+def test_products_with_their_axes_in_any_order(tmp_path, libraries):
+    random = np.random.default_rng(0)
+    drawn = [draw_product(random, number) for number in range(24)]
+    lines = [f"%{name} = input {type}" for _, inputs, _ in drawn for name, type in inputs.items()]
+    path = tmp_path / "products.frit"
+    path.write_text("\n".join(["frit 1", *lines, *(text for text, _, _ in drawn)]))
+    assert steps_of(path).count("product") >= len(drawn) // 2
+    program = frit.load(path, device="cuda")
+    for sizes in ([2, 3, 4, 5, 3, 2], [1, 4, 1, 3, 2, 1], [3, 1, 2, 1, 1, 4], [2, 0, 3, 2, 2, 1]):
+        sizes = dict(zip("abcdef", sizes, strict=True))
+        feeds = [feeds_for(inputs, sizes) for _, inputs, _ in drawn]
+        got = program.run({name: x for each in feeds for name, x in each.items()})
+        for (text, _, outputs), given in zip(drawn, feeds, strict=True):
+            for name, wanted in outputs.items():
+                wide = wanted(*(x.astype(np.float64) for x in given.values()))
+                np.testing.assert_array_equal(got[name].astype(np.float64), wide, err_msg=text)
+
+
+def test_kernels_do_the_work_if_they_are_quicker(tmp_path, libraries):
+    libraries.library_delay = 100_000
+    case = CASES["matmul"]
+    program = frit.load(write(tmp_path, case), device="cuda")
+    check(program, case)
+    assert work_of_a_run(libraries, program, case, 71) == [0, 1, 0]
+
+
+def test_similar_sizes_are_not_timed_again(tmp_path, libraries):
+    case = CASES["matmul"]
+    program = frit.load(write(tmp_path, case), device="cuda")
+    for n in (0, 1, 70):
+        check(program, case, n)
+    assert work_of_a_run(libraries, program, case, 99)[1] == 0
+
+
+@pytest.mark.parametrize("captures_fail", [0, 1])
+def test_a_call_is_replayed_if_it_can_be_recorded(tmp_path, libraries, captures_fail):
+    libraries.captures_fail = captures_fail
+    case = CASES["convolution"]
+    program = frit.load(write(tmp_path, case), device="cuda")
+    for _ in range(2):
+        check(program, case)
+    assert work_of_a_run(libraries, program, case) == ([1, 3, 0] if captures_fail else [1, 0, 1])
+
+
+@pytest.mark.parametrize("options", [["--strict"], ["--disable", "libraries"]])
+def test_libraries_can_be_done_without(tmp_path, libraries, options):
+    assert steps_of(write(tmp_path, CASES["matmul"]), *options) == ["kernel"]
+
+
+def test_attention_in_float32_keeps_its_digits(tmp_path, libraries):
+    text = WIDE_HEADS.format("%masked = clone %scaled").replace("dtype=bf16", "dtype=f32")
+    assert "attention" not in steps_of(write(tmp_path, Case(BY_POSITION, text, None, [])))
+
+
+def test_a_profile_has_the_librarys_step(tmp_path, libraries):
+    case = CASES["matmul"]
+    table = (
+        frit.load(write(tmp_path, case), device="cuda")
+        .profile(feeds_for(case.inputs, {"n": 70}), runs=1)
+        .table
+    )
+    assert "library product of 1x70x260, 1x260x257" in table
+    assert f"{2e-9 * 70 * 260 * 257:.4g} GFLOP" in table
