@@ -19,6 +19,7 @@ static const char help[] =
     "  frit export MODEL -o DIR                     write it as C that needs no frit\n"
     "  frit convert MODEL -o FILE                   save it as *.safetensors, or as *.frit\n"
     "  frit ops [--from SOURCE]                     list the ops of the text form\n"
+    "  frit cache [clear] [--json]                  show the cache of compiled code, or empty it\n"
     "\n"
     "MODEL is an ONNX file, frit's text form (*.frit), or that with its weights (*.safetensors);\n"
     "or the model.weights or model.so of an export.\n"
@@ -61,14 +62,14 @@ static const char help[] =
 
 static const char *const commands[] = {
     [RUN] = "run",       [SHOW] = "show",       [CHECK] = "check", [PROFILE] = "profile",
-    [EXPORT] = "export", [CONVERT] = "convert", [OPS] = "ops"};
+    [EXPORT] = "export", [CONVERT] = "convert", [OPS] = "ops",     [CACHE] = "cache"};
 
 enum { MOST_RUNS = 1000 };
 
 enum {
     RUNNING = 1 << RUN | 1 << CHECK | 1 << PROFILE,
     COMPILING = RUNNING | 1 << SHOW | 1 << EXPORT,
-    ANY = COMPILING | 1 << CONVERT | 1 << OPS,
+    ANY = COMPILING | 1 << CONVERT | 1 << OPS | 1 << CACHE,
 };
 
 /* An option's id, name, argument, and the commands that take it. */
@@ -77,6 +78,7 @@ enum {
     X(DISABLE, "disable", required_argument, COMPILING)                                            \
     X(FROM, "from", required_argument, 1 << OPS)                                                   \
     X(HELP, "help", no_argument, ANY)                                                              \
+    X(JSON, "json", no_argument, 1 << CACHE)                                                       \
     X(LIMIT, "limit", required_argument, COMPILING)                                                \
     X(OUTPUT, "output", required_argument, 1 << RUN | 1 << EXPORT | 1 << CONVERT)                  \
     X(PREFIX, "prefix", required_argument, 1 << EXPORT)                                            \
@@ -140,6 +142,7 @@ static void apply_option(request *asked, option_id id, char *value) {
     case DISABLE: frit_options_disable(asked->options, value); break;
     case FROM: asked->source = value; break;
     case HELP: fputs(help, stdout); finish();
+    case JSON: asked->json = true; break;
     case LIMIT: frit_options_limit(asked->options, value, cut_size("limit", value)); break;
     case OUTPUT: asked->destination = value; break;
     case PREFIX: frit_options_set_prefix(asked->options, value); break;
@@ -190,14 +193,18 @@ static unsigned parse_options(request *asked, int count, char **arguments) {
 static command command_named(const char *name) {
     for (int i = 0; i < COUNT(commands); i++)
         if (strcmp(commands[i], name) == 0) return (command)i;
-    fail_usage(
-        "unknown command '%s'; the commands are run, show, check, profile, export, convert and ops",
-        name);
+    fail_usage("unknown command '%s'; the commands are run, show, check, profile, export, convert, "
+               "ops and cache",
+               name);
 }
 
 static void parse_words(request *asked, int count, char **words) {
     const char *name = commands[asked->command];
-    if (asked->command != OPS) {
+    if (asked->command == CACHE) {
+        asked->clears = count && strcmp(*words, "clear") == 0;
+        words += asked->clears;
+        count -= asked->clears;
+    } else if (asked->command != OPS) {
         if (!count) fail_usage("%s needs a MODEL", name);
         asked->model = *words++;
         count--;
@@ -214,7 +221,7 @@ request parse_arguments(int count, char **arguments) {
     request asked = {.options = allocated(frit_options_new()), .stage = "graph", .tolerance = -1};
     unsigned given = parse_options(&asked, count, arguments);
     if (optind >= count)
-        fail_usage("a command is needed: run, show, check, profile, export, convert or ops");
+        fail_usage("a command is needed: run, show, check, profile, export, convert, ops or cache");
     asked.command = command_named(arguments[optind]);
     for (int id = 0; id < OPTION_COUNT; id++)
         if (given >> id & 1 && !(option_takers[id] >> asked.command & 1))

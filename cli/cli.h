@@ -44,7 +44,7 @@ static inline bool is_for_storage(frit_dtype dtype) {
 
 /* ---- arguments.c ---- */
 
-typedef enum command { RUN, SHOW, CHECK, PROFILE, EXPORT, CONVERT, OPS } command;
+typedef enum command { RUN, SHOW, CHECK, PROFILE, EXPORT, CONVERT, OPS, CACHE } command;
 
 typedef struct request {
     command command;
@@ -56,7 +56,7 @@ typedef struct request {
     char *targets;           /* joined by commas; or NULL */
     const char *stage, *source, *trace;
     int runs; /* 0 for the default */
-    bool random;
+    bool random, json, clears;
     double tolerance; /* negative for the default */
 } request;
 
@@ -76,6 +76,10 @@ typedef struct input {
 input *read_inputs(const request *asked, const frit_graph *graph);
 void bind_inputs(frit_context *context, const frit_graph *graph, input *inputs);
 void free_inputs(input *inputs, int count);
+
+/* ---- cache.c ---- */
+
+void manage_cache(const request *asked);
 
 /* ---- ops.c ---- */
 

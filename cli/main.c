@@ -125,6 +125,7 @@ int main(int count, char **arguments) {
     case SHOW: show(&asked); break;
     case EXPORT: export(&asked); break;
     case CONVERT: convert(&asked); break;
+    case CACHE: manage_cache(&asked); break;
     case OPS: asked.source ? list_spellings(asked.source) : list_ops(); break;
     }
     free(asked.targets);
