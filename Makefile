@@ -8,17 +8,12 @@ export MODEL
 
 PYTHON ?= python3
 BENCH ?= compare
-GPU ?= cuda
 JOBS := $(shell nproc)
 VENV := .venv/bin
 # The tests of one file share what they compile.
 PYTEST := $(VENV)/pytest --numprocesses $(JOBS) --dist loadfile
 TORCH_VERSION := 2.13
 C_FILES = $(shell find cli examples include python src tests -name '*.[ch]' -o -name '*.cpp')
-# The tests of ops, which can run with a GPU in the place of the cpu.
-OP_TESTS := $(patsubst %,tests/python/test_%.py,arranging complex control dtypes effects einsum \
-    every_dtype groups halves indexing layers narrow_weights order pointwise products quantize \
-    random selections statistics storage sweeps onnx_control onnx_extents onnx_selections)
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libprotobuf-c-dev protobuf-c-compiler libxxhash-dev \
     libjansson-dev
@@ -29,7 +24,7 @@ TEST_PACKAGES := pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cros
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c test-torch test-gpu lint docs bench pretrained clean wheel clang-configured
+.PHONY: build run test test-full test-c test-torch lint docs bench pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
 # A newer compiler's new warnings must not stop a user, so here they are not errors.
@@ -56,13 +51,6 @@ test-c: clang-configured
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build --preset sanitize
 	ctest --preset sanitize --parallel $(JOBS)
-
-# To try OpenCL: make test-gpu GPU=opencl
-test-gpu: clang-configured wheel .venv/test.installed
-	cmake --preset clang -DFRIT_TEST_GPU=$(GPU) --log-level=WARNING
-	cmake --build --preset clang
-	ctest --preset clang --tests-regex '^gpu_' --parallel $(JOBS)
-	$(PYTEST) --gpu $(GPU) -k 'not reference' tests/python/test_gpu*.py $(OP_TESTS)
 
 # To test with a PyTorch of your own, into whose environment frit is then installed:
 # make test-torch TORCH_PYTHON=/path/to/python
@@ -105,6 +93,8 @@ bench: wheel .venv/bench.installed
 # Pretrained models beside ONNX Runtime. For instance: make pretrained ARGS="gpt2 whisper"
 pretrained: wheel .venv/pretrained.installed
 	$(VENV)/python bench/pretrained.py $(ARGS)
+
+include tools/gpu.mk
 
 clean:
 	rm -rf build .venv

@@ -57,10 +57,14 @@ def shift(arrays: Iterable[np.ndarray]) -> None:
         array[...] = np.roll(array, 1)
 
 
+def relative_error(got: np.ndarray, want: np.ndarray) -> float:
+    return float(np.linalg.norm(got - want) / np.linalg.norm(want))
+
+
 def check(results: Iterable[Any], expected: Iterable[np.ndarray], tolerance: float) -> None:
     """Raises unless each |result - expected| / |expected| is within the tolerance."""
     for got, want in zip(map(np.asarray, results), expected, strict=True):
-        error = np.linalg.norm(got - want) / np.linalg.norm(want)
+        error = relative_error(got, want)
         if got.shape != want.shape or not error <= tolerance:
             raise ValueError(f"wrong result: relative error {error:.2g}")
 
@@ -94,6 +98,10 @@ def take_turns(pipe: Connection, entry: Entry) -> None:
     pipe.send(None)
 
 
+def describe(failure: Exception) -> str:
+    return " ".join(f"{type(failure).__name__}: {failure}".split())[:200]
+
+
 def serve(pipe: Connection, engine: str, cache: str) -> None:
     warnings.simplefilter("ignore")
     os.environ.update(FRIT_CACHE_DIR=cache, TORCHINDUCTOR_CACHE_DIR=cache)
@@ -102,7 +110,7 @@ def serve(pipe: Connection, engine: str, cache: str) -> None:
         while enter := pipe.recv():
             take_turns(pipe, enter(engine))
     except Exception as failure:
-        pipe.send(" ".join(f"{type(failure).__name__}: {failure}".split())[:200])
+        pipe.send(describe(failure))
 
 
 def answer(engine: str, pipe: Connection) -> Any:

@@ -254,45 +254,72 @@ class TorchOps:
         return self.nn.cross_entropy(logits.flatten(0, -2), labels.flatten())
 
 
+def optimizer_step(
+    model: Model, weights: dict[str, Any], compiled: bool = False
+) -> Callable[[Any, Any], Any]:
+    """From a batch and its labels to the loss, with PyTorch's own AdamW."""
+    import torch
+
+    for w in weights.values():
+        w.requires_grad_()
+    optimizer = torch.optim.AdamW(weights.values(), RATE, BETAS, EPSILON, DECAY, fused=True)
+    forward = functools.partial(loss_of, model, TorchOps(), weights)
+    forward = torch.compile(forward, fullgraph=True) if compiled else forward
+
+    def step(x: Any, labels: Any) -> Any:
+        loss = forward(x, labels)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss
+
+    return step
+
+
+def torch_state(weights: dict[str, Any]) -> list[Any]:
+    """What whole_step() writes: the count, and each weight with its two moments."""
+    import torch
+
+    count = torch.zeros((), device=next(iter(weights.values())).device)
+    triples = [(w, torch.zeros_like(w), torch.zeros_like(w)) for w in weights.values()]
+    return [count, *itertools.chain(*triples)]
+
+
+def whole_step(model: Model) -> Callable[..., Any]:
+    """The same as one function, to be compiled, which also takes the state."""
+    import torch
+
+    names = list(model.shapes())
+    differentiate = torch.func.grad_and_value(functools.partial(loss_of, model, TorchOps()))
+
+    def step(x: Any, labels: Any, count: Any, *state: Any) -> Any:
+        gradients, loss = differentiate(dict(zip(names, state[::3], strict=True)), x, labels)
+        count.add_(1)
+        for i, name in enumerate(names):
+            w, mean, square = state[3 * i : 3 * i + 3]
+            updated = adamw(w, gradients[name], mean, square, count)
+            for old, new in zip((w, mean, square), updated, strict=True):
+                old.copy_(new)
+        return loss
+
+    return step
+
+
 def ready_torch(model: Model, weights: Arrays, threads: int, compiled: bool) -> Callable[[], Step]:
     import torch
 
     torch.set_num_threads(threads)
-    tensors = {name: torch.tensor(w, requires_grad=True) for name, w in weights.items()}
-    optimizer = torch.optim.AdamW(tensors.values(), RATE, BETAS, EPSILON, DECAY, fused=True)
-    forward = functools.partial(loss_of, model, TorchOps(), tensors)
-    forward = torch.compile(forward, fullgraph=True) if compiled else forward
-
-    def step(x: np.ndarray, labels: np.ndarray) -> float:
-        loss = forward(torch.from_numpy(x), torch.from_numpy(labels))
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        return loss.item()
-
-    return lambda: step
+    step = optimizer_step(model, {name: torch.tensor(w) for name, w in weights.items()}, compiled)
+    return lambda: lambda *batch: step(*map(torch.from_numpy, batch)).item()
 
 
 def ready_inductor_whole(model: Model, weights: Arrays, threads: int) -> Callable[[], Step]:
     import torch
 
     torch.set_num_threads(threads)
-    tensors = {name: torch.tensor(w) for name, w in weights.items()}
-    moments = {name: [torch.zeros_like(w) for _ in range(2)] for name, w in tensors.items()}
-    count = torch.zeros(())
-    differentiate = torch.func.grad_and_value(functools.partial(loss_of, model, TorchOps()))
-
-    @torch.compile(fullgraph=True)
-    def step(x: Any, labels: Any) -> Any:
-        gradients, loss = differentiate(tensors, x, labels)
-        count.add_(1)
-        for name, w in tensors.items():
-            updated = adamw(w, gradients[name], *moments[name], count)
-            for old, new in zip((w, *moments[name]), updated, strict=True):
-                old.copy_(new)
-        return loss
-
-    return lambda: lambda x, labels: step(torch.from_numpy(x), torch.from_numpy(labels)).item()
+    state = torch_state({name: torch.tensor(w) for name, w in weights.items()})
+    step = torch.compile(whole_step(model), fullgraph=True)
+    return lambda: lambda *batch: step(*map(torch.from_numpy, batch), *state).item()
 
 
 # ---- JAX ----

@@ -15,6 +15,7 @@ Work = tuple[nn.Module, tuple[Tensor, ...]]
 Maker = Callable[[], Work]
 
 WORKLOADS: dict[str, tuple[str, Maker]] = {}
+OVER_ALL_PAIRS = {"nbody_forces"}
 
 
 def workload(group: str) -> Callable[[Maker], Maker]:
@@ -23,6 +24,12 @@ def workload(group: str) -> Callable[[Maker], Maker]:
         return make
 
     return register
+
+
+def enlarged(name: str, inputs: tuple[Tensor, ...], scale: int) -> list[Tensor]:
+    """For about `scale` times the work: the first input is repeated, and those as long as it."""
+    times = math.isqrt(scale) if name in OVER_ALL_PAIRS else scale
+    return [torch.cat([x] * times) if len(x) == len(inputs[0]) else x for x in inputs]
 
 
 class Function(nn.Module):
