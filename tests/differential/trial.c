@@ -63,8 +63,10 @@ static void set_data(round_state *r) {
         fill_tensor(&r->request.inputs[i], b->inputs.items[i].how, r->number);
     for (int i = 0; i < b->replaceable.count; i++) {
         leaf weight = b->replaceable.items[i];
-        const char *name = weight.value->node->attributes.name;
-        fill_tensor(&frit_weights_find(graph->weights, name)->tensor, weight.how, r->number);
+        frit_weight_entry *entry =
+            frit_weights_find(graph->weights, weight.value->node->attributes.name);
+        fill_tensor(&entry->tensor, weight.how, r->number);
+        frit_weight_note_change(entry, NULL);
     }
 }
 
