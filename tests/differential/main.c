@@ -96,7 +96,8 @@ static request read_arguments(int count, char **arguments) {
 /* ---- Settings ---- */
 
 static void add_turn(rota *r, const frit_target *target, bool strict, unsigned disabled) {
-    r->settings[r->count++] = (frit_settings){target, strict, disabled};
+    r->settings[r->count++] =
+        (frit_settings){.target = target, .strict = strict, .disabled = disabled};
 }
 
 /* Every target with all optimizations on, strict and not; and the native one with each off, and
