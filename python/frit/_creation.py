@@ -52,7 +52,7 @@ def _from_sequence(items: Sequence[Any], dtype: DTypeLike | None, device: str | 
 
 
 def _placed(x: Tensor, device: str | None, copy: bool | None) -> Tensor:
-    if device_named(device, x.device) == x.device:
+    if device is None or device_named(device) == x.device:
         return x
     if copy is False:
         raise ValueError(f"a tensor on {x.device} cannot be on {device} without a copy")

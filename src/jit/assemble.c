@@ -5,7 +5,6 @@
 #include "graph/parse.h"
 #include "graph/readings.h"
 #include "jit/stream.h"
-#include "jit/words.h"
 #include "runtime/sizes.h"
 
 typedef struct assembly {
@@ -14,6 +13,8 @@ typedef struct assembly {
     int next; /* among the numbers */
     frit_value *values;
     int value_count;
+    frit_value tables[FRIT_DTYPE_COUNT];
+    int next_scalar;
 } assembly;
 
 static frit_expr symbol_for(const frit_graph *graph, int place) {
@@ -35,9 +36,18 @@ static frit_value add_input(frit_graph *graph, frit_dtype dtype, int rank, const
     return frit_emit(graph, FRIT_OP_INPUT, 0, NULL, &attributes);
 }
 
+static void add_tables(assembly *job, const frit_numbers *scalars) {
+    for (int dtype = 0; dtype < FRIT_DTYPE_COUNT; dtype++) {
+        if (!scalars->has[dtype]) continue;
+        frit_expr extent = frit_expr_index(job->graph->pool, frit_numbers_extent(scalars, dtype));
+        job->tables[dtype] = add_input(job->graph, dtype, 1, &extent);
+    }
+}
+
 static void add_array(assembly *job, const frit_batch *batch, const frit_array *array) {
     if (array->depot != batch->depot) {
-        job->values[job->value_count++] = frit_words_input(job->graph, array->dtype);
+        int place = batch->scalars.places.items[job->next_scalar++];
+        job->values[job->value_count++] = frit_numbers_read(job->tables[array->dtype], place);
         return;
     }
     frit_expr shape[FRIT_MAX_RANK];
@@ -73,6 +83,7 @@ frit_graph *frit_batch_graph(frit_arena *arena, const frit_batch *batch, frit_pa
     for (int i = 0; i < batch->steps.count; i++)
         count += batch->steps.items[i]->signature->result_count;
     assembly job = {graph, pattern, .values = FRIT_NEW(arena, frit_value, count)};
+    add_tables(&job, &batch->scalars);
     for (int i = 0; i < batch->inputs.count; i++) add_array(&job, batch, batch->inputs.items[i]);
     for (int place = job.next; place < pattern.count; place++) {
         if (pattern.symbols[place] != place) continue;

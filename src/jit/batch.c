@@ -127,16 +127,26 @@ static void describe_step(frit_stream *stream, frit_recorded *step, int first_nu
     }
 }
 
+static void describe_device(frit_stream *stream) {
+    frit_batch *batch = &stream->batch;
+    batch->depot = batch->steps.items[0]->depot;
+    frit_numbers_clear(&batch->scalars);
+    FRIT_PUSH(stream->arena, &batch->form, (intptr_t)batch->depot);
+    for (int i = 0; batch->depot && i < batch->inputs.count; i++) {
+        const frit_array *input = batch->inputs.items[i];
+        FRIT_PUSH(stream->arena, &batch->form, input->depot != NULL);
+        if (!input->depot)
+            frit_numbers_add(stream->arena, &batch->scalars, input->dtype, input->data);
+    }
+}
+
 void frit_batch_describe(frit_stream *stream, const frit_array *wanted) {
     frit_batch *batch = &stream->batch;
     batch->inputs.count = batch->outputs.count = batch->form.count = batch->numbers.count = 0;
     batch->is_urgent = false;
     for (int i = 0; i < batch->steps.count; i++) take_inputs(stream, batch->steps.items[i]);
     FRIT_PUSH(stream->arena, &batch->form, batch->inputs.count);
-    batch->depot = batch->steps.items[0]->depot;
-    for (int i = 0; batch->depot && i < batch->inputs.count; i++)
-        FRIT_PUSH(stream->arena, &batch->form, (intptr_t)batch->inputs.items[i]->depot);
-    FRIT_PUSH(stream->arena, &batch->form, (intptr_t)batch->depot);
+    describe_device(stream);
     for (int i = 0, number = batch->inputs.count; i < batch->steps.count; i++) {
         describe_step(stream, batch->steps.items[i], number, wanted);
         number += batch->steps.items[i]->signature->result_count;

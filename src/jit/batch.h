@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "frit/lazy.h"
-#include "jit/depot.h"
+#include "jit/numbers.h"
 
 typedef struct frit_recorded frit_recorded;
 typedef FRIT_LIST(frit_recorded *) frit_recorded_list;
@@ -17,7 +17,8 @@ typedef struct frit_batch {
     uint64_t stamp; /* which marks its steps and arrays */
     frit_recorded_list steps, stack;
     frit_array_list inputs, outputs;
-    const frit_depot *depot; /* of the GPU that it runs on, whose other inputs are numbers */
+    frit_depot *depot;    /* of the GPU that it runs on, if any */
+    frit_numbers scalars; /* the inputs that are not on that */
     bool is_urgent;
     frit_word_list form;
     frit_word_list numbers; /* the inputs' extents, and then those of each step's attributes */

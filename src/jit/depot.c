@@ -93,6 +93,7 @@ static frit_depot *open_depot(frit_depots *depots, frit_place place, const char 
     frit_depot *depot = FRIT_NEW(depots->arena, frit_depot, 1);
     depot->next = depots->first;
     depot->name = frit_format(depots->arena, "%s", name);
+    depot->arena = depots->arena;
     depot->place = place;
     depot->queue.device = device;
     frit_arena_defer(depots->arena, close_depot, depot);

@@ -16,9 +16,11 @@ typedef struct frit_lot {
 
 typedef struct frit_depot {
     struct frit_depot *next;
+    frit_arena *arena;
     const char *name; /* "cuda" for the first device, and then "cuda:1" */
     frit_place place;
     frit_queue queue;
+    frit_context *scribe; /* of jit/numbers.h; NULL until it is needed */
     frit_lot *idle[FRIT_LOT_SIZES];
 } frit_depot;
 

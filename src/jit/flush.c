@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "jit/stream.h"
-#include "jit/words.h"
 
 enum {
     SHORTEST_CUT = 64, /* ops */
@@ -76,22 +75,16 @@ static void bind(frit_context *context, frit_side *side, int index, const frit_a
                                     .on_device = array->depot && frit_array_bytes(array)});
 }
 
-static void bind_size(frit_context *context, const frit_batch *batch, int index, int64_t size) {
-    frit_offer offer = {FRIT_BOOL, 2, (int64_t[]){size, 0}, .on_device = batch->depot != NULL};
-    frit_context_bind(context, &context->inputs, index, &offer);
-}
-
-/* Returns the index of the next input. */
-static int bind_input(frit_context *context, const frit_batch *batch, int index,
-                      const frit_array *array) {
-    if (array->depot == batch->depot) {
-        bind(context, &context->inputs, index, array, array->data);
-        return index + 1;
+/* Returns how many there are. */
+static int bind_tables(const frit_batch_plan *plan, const frit_numbers *scalars) {
+    int count = 0;
+    for (int dtype = 0; scalars->words.count && dtype < FRIT_DTYPE_COUNT; dtype++) {
+        if (!scalars->has[dtype]) continue;
+        int64_t extent = frit_numbers_extent(scalars, dtype);
+        frit_offer offer = {dtype, 1, &extent, .data = plan->table.address, .on_device = true};
+        frit_context_bind(plan->context, &plan->context->inputs, count++, &offer);
     }
-    int64_t words[FRIT_MOST_WORDS];
-    int count = frit_words_of(array->dtype, array->data, words);
-    for (int i = 0; i < count; i++) bind_size(context, batch, index + i, words[i]);
-    return index + count;
+    return count;
 }
 
 typedef struct launch {
@@ -104,11 +97,17 @@ static void bind_and_run(void *data) {
     const frit_batch *batch = job->batch;
     frit_context *context = job->plan->context;
     frit_integers extra = job->plan->extra_inputs;
-    int next = 0;
-    for (int i = 0; i < batch->inputs.count; i++)
-        next = bind_input(context, batch, next, batch->inputs.items[i]);
-    for (int i = 0; i < extra.count; i++)
-        bind_size(context, batch, next + i, llabs(batch->numbers.items[extra.items[i]]));
+    int next = bind_tables(job->plan, &batch->scalars);
+    for (int i = 0; i < batch->inputs.count; i++) {
+        const frit_array *input = batch->inputs.items[i];
+        if (input->depot == batch->depot)
+            bind(context, &context->inputs, next++, input, input->data);
+    }
+    for (int i = 0; i < extra.count; i++) {
+        int64_t shape[] = {llabs(batch->numbers.items[extra.items[i]]), 0};
+        frit_context_bind(context, &context->inputs, next++,
+                          &(frit_offer){.dtype = FRIT_BOOL, .rank = 2, .shape = shape});
+    }
     for (int i = 0; i < batch->outputs.count; i++)
         if (!context->outputs.sockets[i].awaits)
             bind(context, &context->outputs, i, batch->outputs.items[i],
@@ -131,6 +130,9 @@ static void run(void *data) {
     frit_error *error = &plan->context->error;
     for (int i = 0; i < outputs->count; i++)
         if (!outputs->sockets[i].awaits) frit_array_reserve(batch->outputs.items[i]);
+    if (batch->scalars.words.count)
+        frit_numbers_send(plan->arena, &plan->table, &batch->scalars, batch->depot,
+                          &plan->program->choices);
     if (!frit_try(error, bind_and_run, &(launch){batch, plan})) {
         if (error->status != FRIT_ERROR_ARGUMENT || !frit_plan_give_up_symbols(plan))
             frit_raise(&stream->error, error->status, "%s", error->message);

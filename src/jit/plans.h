@@ -24,6 +24,7 @@ typedef struct frit_batch_plan {
     /* A symbol that no input has as an extent comes as that of one more input, with no elements. */
     frit_integers extra_inputs; /* the place of each among the numbers */
     frit_context *context;      /* NULL until it is needed */
+    frit_number_table table;    /* of the batch's scalars, as its first inputs */
     int64_t last_use;
 } frit_batch_plan;
 

@@ -121,9 +121,13 @@ class OnDevice:
         )
 
 
-@pytest.mark.parametrize("group", GROUPS)
-def test_results_stay_on_the_device_and_are_numpys(one_gpu, group):
-    cases = [case for case in GROUPS[group] if case not in WITH_HOST_ARRAYS][:: 1 if FULL else 40]
+CASES = [case for group in GROUPS.values() for case in group if case not in WITH_HOST_ARRAYS]
+SLICES = len(CASES) // 20
+
+
+@pytest.mark.parametrize("first", range(SLICES if FULL else 1))
+def test_results_stay_on_the_device_and_are_numpys(one_gpu, first):
+    cases = CASES[first::SLICES]
     truth = frit.ones((), device=one_gpu) > 0  # which links them all
     linked = {name: frit.where(truth, x, x) for name, x in frit.device_put(ARRAYS, one_gpu).items()}
     results = [evaluate(case, OnDevice(one_gpu), linked) for case in cases]
@@ -142,6 +146,14 @@ def test_numbers_of_every_width_keep_their_bits(gpu):
     results = [frit.where(truth, number, number) for number in numbers]
     for number, got in zip(numbers, results, strict=True):
         assert np.asarray(got).tobytes() == np.full(2, number).tobytes(), number.dtype
+
+
+def test_one_kernel_takes_more_numbers_than_it_may_have_arguments(one_gpu):
+    for start in 0, 0, 1:
+        x = frit.zeros(2, device=one_gpu)
+        for i in range(start, start + 100):
+            x = x + i / 8
+        assert x.tolist() == [sum(range(start, start + 100)) / 8] * 2
 
 
 def test_a_bad_index_spoils_only_what_depends_on_it(one_gpu):
@@ -164,6 +176,16 @@ def test_a_training_loop_transfers_waits_and_allocates_nothing(emulator):
         expected = expected - rate * 2 * X.T @ (X @ expected)
     assert traffic(emulator) == before and frit.counters()["compilations"] == compilations
     assert_allclose(w, expected, atol=1e-5)
+
+
+def test_new_numbers_take_one_more_launch_and_the_same_ones_none(emulator):
+    x, counts = frit.asarray(X, device="cuda"), []
+    for scale in 2, 2, 2, 3, 3:
+        before = emulator.launches + emulator.replays
+        y = (x * scale + 1).astype(np.float64) / (scale + 1)
+        assert_array_equal(y, (X * scale + 1).astype(np.float64) / (scale + 1))
+        counts.append(emulator.launches + emulator.replays - before)
+    assert counts[2:] == [1, 2, 1]
 
 
 def test_idle_memory_is_given_back(emulator):

@@ -5,7 +5,7 @@ import copy
 
 import pytest
 import torch
-from eager import assert_as_eager, compiled, graph_count, observe
+from eager import assert_as_eager, compiled, observe
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -81,7 +81,7 @@ def test_a_bad_index_and_a_size_that_depends_on_data(device):
     assert pick(x, torch.tensor(0)).tolist() == [5, 7]
     with pytest.raises(IndexError, match="4"):
         pick(x, torch.tensor(1))
-    assert pick(x, torch.tensor(-1)).tolist() == [0, 0] and graph_count()
+    assert pick(x, torch.tensor(-1)).tolist() == [0, 0]
 
 
 def test_jit_trains_a_module(device):

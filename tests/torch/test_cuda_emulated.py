@@ -12,6 +12,7 @@ import pytest
 import torch
 from cuda_cases import *  # noqa: F403
 from eager import compiled
+from torch._prims.rng_prims import run_and_save_rng_state, run_with_rng_state
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
@@ -145,6 +146,21 @@ def test_a_write_comes_after_the_other_devices_reading(streams):
         return y
 
     assert_planned(function, [GPU, CPU], [torch.randn(3), torch.tensor(3.0)], ["cuda", "cpu"])
+
+
+def test_a_checkpoint_keeps_the_state_of_its_draws_on_the_device(streams, monkeypatch):
+    def function(_):
+        state, first = run_and_save_rng_state(torch.ops.aten.rand.default, [9], device=GPU)
+        return first, run_with_rng_state(state, torch.ops.aten.rand.default, [9], device=GPU)
+
+    # CUDA's generator has a seed and an offset, which it gives as bytes on the CPU.
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda: torch.zeros(16, dtype=torch.uint8))
+    x = torch.zeros(1)
+    assert places(Plan(traced(function, [GPU], [x]).graph)) == ["cuda"]
+    ours = compile_aten(traced(function, [GPU], [x]), Options(fallback=False))
+    with OnTheCpu():
+        first, again = ours(x)
+    assert torch.equal(first, again) and len(first.unique()) == 9
 
 
 def test_an_op_of_two_devices_falls_back(streams):
