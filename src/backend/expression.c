@@ -144,17 +144,20 @@ static const char *mask_for(frit_function *function, const char *bools, frit_dty
                      frit_dtype_of(FRIT_KIND_SIGNED, frit_dtypes[dtype].size), lanes);
 }
 
-/* On a GPU, where a vector is whole and aligned. */
-static const char *vector_in_memory(frit_function *function, frit_expr a, const char *element) {
+/* On a GPU, where a vector is whole and aligned. Its index counts vectors: given the address of a
+ * scalar, NVRTC may forget the alignment and move the lanes one by one. */
+static const char *vector_in_memory(frit_function *function, frit_expr a) {
     frit_storage storage = function->module->buffers.items[a->tag]->storage;
     const char *space = storage == FRIT_IN_SHARED    ? "IN_SHARED "
                         : storage == FRIT_IN_PRIVATE ? ""
                                                      : "IN_DEVICE ";
-    return TEXT("(*(%s%s *)&%s)", space, type_of(function, a), element);
+    const char *address = operand(function, a->operands[1]);
+    return TEXT("((%s%s *)b%d)[%s >> %d]", space, type_of(function, a),
+                buffer_number(function, a->tag), address, __builtin_ctz((unsigned)a->lanes));
 }
 
 static const char *load_vector_text(frit_function *function, frit_expr a) {
-    if (frit_is_on_gpu(function)) return vector_in_memory(function, a, frit_c_element(function, a));
+    if (frit_is_on_gpu(function)) return vector_in_memory(function, a);
     frit_expr count = a->operands[0], guard = NULL;
     bool masked = count->lanes > 1;
     if (!masked && count->op == FRIT_SCALAR_SELECT && frit_expr_is(count->operands[2], 0)) {
@@ -198,14 +201,14 @@ void frit_c_store(frit_function *function, frit_expr place, const char *value) {
         frit_c_line(function, "r%d = %s;", place->tag, value);
         return;
     }
-    const char *element = frit_c_element(function, place);
+    bool is_vector = place->op == FRIT_SCALAR_LOAD_VECTOR, on_gpu = frit_is_on_gpu(function);
+    const char *element =
+        (is_vector && on_gpu ? vector_in_memory : frit_c_element)(function, place);
     int number = buffer_number(function, place->tag);
     function->buffers.items[number].written = true;
-    if (place->op == FRIT_SCALAR_LOAD_VECTOR && frit_is_on_gpu(function)) {
-        frit_c_line(function, "%s = %s;", vector_in_memory(function, place, element), value);
-    } else if (place->op == FRIT_SCALAR_LOAD_VECTOR) {
+    if (is_vector && !on_gpu) {
         store_vector(function, place, element, value);
-    } else if (frit_expr_is(place->operands[0], true)) {
+    } else if (is_vector || frit_expr_is(place->operands[0], true)) {
         frit_c_line(function, "%s = %s;", element, value);
     } else {
         frit_c_line(function, "if (%s) %s = %s;", frit_c_value(function, place->operands[0]),
@@ -255,6 +258,12 @@ static const char *index_text(frit_function *function, frit_expr a) {
     }
     int64_t divisor = frit_expr_is_constant(right) ? right->number.integer : 0;
     bool is_power = divisor > 0 && (divisor & (divisor - 1)) == 0;
+    if (!divisor && frit_is_on_gpu(function) && left->range.min >= 0 && right->range.min >= 0 &&
+        (right->range.min == 0 || left->range.max > UINT32_MAX || right->range.max > UINT32_MAX))
+        return TEXT("%s(%s)",
+                    frit_c_helper(function->prelude,
+                                  a->op == FRIT_SCALAR_DIV ? "quotient" : "leftover", a->dtype, 1),
+                    list_text(function, a, frit_c_value));
     if (!is_power && (left->range.min < 0 || right->range.min <= 0)) return call_text(function, a);
     const char *first = operand(function, left);
     /* A GPU divides 32 bits several times as fast as 64. */
@@ -318,6 +327,8 @@ static const char *cast_text(frit_function *function, frit_expr a) {
         return TEXT("%s(%s)", frit_c_helper(function->prelude, "widen", a->dtype, a->lanes), x);
     if (a->op == FRIT_SCALAR_CAST && a->lanes > 1)
         return converted(function, x, from->dtype, a->dtype, a->lanes);
+    if (frit_is_on_gpu(function) && a->op == FRIT_SCALAR_CAST && frit_dtype_is_half(a->dtype))
+        return TEXT("narrow_to_%s(%s)", frit_dtypes[a->dtype].name, x);
     if (frit_is_on_gpu(function))
         return a->op == FRIT_SCALAR_CAST
                    ? TEXT("((%s)%s)", type, x)

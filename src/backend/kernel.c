@@ -76,6 +76,10 @@ static void write_statement(frit_function *function, const frit_statement *state
                     frit_c_element(function, frit_c_alone(function, statement->subject)));
         break;
     case FRIT_FAULT: write_fault(function, statement); break;
+    case FRIT_EXCHANGE:
+        frit_c_line(function, "r%d = EXCHANGE(r%d, %d);", statement->subject->tag,
+                    statement->begin->tag, (int)statement->end->number.integer);
+        break;
     case FRIT_BARRIER:
         frit_c_line(function, "BARRIER;");
         function->has_barrier = true;

@@ -42,8 +42,9 @@ const char frit_c_opening[] =
     ;
 
 /* In these, $T is the type, $E its element, $L its lanes, $I the integers of its shape, $H the
- * f16s, $P the i16s, $N the operation, $S its helper for scalars, $A the helper any_nan, and $B and
- * $F the prefix and suffix of libm's functions for the type, which on a GPU have neither. */
+ * f16s, $P the i16s, $N the operation, $S its helper for scalars, $A and $Q the helpers any_nan and
+ * quotient, and $B and $F the prefix and suffix of libm's functions for the type, which on a GPU
+ * have neither. */
 typedef struct helper {
     const char *operation, *result, *parameters, *scalar_body, *vector_body;
 } helper;
@@ -145,6 +146,12 @@ static const helper helpers[] = {
      NULL},
     {"rem", "$T", "$T a, $T b",
      "return b == 0 ? a : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);", NULL},
+    /* Those two for GPUs, where neither is negative. */
+    {"quotient", "$T", "$T a, $T b",
+     "if (b == 0) return 0;\n    return (a | b) >> 32 ? (uint64_t)a / (uint64_t)b : (uint32_t)a / "
+     "(uint32_t)b;",
+     NULL},
+    {"leftover", "$T", "$T a, $T b", "return a - b * $Q(a, b);", NULL},
     {NULL, "$T", "$T a", "return $B$N$F(a);", EACH_LANE("__builtin_$N$F(a[i])")},
 };
 
@@ -240,6 +247,7 @@ static const char *fill_in(frit_prelude *prelude, const char *pattern, const cha
         case 'A':
             frit_text_print(&text, "%s", frit_c_helper(prelude, "any_nan", dtype, lanes));
             break;
+        case 'Q': frit_text_print(&text, "%s", frit_c_helper(prelude, "quotient", dtype, 1)); break;
         case 'N': frit_text_print(&text, "%s", operation); break;
         case 'B': frit_text_print(&text, "%s", on_gpu ? "" : "__builtin_"); break;
         default: frit_text_print(&text, "%s", dtype == FRIT_F32 && !on_gpu ? "f" : ""); break;

@@ -15,6 +15,8 @@ typedef enum frit_statement_kind {
     FRIT_PREFETCH, /* the load `subject` will be wanted soon; it may lie outside its buffer */
     FRIT_FAULT,    /* reports `fault` and the index `subject`; on a CPU, it leaves the kernel */
     FRIT_BARRIER,  /* all the threads of a work group reach it, and then see each other's stores */
+    FRIT_EXCHANGE, /* likewise a warp's; `subject` gets `begin` from the thread that is one bit,
+                      `end`, away */
 } frit_statement_kind;
 
 typedef struct frit_assignment {

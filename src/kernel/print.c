@@ -33,6 +33,9 @@ static void print_statement(frit_text *text, const frit_statement *statement, in
     case FRIT_ASSIGN: print_assignments(&listing, statement->assignments); break;
     case FRIT_PREFETCH: frit_text_print(text, "prefetch %s\n", subject); break;
     case FRIT_FAULT: frit_text_print(text, "fault %d at %s\n", statement->fault, subject); break;
+    case FRIT_EXCHANGE:
+        frit_text_print(text, "%s = %s of thread ^ %s\n", subject, begin, end);
+        break;
     case FRIT_BARRIER: frit_text_print(text, "barrier\n"); break;
     }
     print_block(text, &statement->body, indent + 2);

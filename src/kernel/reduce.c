@@ -41,12 +41,21 @@ static frit_expr term_at(const reduction *state, frit_span span, frit_expr step)
     return frit_vectorize(frit_expr_substitute(state->sweep->term, 1, &state->axis, &step), span);
 }
 
+/* On a GPU the tallies are the lanes of one load, and so go in one statement. */
 static void take_steps(frit_cursor cursor, const reduction *state, frit_expr first, int steps) {
+    frit_assignments together = {0};
     for (const tally *each = state->tallies; each < state->tallies + state->count; each++)
         for (int i = 0; i < steps; i++) {
             frit_expr term = term_at(state, each->span, frit_expr_plus(first, i));
-            frit_assign(cursor, each->accumulators[i], combine(state, each->accumulators[i], term));
+            frit_assignment step = {each->accumulators[i],
+                                    combine(state, each->accumulators[i], term)};
+            if (frit_is_for_gpu(cursor.plan)) {
+                FRIT_PUSH(cursor.plan->arena, &together, step);
+            } else {
+                frit_assign(cursor, step.place, step.value);
+            }
         }
+    frit_assign_all(cursor, together);
 }
 
 /* Idle lanes give the identity. */

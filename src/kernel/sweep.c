@@ -21,8 +21,9 @@ static frit_expr resolve_load(frit_rewriter *rewriter, frit_expr load) {
 static frit_expr resolve_rule(frit_rewriter *rewriter, frit_expr a) {
     if (a->op == FRIT_SCALAR_LOAD) return resolve_load(rewriter, a);
     const frit_plan *plan = rewriter->data;
-    if (!frit_scalar_is_function(a->op))
-        return frit_narrow_expand(rewriter, a, frit_target_widens_halves(plan->settings.target));
+    unsigned kept = (frit_target_widens_halves(plan->settings.target) ? FRIT_FROM_F16 : 0) |
+                    (frit_is_for_gpu(plan) ? FRIT_F32_TO_HALVES : 0);
+    if (!frit_scalar_is_function(a->op)) return frit_narrow_expand(rewriter, a, kept);
     frit_expr x = frit_rewrite(rewriter, a->operands[0]);
     return frit_math_expand(a->op, x,
                             a->count == 2 ? frit_rewrite(rewriter, a->operands[1]) : NULL);

@@ -138,7 +138,7 @@ static frit_expr as_wide_float(frit_expr x, frit_dtype dtype) {
     return frit_expr_cast(frit_expr_select(fits, x, marked), FRIT_F64);
 }
 
-frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, bool keeps_halves) {
+frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, unsigned kept) {
     bool narrows = frit_dtype_is_narrow_float(a->dtype);
     frit_dtype carrier = frit_float_carrier(a->dtype);
     if (narrows && frit_expr_is_constant(a))
@@ -151,11 +151,15 @@ frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, bool keeps_ha
 
     frit_dtype from = a->operands[0]->dtype;
     frit_expr x = frit_rewrite(rewriter, a->operands[0]);
-    if (from == FRIT_F16 && keeps_halves) {
+    if (from == FRIT_F16 && kept & FRIT_FROM_F16) {
         x = frit_expr_cast(frit_expr_bitcast(x, from), FRIT_F32);
     } else if (frit_dtype_is_narrow_float(from)) {
         x = from == FRIT_F8E8M0 ? decode_power(x) : decode(x, from);
     }
     if (a->dtype == FRIT_F8E8M0) return encode_power(as_wide_float(x, a->dtype));
-    return narrows ? encode(as_wide_float(x, a->dtype), a->dtype) : frit_expr_cast(x, a->dtype);
+    if (!narrows) return frit_expr_cast(x, a->dtype);
+    x = as_wide_float(x, a->dtype);
+    bool is_kept =
+        kept & FRIT_F32_TO_HALVES && x->dtype == FRIT_F32 && frit_dtype_is_half(a->dtype);
+    return is_kept ? frit_expr_bitcast(frit_expr_cast(x, a->dtype), carrier) : encode(x, a->dtype);
 }

@@ -4,10 +4,12 @@
 
 #include "scalar/rewrite.h"
 
+/* The casts that a target has instructions for. */
+enum { FRIT_FROM_F16 = 1, FRIT_F32_TO_HALVES = 2 };
+
 /* A rule for scalar expressions, which leaves no narrow float in the constants, casts and bitcasts
- * that it is given. A conversion becomes arithmetic without branches. The rewriter's own rule must
- * give loads the dtype of frit_float_carrier(). If `keeps_halves`, casts from f16 to f32 stay, for
- * a target that has an instruction for them. */
-frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, bool keeps_halves);
+ * that it is given, but for the casts that are `kept`. A conversion becomes arithmetic without
+ * branches. The rewriter's own rule must give loads the dtype of frit_float_carrier(). */
+frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, unsigned kept);
 
 #endif

@@ -6,11 +6,17 @@
 
 enum {
     TINY_ROW = 16,            /* elements, which one thread does sooner than a group */
-    ELEMENTS_EACH = 4,        /* that a thread should have of a row */
     SHORT_ROW = 16384,        /* which one group does in about the time of a launch */
     SHARED_BYTES = 32 << 10,  /* which every GPU has for a group */
     MOST_FOR_ROWS = 24 << 10, /* more would leave room for few groups at once */
 };
+
+/* Few threads meet sooner, and each has more loads on their way; but the rows must fill the GPU. */
+double frit_threads_per_row(double length, frit_expr rows) {
+    enum { FEWEST_EACH = 4, MOST_EACH = 16 };
+    double filling = FRIT_ENOUGH_THREADS / fmax((double)rows->range.max, 1);
+    return fmax(length / MOST_EACH, fmin(length / FEWEST_EACH, filling));
+}
 
 static frit_expr row_of(const frit_plan *plan, const frit_nest *nest, int loops) {
     return frit_expr_mul(
@@ -54,8 +60,9 @@ void frit_form_group(const frit_plan *plan, frit_step *step) {
         is_tiny &= row->range.max <= TINY_ROW;
         is_known &= frit_expr_is_constant(row);
     }
-    double wanted =
-        is_known ? longest_row(plan, step, shared.loops) / ELEMENTS_EACH : FRIT_GROUP / 2.0;
+    frit_expr rows = frit_counters_size(plan->pool, shared.loops, step->nests.items[0]->axes.items);
+    double wanted = is_known ? frit_threads_per_row(longest_row(plan, step, shared.loops), rows)
+                             : FRIT_GROUP / 2.0;
     step->threads = is_tiny ? 1 : frit_threads_for(wanted, FRIT_WARP, FRIT_GROUP);
 }
 

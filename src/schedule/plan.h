@@ -323,6 +323,9 @@ frit_expr frit_buffer_bytes(frit_pool *pool, const frit_buffer *buffer);
 /* The least power of 2 that is as many as are wanted, from `fewest` to `most`. */
 int frit_threads_for(double wanted, int fewest, int most);
 
+/* How many of a GPU's threads should share each of some rows of this length. */
+double frit_threads_per_row(double length, frit_expr rows);
+
 /* How many depth blocks there are for each group of runs that are this long. */
 frit_expr frit_packing_pieces(frit_packing packing, frit_expr length);
 

@@ -167,8 +167,8 @@ enum {
 static int64_t length_for_groups(int64_t results, frit_expr terms, bool lie_side_by_side) {
     int64_t enough = frit_expr_is_constant(terms) ? FRIT_ENOUGH_GROUPS : FRIT_ENOUGH_TASKS;
     if (lie_side_by_side) return results < enough ? GROUP_PIECE : 0;
-    return results < enough * FRIT_WARP ? GROUP_PIECE / (results < FRIT_WARP ? results : FRIT_WARP)
-                                        : 0;
+    if (results >= enough * FRIT_GROUP) return 0;
+    return GROUP_PIECE / (results < FRIT_WARP ? results : FRIT_WARP);
 }
 
 /* How many terms a piece should have, or 0 for no pieces. */

@@ -263,10 +263,14 @@ static void walk_from_outputs(frit_scheduler *scheduler, record *records) {
 
 /* ---- From the inputs ---- */
 
-static int cost_of_op(const frit_node *node) {
+static int cost_of_op(const frit_plan *plan, const frit_node *node) {
     if (node->op == FRIT_OP_RESHAPE) return 1;
     if (frit_node_family(node) == FRIT_FAMILY_VIEW || frit_node_family(node) == FRIT_FAMILY_SOURCE)
         return 0;
+    if (frit_is_for_gpu(plan) && node->op == FRIT_OP_CONVERT &&
+        (frit_dtype_is_half(node->operands[0]->type.dtype) ||
+         frit_dtype_is_half(node->results->type.dtype)))
+        return 1;
     /* A change of width would narrow the vectors of every loop that it joined. */
     if (node->op == FRIT_OP_CONVERT && frit_dtypes[node->operands[0]->type.dtype].size !=
                                            frit_dtypes[node->results->type.dtype].size)
@@ -279,12 +283,12 @@ static int capped(int64_t cost) {
 }
 
 /* Streams are the tensors read that are as large as the result. */
-static void measure(record *records, const frit_node *node) {
+static void measure(const frit_plan *plan, record *records, const frit_node *node) {
     record *own = &records[node->results->id];
     bool spreads = node->op == FRIT_OP_BROADCAST && !keeps_element_count(node);
     int64_t copies =
         frit_node_family(node) == FRIT_FAMILY_REDUCE ? capped(frit_reduced_terms(node)) : 1;
-    own->cost = cost_of_op(node);
+    own->cost = cost_of_op(plan, node);
     own->streams = node->op == FRIT_OP_INPUT || node->op == FRIT_OP_WEIGHT;
     for (int i = 0; i < node->operand_count; i++) {
         const record *operand = &records[node->operands[i]->id];
@@ -306,7 +310,7 @@ static void walk_from_inputs(frit_scheduler *scheduler, record *records) {
         if (!is_computed(node)) continue;
         record *own = &records[node->results->id];
         frit_facts *facts = frit_facts_of(scheduler, node->results);
-        measure(records, node);
+        measure(scheduler->plan, records, node);
         if (!own->pinned && own->cost <= MAX_CHEAP_OPS && own->streams <= 1 &&
             !own->follows_reduction)
             facts->stored = false;

@@ -57,14 +57,23 @@ typedef struct frit_bundle {
     frit_expr axis;
     frit_expr number; /* a counter over the bundles */
     int lanes;
+    bool must_fill; /* it serves only at the sizes where bundles fill the axis */
     const frit_module *module;
 } frit_bundle;
+
+enum { FRIT_MOST_BUNDLED = 8 };
+
+/* Whether the caller needs bundles to fill their axis: at every size; at those where it uses them;
+ * or not at all. */
+typedef enum frit_fit { FRIT_FIT_ALWAYS, FRIT_FIT_WHEN_RUN, FRIT_FIT_ANY } frit_fit;
 
 bool frit_lies_along(frit_expr load, frit_expr axis);
 bool frit_reads_along(frit_arena *arena, frit_expr a, frit_expr axis); /* whether any load does */
 
 /* It has one lane if nothing would be gained. */
-frit_bundle frit_choose_bundle(frit_cursor *cursor, const frit_sweep *sweep, frit_expr axis);
+frit_bundle frit_choose_bundle(frit_cursor *cursor, const frit_sweep *sweep, frit_expr axis,
+                               frit_fit fit);
+frit_expr frit_bundles_fill_axis(frit_bundle bundle);
 
 frit_expr frit_in_lane(const frit_plan *plan, frit_expr a, frit_bundle bundle, int lane);
 frit_assignments frit_bundle_stores(const frit_plan *plan, frit_assignments stores,
