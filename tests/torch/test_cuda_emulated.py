@@ -1,6 +1,6 @@
 """The path of CUDA's tensors, with frit._torch.cuda pointed at the emulator.
 
-PyTorch here has no CUDA, so its tensors on the CPU serve as the emulator's memory. Graphs of
+It needs a PyTorch without CUDA, whose tensors on the CPU serve as the emulator's memory. Graphs of
 several devices are traced with fake tensors, and run with "cpu" in the place of "cuda".
 """
 
@@ -28,7 +28,7 @@ sys.path.append(str(Path(__file__).parents[1] / "python"))
 from gpus import Emulator
 
 pytestmark = [
-    pytest.mark.skipif(torch.cuda.is_available(), reason="it would take the real CUDA's place"),
+    pytest.mark.skipif(bool(torch.version.cuda), reason="this PyTorch has loaded the real NVRTC"),
     pytest.mark.filterwarnings("error:.*runs without tracing"),
 ]
 
