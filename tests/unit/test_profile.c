@@ -1,11 +1,10 @@
 /* frit_context_profile(). The figures are tested through the command, in tests/python. */
 #include "support/api.h"
 
-static void a_profile_changes_no_memory_of_the_callers(void **state) {
-    (void)state;
+static void profile_a_write(const char *device) {
     float x[] = {1, 2, 3};
     frit_context *context =
-        context_for("%x = input f32[3]\n%y = add %x, %x\nwrite %y, %x\noutput %y\n", "cpu");
+        context_for("%x = input f32[3]\n%y = add %x, %x\nwrite %y, %x\noutput %y\n", device);
     assert_done(context, frit_set_writable_input(context, "x", FRIT_F32, SHAPE(3), NULL, x));
     assert_done(context, frit_run(context));
 
@@ -16,6 +15,12 @@ static void a_profile_changes_no_memory_of_the_callers(void **state) {
     assert_memory_equal(x, ((float[]){2, 4, 6}), sizeof x);
     assert_memory_equal(frit_output_data(context, 0), x, sizeof x);
     frit_context_free(context);
+}
+
+static void a_profile_changes_no_memory_of_the_callers(void **state) {
+    (void)state;
+    profile_a_write("cpu");
+    profile_a_write("opencl");
 }
 
 static void what_cannot_be_profiled_is_an_error(void **state) {

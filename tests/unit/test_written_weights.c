@@ -6,7 +6,7 @@
 
 #include "support/api.h"
 
-static const char *const devices[] = {"reference", "cpu"};
+static const char *const devices[] = {"reference", "cpu", "opencl"};
 
 static const void *data_of(const frit_graph *graph, const char *name) {
     const frit_weights *weights = frit_graph_weights(graph);
@@ -44,7 +44,7 @@ static frit_graph *exchange(void) {
 
 static void runs_that_succeed_change_the_weights(void **state) {
     (void)state;
-    for (int i = 0; i < 2; i++) {
+    for (size_t i = 0; i < sizeof devices / sizeof *devices; i++) {
         frit_graph *graph = exchange();
         frit_context *c = new_context(graph, devices[i]);
         float x[2] = {10, 20};
