@@ -85,12 +85,13 @@ def measure_all(
     rows: Mapping[str, Prepare], jobs: int, budget: float, each: float
 ) -> Iterator[tuple[str, Any]]:
     """Gives each row's result; or a RuntimeError; or a TimeoutError, if it was cut. `each` is the
-    seconds to keep for timing a row. Any wave may use what the later ones need for compiling, so
-    that a short budget gives some rows rather than none."""
+    seconds to keep for timing a row. A wave may take half of the time that is left, and the last
+    all of it."""
     names, done_by = list(rows), time.monotonic() + budget
     for first in range(0, len(names), jobs):
         wave = {name: rows[name] for name in names[first : first + jobs]}
-        ready_by = done_by - each * len(wave)
+        spared = (done_by - time.monotonic()) / 2 if first + jobs < len(names) else 0
+        ready_by = done_by - spared - each * len(wave)
         if time.monotonic() < ready_by:
             yield from measure_wave(wave, ready_by, done_by)
         else:

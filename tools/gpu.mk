@@ -6,7 +6,9 @@ OFFLINE ?= offline
 PYTHON_VERSION ?= $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 GPU_BUILD := $(CURDIR)/build/gpu
 UNPACKED := $(GPU_BUILD)/dependencies
-GPU_PYTHON := PYTHONPATH="$(GPU_BUILD)/python:$(UNPACKED)/python" \
+# cuBLASLt, cuDNN and NVRTC may be only in the packages that came with PyTorch.
+WITH_LIBRARIES := LD_LIBRARY_PATH="$$($(PYTHON) tools/offline.py libraries)"
+GPU_PYTHON := $(WITH_LIBRARIES) PYTHONPATH="$(GPU_BUILD)/python:$(UNPACKED)/python" \
     FRIT_COMMAND="$(GPU_BUILD)/frit" $(PYTHON)
 GPU_PYTEST := $(GPU_PYTHON) -m pytest --numprocesses $(JOBS)
 # The tests of ops, which can run with a GPU in the place of the cpu.
@@ -14,8 +16,9 @@ OP_TESTS := $(patsubst %,tests/python/test_%.py,arranging complex control dtypes
     every_dtype groups halves indexing layers narrow_weights order pointwise products quantize \
     random selections statistics storage sweeps onnx_control onnx_extents onnx_selections)
 GPU_TESTS ?= tests/python/test_gpu*.py $(OP_TESTS)
-# A machine for CUDA need not have OpenCL.
-GPU_CASES := not reference$(if $(filter cuda%,$(GPU)), and not opencl and not is_not_there)
+# Exports are for the cpu, and a machine for CUDA need not have OpenCL.
+GPU_CASES := not reference and not an_export \
+    $(if $(filter cuda%,$(GPU)),and not opencl and not is_not_there)
 
 .PHONY: offline gpu-build test-gpu bench-gpu
 
@@ -35,8 +38,8 @@ gpu-build: $(if $(wildcard $(OFFLINE)/platform),,offline)
 # Each part runs whatever the others find. To try OpenCL: make test-gpu GPU=opencl
 test-gpu: gpu-build
 	failed=0; \
-	ctest --test-dir "$(GPU_BUILD)" --tests-regex '^gpu_' --parallel $(JOBS) --output-on-failure \
-	    || failed=1; \
+	$(WITH_LIBRARIES) ctest --test-dir "$(GPU_BUILD)" --tests-regex '^gpu_' --parallel $(JOBS) \
+	    --output-on-failure || failed=1; \
 	$(GPU_PYTEST) --dist loadfile --gpu $(GPU) -k '$(GPU_CASES)' $(GPU_TESTS) || failed=1; \
 	$(GPU_PYTEST) tests/torch/test_cuda.py || failed=1; \
 	exit $$failed

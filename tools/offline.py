@@ -1,7 +1,8 @@
 """The folder of dependencies with which `make test-gpu` and `make bench-gpu` need no network.
 
     offline.py fill FOLDER PYTHON_VERSION     from this machine's C libraries, and with pip
-    offline.py unpack FOLDER DESTINATION      needs only Python
+    offline.py unpack FOLDER DESTINATION      needs Python and CMake
+    offline.py libraries                      LD_LIBRARY_PATH, with NVIDIA's Python packages
 
 It has an archive for the C libraries and one for each Python package. Wheels would be twice as
 large. A package that the unpacking Python already has is left alone, since PyTorch may rely on it.
@@ -10,11 +11,13 @@ large. A package that the unpacking Python already has is left alone, since PyTo
 import fnmatch
 import importlib.metadata
 import lzma
+import os
 import platform
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 import tempfile
 import zipfile
@@ -128,11 +131,18 @@ def unpack(folder: Path, destination: Path) -> None:
             extract(archive, destination / "python")
 
 
+def library_path() -> str:
+    folders = sorted(Path(sysconfig.get_path("platlib")).glob("nvidia/*/lib"))
+    return os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *map(str, folders)]))
+
+
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["fill", folder, version]:
             fill(Path(folder), version)
         case ["unpack", folder, destination]:
             unpack(Path(folder), Path(destination))
+        case ["libraries"]:
+            print(library_path())
         case _:
             sys.exit(__doc__)

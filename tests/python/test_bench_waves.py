@@ -32,7 +32,8 @@ def test_a_row_that_fails_is_named_and_the_rest_are_measured(waves):
     }
 
 
-def test_rows_past_the_budget_are_cut(waves):
-    rows = {"never ready": partial(time.sleep, 1e6), "never started": partial(partial, int, "3")}
-    found = dict(waves.measure_all(rows, jobs=1, budget=0.4, each=0.1))
+@pytest.mark.parametrize("budget", [0, 0.4])
+def test_rows_past_the_budget_are_cut(waves, budget):
+    rows = dict.fromkeys("abc", partial(time.sleep, 1e6))
+    found = dict(waves.measure_all(rows, jobs=2, budget=budget, each=0.01))
     assert list(found) == list(rows) and all(type(x) is TimeoutError for x in found.values())
