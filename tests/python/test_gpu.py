@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -16,6 +18,7 @@ from scipy import special
 import frit
 
 ROOT = Path(__file__).parents[2]
+NVCC = shutil.which("nvcc")
 SIZES = (
     {"n": 1, "m": 1, "long": 1, "k": 3},
     {"n": 37, "m": 5, "long": 4096, "k": 1040},
