@@ -19,7 +19,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libprotobuf-c-dev protobuf-c-c
     libjansson-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 CLANG_PACKAGES := clang libomp-dev libcmocka-dev libmpfr-dev
-TEST_PACKAGES := pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
+TEST_PACKAGES := graphviz pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
     gcc-mingw-w64-x86-64-win32 g++ pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++

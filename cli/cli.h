@@ -27,6 +27,12 @@ PRINTF_LIKE char *format_text(const char *format, ...);
 /* Prints a name from a model, with its control characters escaped. */
 void print_name(FILE *stream, const char *name);
 
+/* Prints it to standard output as a JSON string. If it is not UTF-8, its bytes past ASCII become
+ * \xHH. */
+void print_json_string(const char *string);
+
+void save_text(const char *text, const char *path);
+
 int64_t element_count(int rank, const int64_t *shape); /* INT64_MAX if it is more */
 
 static inline bool is_complex(frit_dtype dtype) {
@@ -42,9 +48,37 @@ static inline bool is_for_storage(frit_dtype dtype) {
     return dtype >= FRIT_F8E4M3;
 }
 
-/* ---- arguments.c ---- */
+/* ---- progress.c ---- */
 
-typedef enum command { RUN, SHOW, CHECK, PROFILE, EXPORT, CONVERT, OPS, CACHE } command;
+/* Once the command has run for a second, a terminal shows what it is doing. With NULL it shows
+ * nothing, which must be so whenever anything else is printed. Returns the last activity. */
+const char *show_progress(const char *activity);
+
+/* ---- help.c ---- */
+
+typedef enum command {
+    RUN,
+    SHOW,
+    CHECK,
+    PROFILE,
+    EXPORT,
+    CONVERT,
+    OPS,
+    CACHE,
+    COMMAND_COUNT
+} command;
+
+enum {
+    RUNNING = 1 << RUN | 1 << CHECK | 1 << PROFILE,
+    COMPILING = RUNNING | 1 << SHOW | 1 << EXPORT,
+    ANY = (1 << COMMAND_COUNT) - 1,
+};
+
+const char *command_name(command which);
+_Noreturn void print_overview(void);
+_Noreturn void print_help(command which);
+
+/* ---- arguments.c ---- */
 
 typedef struct request {
     command command;
@@ -54,9 +88,9 @@ typedef struct request {
     frit_options *options;
     const char *destination; /* the folder of run or export, or the file of convert */
     char *targets;           /* joined by commas; or NULL */
-    const char *stage, *source, *trace;
+    const char *stage, *source, *trace, *page;
     int runs; /* 0 for the default */
-    bool random, json, clears;
+    bool random, json, dot, clears;
     double tolerance; /* negative for the default */
 } request;
 
@@ -77,14 +111,22 @@ input *read_inputs(const request *asked, const frit_graph *graph);
 void bind_inputs(frit_context *context, const frit_graph *graph, input *inputs);
 void free_inputs(input *inputs, int count);
 
+/* ---- run.c ---- */
+
+void run(const request *asked, const frit_graph *graph, frit_context *context, const input *inputs);
+
 /* ---- cache.c ---- */
 
 void manage_cache(const request *asked);
 
+/* ---- interface.c ---- */
+
+void print_interface(const frit_graph *graph); /* as JSON */
+
 /* ---- ops.c ---- */
 
-void list_ops(void);
-void list_spellings(const char *source);
+void list_ops(bool json);
+void list_spellings(const char *source, bool json);
 
 /* ---- summary.c and save.c ---- */
 
@@ -96,8 +138,11 @@ typedef struct output {
     const void *data;
 } output;
 
-void print_heading(const output *result); /* "name: f32[2,3]" */
-void print_summary(const output *result);
-void save_outputs(const output *results, int count, const char *folder);
+/* An output whole if `file` is NULL, and otherwise where it went. */
+void print_summary(const output *result, const char *file);
+void print_json_output(const output *result, const char *file);
+
+/* Returns the path of each file, and the list, to be freed. */
+char **save_outputs(const output *results, int count, const char *folder);
 
 #endif

@@ -1,82 +1,57 @@
 /* What each command does. */
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "cli.h"
-#include "frit/host.h"
 
 static frit_graph *load(const request *asked) {
+    show_progress("reading the model");
     frit_graph *graph = allocated(frit_graph_load(asked->model));
     if (frit_graph_status(graph) != FRIT_OK) fail("%s", frit_graph_error(graph));
     return graph;
 }
 
-static void print_tensor(frit_invocation *call, const char *message, void *data) {
-    (void)data;
-    print_summary(&(output){.name = *message ? message : "print",
-                            .dtype = frit_invocation_dtype(call, 0),
-                            .rank = frit_invocation_rank(call, 0),
-                            .shape = frit_invocation_shape(call, 0),
-                            .data = frit_invocation_data(call, 0)});
+static void print_result(const char *text) {
+    show_progress(NULL);
+    fputs(text, stdout);
 }
 
-static output result_of(const char *name, frit_value value, const int64_t *shape,
-                        const void *data) {
-    return (output){name, frit_value_dtype(value), frit_value_rank(value), shape, data};
-}
-
-/* The results are the outputs, and then the inputs that were written. */
-static void run(const request *asked, const frit_graph *graph, frit_context *context,
-                const input *inputs) {
-    frit_context_set_printer(context, print_tensor, NULL);
-    if (frit_run(context) != FRIT_OK) fail("%s", frit_context_error(context));
-    int count = frit_graph_output_count(graph);
-    output *results =
-        allocate((size_t)count + (size_t)frit_graph_input_count(graph), sizeof *results);
-    for (int i = 0; i < count; i++)
-        results[i] = result_of(frit_graph_output_name(graph, i), frit_graph_output(graph, i),
-                               frit_output_shape(context, i), frit_output_data(context, i));
-    for (int i = 0; i < frit_graph_input_count(graph); i++)
-        if (frit_graph_input_is_written(graph, i))
-            results[count++] =
-                result_of(frit_graph_input_name(graph, i), frit_graph_input(graph, i),
-                          inputs[i].shape, inputs[i].data);
-    for (int i = 0; i < count && !asked->destination; i++) print_summary(&results[i]);
-    if (asked->destination) save_outputs(results, count, asked->destination);
-    free(results);
+static const char *report(frit_context *context, const char *format) {
+    const char *text = frit_context_report(context, format);
+    if (!text) fail("%s", frit_context_error(context));
+    return text;
 }
 
 static void check(const request *asked, frit_context *context) {
-    const char *report = "";
-    frit_status status = frit_context_check(context, asked->tolerance, &report);
-    fputs(report, stdout);
-    if (status != FRIT_OK) fail("%s", frit_context_error(context));
-}
-
-static void save_text(const char *text, const char *path) {
-    FILE *file = fopen(path, "we");
-    if (!file || fputs(text, file) < 0 || fclose(file) != 0)
-        fail("cannot write %s: %s", path, strerror(errno));
+    char cause[4096];
+    show_progress("comparing with the evaluator");
+    frit_status status = frit_context_check(context, asked->tolerance, NULL);
+    snprintf(cause, sizeof cause, "%s", frit_context_error(context));
+    if (status == FRIT_OK || status == FRIT_ERROR_MISMATCH)
+        print_result(report(context, asked->json ? "json" : "text"));
+    if (status != FRIT_OK) fail("%s", cause);
 }
 
 static void profile(const request *asked, frit_context *context) {
-    const char *report, *trace;
-    if (frit_context_profile(context, asked->runs, &report, asked->trace ? &trace : NULL) !=
-        FRIT_OK)
+    show_progress("timing the kernels");
+    if (frit_context_profile(context, asked->runs, NULL, NULL) != FRIT_OK)
         fail("%s", frit_context_error(context));
-    fputs(report, stdout);
-    if (asked->trace) save_text(trace, asked->trace);
+    const char *page = asked->page ? report(context, "html") : NULL;
+    print_result(report(context, asked->json ? "json" : "text"));
+    if (page) save_text(page, asked->page);
+    if (asked->trace) save_text(report(context, "trace"), asked->trace);
 }
 
 static void compile_and_use(const request *asked) {
     frit_graph *graph = load(asked);
     input *inputs = read_inputs(asked, graph);
+    show_progress("compiling");
     frit_program *program = frit_compile(graph, asked->options);
     if (!program) fail("%s", frit_graph_error(graph));
     frit_context *context = allocated(frit_context_new(program));
+    show_progress(NULL);
     bind_inputs(context, frit_program_graph(program), inputs);
 
     if (asked->command == RUN) run(asked, frit_program_graph(program), context, inputs);
@@ -91,24 +66,33 @@ static void compile_and_use(const request *asked) {
 
 static void show(const request *asked) {
     frit_graph *graph = load(asked);
-    const char *text = frit_show(graph, asked->options, asked->stage);
-    if (!text) fail("%s", frit_graph_error(graph));
-    fputs(text, stdout);
+    show_progress(asked->json ? NULL : "compiling");
+    if (asked->json) {
+        print_interface(graph);
+    } else {
+        const char *text =
+            (asked->dot ? frit_draw : frit_show)(graph, asked->options, asked->stage);
+        if (!text) fail("%s", frit_graph_error(graph));
+        print_result(text);
+    }
     frit_graph_free(graph);
 }
 
 static void export(const request *asked) {
     frit_graph *graph = load(asked);
-    const char *report;
-    if (frit_export(graph, asked->options, asked->destination, &report) != FRIT_OK)
+    const char *files;
+    show_progress("exporting");
+    if (frit_export(graph, asked->options, asked->destination, &files) != FRIT_OK)
         fail("%s", frit_graph_error(graph));
-    fputs(report, stdout);
+    print_result(files);
     frit_graph_free(graph);
 }
 
 static void convert(const request *asked) {
     frit_graph *graph = load(asked);
+    show_progress("saving");
     if (frit_graph_save(graph, asked->destination) != FRIT_OK) fail("%s", frit_graph_error(graph));
+    show_progress(NULL);
     bool is_text = strcasecmp(strrchr(asked->destination, '.'), ".frit") == 0;
     if (is_text && frit_weights_count(frit_graph_weights(graph)) > 0)
         fputs("frit: the text form holds no weights; a .safetensors file keeps them\n", stderr);
@@ -126,7 +110,8 @@ int main(int count, char **arguments) {
     case EXPORT: export(&asked); break;
     case CONVERT: convert(&asked); break;
     case CACHE: manage_cache(&asked); break;
-    case OPS: asked.source ? list_spellings(asked.source) : list_ops(); break;
+    case OPS: asked.source ? list_spellings(asked.source, asked.json) : list_ops(asked.json); break;
+    case COMMAND_COUNT: break;
     }
     free(asked.targets);
     frit_options_free(asked.options);

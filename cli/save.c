@@ -81,7 +81,7 @@ static char *final_path(const char *folder, const char *staged) {
     return format_text("%s%s", folder, staged + strlen(staging) + has_slash);
 }
 
-void save_outputs(const output *results, int count, const char *folder) {
+char **save_outputs(const output *results, int count, const char *folder) {
     make_staging(folder);
     char **staged = stage_all(results, count);
     for (int i = 0; i < count; i++) {
@@ -94,10 +94,8 @@ void save_outputs(const output *results, int count, const char *folder) {
     for (int i = 0; i < count; i++) {
         char *path = final_path(folder, staged[i]);
         if (rename(staged[i], path) != 0) fail("cannot write %s: %s", path, strerror(errno));
-        print_heading(&results[i]);
-        printf(" -> %s\n", path);
-        free(path);
         free(staged[i]);
+        staged[i] = path;
     }
-    free(staged);
+    return staged;
 }

@@ -1,4 +1,5 @@
-/* An output in a few lines: its type, its first elements, and its range. */
+/* An output in a few lines: its type, its first elements, and its range. Or all of it, as JSON. */
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -29,8 +30,12 @@ static void print_number(const char *before, frit_dtype dtype, long double numbe
         printf("%.0Lf", number);
 }
 
+static output parts_of(const output *result) {
+    return (output){.dtype = result->dtype == FRIT_C64 ? FRIT_F32 : FRIT_F64, .data = result->data};
+}
+
 static void print_imaginary_part(const output *result, int64_t index) {
-    output parts = {.dtype = result->dtype == FRIT_C64 ? FRIT_F32 : FRIT_F64, .data = result->data};
+    output parts = parts_of(result);
     long double part = element(&parts, 2 * index + 1);
     print_number(isnan(part) || !signbit(part) ? "+" : "", parts.dtype, part);
     putchar('j');
@@ -55,21 +60,62 @@ static void print_range(const output *result, int64_t count) {
     putchar('\n');
 }
 
-void print_heading(const output *result) {
-    print_name(stdout, result->name);
-    printf(": %s[", frit_dtype_name(result->dtype));
+static void print_shape(const output *result) {
+    putchar('[');
     for (int axis = 0; axis < result->rank; axis++)
         printf("%s%" PRId64, axis ? "," : "", result->shape[axis]);
     putchar(']');
 }
 
-void print_summary(const output *result) {
+void print_summary(const output *result, const char *file) {
     int64_t count = element_count(result->rank, result->shape);
-    print_heading(result);
+    print_name(stdout, result->name);
+    printf(": %s", frit_dtype_name(result->dtype));
+    print_shape(result);
+    if (file) {
+        printf(" -> %s\n", file);
+        return;
+    }
     for (int64_t i = 0; i < count && i < ELEMENTS_SHOWN; i++) {
         print_number(i ? " " : "\n  ", result->dtype, element(result, i));
         if (is_complex(result->dtype)) print_imaginary_part(result, i);
     }
     puts(count > ELEMENTS_SHOWN ? " ..." : "");
     if (count > ELEMENTS_SHOWN && !is_complex(result->dtype)) print_range(result, count);
+}
+
+/* ---- JSON, which is printed as it goes, since an output may be large ---- */
+
+/* A float has the digits that give it back exactly, and always reads as a float. */
+static void print_json_number(const output *result, int64_t index) {
+    long double number = element(result, index);
+    if (is_whole(result->dtype))
+        print_number("", result->dtype, number);
+    else if (!isfinite(number))
+        fputs(isnan(number) ? "\"nan\"" : number < 0 ? "\"-inf\"" : "\"inf\"", stdout);
+    else if (number == truncl(number) && fabsl(number) < 1e17)
+        printf("%.1Lf", number);
+    else
+        printf("%.*Lg", result->dtype == FRIT_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG, number);
+}
+
+static void print_json_values(const output *result) {
+    output parts = is_complex(result->dtype) ? parts_of(result) : *result;
+    int64_t count = element_count(result->rank, result->shape) << is_complex(result->dtype);
+    putchar('[');
+    for (int64_t i = 0; i < count; i++) {
+        if (i) putchar(',');
+        print_json_number(&parts, i);
+    }
+    putchar(']');
+}
+
+void print_json_output(const output *result, const char *file) {
+    fputs("{\"name\":", stdout);
+    print_json_string(result->name);
+    printf(",\"dtype\":\"%s\",\"shape\":", frit_dtype_name(result->dtype));
+    print_shape(result);
+    fputs(file ? ",\"file\":" : ",\"values\":", stdout);
+    file ? print_json_string(file) : print_json_values(result);
+    putchar('}');
 }

@@ -1,5 +1,6 @@
 #include <ctype.h>
 #include <errno.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +9,21 @@
 
 enum { EXIT_USAGE = 2 };
 
+static void print_escaped(FILE *stream, const char *text, bool has_lines) {
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        fprintf(stream, iscntrl(*at) && !(has_lines && *at == '\n') ? "\\x%02x" : "%c", *at);
+}
+
+/* A message may quote a file, which must not get to control the terminal. */
 __attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments) {
+    char *message = NULL;
+    if (vasprintf(&message, format, arguments) < 0) message = NULL;
+    show_progress(NULL);
     fflush(stdout);
     fputs("frit: ", stderr);
-    vfprintf(stderr, format, arguments);
+    print_escaped(stderr, message ? message : "out of memory", true);
     fputc('\n', stderr);
+    free(message);
 }
 
 void fail(const char *format, ...) {
@@ -33,6 +44,7 @@ void fail_usage(const char *format, ...) {
 }
 
 void finish(void) {
+    show_progress(NULL);
     if (fflush(stdout) != 0 || ferror(stdout))
         fail("cannot write to standard output: %s", strerror(errno));
     exit(EXIT_SUCCESS);
@@ -57,8 +69,26 @@ char *format_text(const char *format, ...) {
 }
 
 void print_name(FILE *stream, const char *name) {
-    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
-        fprintf(stream, iscntrl(*at) ? "\\x%02x" : "%c", *at);
+    print_escaped(stream, name, false);
+}
+
+void print_json_string(const char *string) {
+    json_t *value = json_string(string);
+    if (!value) {
+        char *escaped = allocate(4 * strlen(string) + 1, 1), *end = escaped;
+        for (const unsigned char *at = (const unsigned char *)string; *at; at++)
+            end += snprintf(end, sizeof "\\xff", *at > 0x7f ? "\\x%02x" : "%c", *at);
+        value = allocated(json_string(escaped));
+        free(escaped);
+    }
+    json_dumpf(value, stdout, JSON_ENCODE_ANY);
+    json_decref(value);
+}
+
+void save_text(const char *text, const char *path) {
+    FILE *file = fopen(path, "we");
+    if (!file || fputs(text, file) < 0 || fclose(file) != 0)
+        fail("cannot write %s: %s", path, strerror(errno));
 }
 
 int64_t element_count(int rank, const int64_t *shape) {

@@ -35,9 +35,9 @@ foreach(schema ${schemas})
   list(APPEND generated_sources ${stem}.c)
 endforeach()
 
-# What exports and code for GPUs are made of becomes the strings of "base/embedded.h".
+# What exports, code for GPUs and reports are made of becomes the strings of "base/embedded.h".
 file(GLOB embedded CONFIGURE_DEPENDS src/export/templates/*.in src/export/*.def src/runtime/*.def
-     src/backend/dialects/*.in)
+     src/backend/dialects/*.in src/report/*.in)
 add_custom_command(
   OUTPUT ${generated_folder}/embedded.c
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated_folder}/embedded.c "-DFILES=${embedded}"

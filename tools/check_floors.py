@@ -8,7 +8,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 FLOORS = (
     *("base", "target", "scalar", "graph", "ops", "derive", "eval", "transform"),
-    *("schedule", "kernel", "backend", "device", "runtime", "jit", "formats", "export", "api"),
+    *("schedule", "kernel", "backend", "device", "runtime", "report", "jit", "formats"),
+    *("export", "api"),
 )
 FACES = ("include", "cli", "python", "examples")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](?:\.\./)*(?:src/)?(\w+)/')

@@ -397,7 +397,7 @@ FRIT_API frit_status frit_cache_clear(frit_options *options);
 
 /* ---- Compiling ----
  *
- * `options` may be NULL. These two return NULL on failure, with the status and message in the
+ * `options` may be NULL. These three return NULL on failure, with the status and message in the
  * graph. Their own failures do not stick: the next call on the graph starts afresh. */
 
 /* Generates C and builds it with $CC or `cc`, unless the cache already holds it. */
@@ -406,6 +406,10 @@ FRIT_API frit_program *frit_compile(frit_graph *graph, const frit_options *optio
 /* The program as text after a stage: "graph", "decomposed", "simplified", "plan", "kernels" or
  * "source". It needs no C compiler. The text is valid until the next frit_show() or export. */
 FRIT_API const char *frit_show(frit_graph *graph, const frit_options *options, const char *stage);
+
+/* Likewise, but as a drawing in Graphviz's language, for a stage up to "plan". That of the plan has
+ * a box around the ops of each kernel. This counts as a frit_show(). */
+FRIT_API const char *frit_draw(frit_graph *graph, const frit_options *options, const char *stage);
 
 /* Writes the program as C that needs no frit: model.c, model.h, model.weights and an example
  * main.c, in a folder that is made if need be. A failure leaves the old files, and does not stick.
@@ -520,6 +524,11 @@ FRIT_API frit_status frit_context_check(frit_context *context, double tolerance,
  * failure. */
 FRIT_API frit_status frit_context_profile(frit_context *context, int runs, const char **report,
                                           const char **trace);
+
+/* What the last check or profile found, in UTF-8: as "text", or as the "json" of docs/cli.md; and a
+ * profile also as a "trace", or as "html", one page that needs no other file. It is valid until the
+ * next check or profile. NULL on failure, as when that call failed, other than by a mismatch. */
+FRIT_API const char *frit_context_report(frit_context *context, const char *format);
 
 #ifdef __cplusplus
 }

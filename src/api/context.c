@@ -3,9 +3,7 @@
 
 #include "api/handles.h"
 #include "frit/gpu.h"
-#include "runtime/compare.h"
 #include "runtime/mirrors.h"
-#include "runtime/profile.h"
 
 frit_context *frit_context_new(const frit_program *program) {
     return program ? frit_context_create(program) : NULL;
@@ -23,7 +21,7 @@ const char *frit_context_error(const frit_context *context) {
     return context ? context->error.message : "the context is NULL";
 }
 
-static frit_status attempt(frit_context *context, void (*body)(void *data), void *data) {
+frit_status frit_context_attempt(frit_context *context, void (*body)(void *data), void *data) {
     if (!context) return FRIT_ERROR_ARGUMENT;
     frit_error_clear(&context->error);
     frit_try(&context->error, body, data);
@@ -43,7 +41,7 @@ static void set_threads(void *data) {
 }
 
 frit_status frit_context_set_threads(frit_context *context, int threads) {
-    return attempt(context, set_threads, &(numbered){context, threads});
+    return frit_context_attempt(context, set_threads, &(numbered){context, threads});
 }
 
 int frit_context_threads(const frit_context *context) {
@@ -61,7 +59,7 @@ static void set_stream(void *data) {
 }
 
 frit_status frit_context_set_stream(frit_context *context, void *stream) {
-    return attempt(context, set_stream, &(streaming){context, stream});
+    return frit_context_attempt(context, set_stream, &(streaming){context, stream});
 }
 
 /* ---- Binding ---- */
@@ -85,34 +83,36 @@ static void bind_port(void *data) {
 frit_status frit_set_input(frit_context *context, const char *name, frit_dtype dtype, int rank,
                            const int64_t *shape, const int64_t *strides, const void *data) {
     frit_offer offer = {dtype, rank, shape, strides, data, .writable = false};
-    return attempt(context, bind_port,
-                   &(binding){context, .by_name = true, .name = name, .offer = offer});
+    return frit_context_attempt(context, bind_port,
+                                &(binding){context, .by_name = true, .name = name, .offer = offer});
 }
 
 frit_status frit_set_input_at(frit_context *context, int index, frit_dtype dtype, int rank,
                               const int64_t *shape, const int64_t *strides, const void *data) {
     frit_offer offer = {dtype, rank, shape, strides, data, .writable = false};
-    return attempt(context, bind_port, &(binding){context, .index = index, .offer = offer});
+    return frit_context_attempt(context, bind_port,
+                                &(binding){context, .index = index, .offer = offer});
 }
 
 frit_status frit_set_writable_input(frit_context *context, const char *name, frit_dtype dtype,
                                     int rank, const int64_t *shape, const int64_t *strides,
                                     void *data) {
     frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
-    return attempt(context, bind_port,
-                   &(binding){context, .by_name = true, .name = name, .offer = offer});
+    return frit_context_attempt(context, bind_port,
+                                &(binding){context, .by_name = true, .name = name, .offer = offer});
 }
 
 frit_status frit_set_writable_input_at(frit_context *context, int index, frit_dtype dtype, int rank,
                                        const int64_t *shape, const int64_t *strides, void *data) {
     frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
-    return attempt(context, bind_port, &(binding){context, .index = index, .offer = offer});
+    return frit_context_attempt(context, bind_port,
+                                &(binding){context, .index = index, .offer = offer});
 }
 
 frit_status frit_set_output(frit_context *context, const char *name, frit_dtype dtype, int rank,
                             const int64_t *shape, const int64_t *strides, void *data) {
     frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
-    return attempt(
+    return frit_context_attempt(
         context, bind_port,
         &(binding){context, .is_output = true, .by_name = true, .name = name, .offer = offer});
 }
@@ -120,23 +120,23 @@ frit_status frit_set_output(frit_context *context, const char *name, frit_dtype 
 frit_status frit_set_output_at(frit_context *context, int index, frit_dtype dtype, int rank,
                                const int64_t *shape, const int64_t *strides, void *data) {
     frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
-    return attempt(context, bind_port,
-                   &(binding){context, .is_output = true, .index = index, .offer = offer});
+    return frit_context_attempt(
+        context, bind_port, &(binding){context, .is_output = true, .index = index, .offer = offer});
 }
 
 frit_status frit_set_device_input(frit_context *context, const char *name, frit_dtype dtype,
                                   int rank, const int64_t *shape, const int64_t *strides,
                                   void *address) {
     frit_offer offer = {dtype, rank, shape, strides, address, .writable = true, .on_device = true};
-    return attempt(context, bind_port,
-                   &(binding){context, .by_name = true, .name = name, .offer = offer});
+    return frit_context_attempt(context, bind_port,
+                                &(binding){context, .by_name = true, .name = name, .offer = offer});
 }
 
 frit_status frit_set_device_output(frit_context *context, const char *name, frit_dtype dtype,
                                    int rank, const int64_t *shape, const int64_t *strides,
                                    void *address) {
     frit_offer offer = {dtype, rank, shape, strides, address, .writable = true, .on_device = true};
-    return attempt(
+    return frit_context_attempt(
         context, bind_port,
         &(binding){context, .is_output = true, .by_name = true, .name = name, .offer = offer});
 }
@@ -164,7 +164,7 @@ static void size_output(void *data) {
 }
 
 const int64_t *frit_output_shape(frit_context *context, int index) {
-    bool known = attempt(context, size_output, &(numbered){context, index}) == FRIT_OK;
+    bool known = frit_context_attempt(context, size_output, &(numbered){context, index}) == FRIT_OK;
     return known ? context->outputs.tensors[index].shape : NULL;
 }
 
@@ -174,10 +174,10 @@ static void run(void *context) {
 
 frit_status frit_run(frit_context *context) {
     bool writes_weights = context && context->inputs.count > context->inputs.open;
-    if (!writes_weights) return attempt(context, run, context);
+    if (!writes_weights) return frit_context_attempt(context, run, context);
     pthread_mutex_t *turn = (pthread_mutex_t *)&context->program->turn;
     pthread_mutex_lock(turn);
-    frit_status status = attempt(context, run, context);
+    frit_status status = frit_context_attempt(context, run, context);
     pthread_mutex_unlock(turn);
     return status;
 }
@@ -185,51 +185,4 @@ frit_status frit_run(frit_context *context) {
 const void *frit_output_data(const frit_context *context, int index) {
     bool exists = context && context->ran && frit_is_index(index, context->outputs.count);
     return exists ? context->outputs.tensors[index].data : NULL;
-}
-
-typedef struct checking {
-    frit_context *context;
-    double tolerance;
-    frit_text report;
-} checking;
-
-static void check(void *data) {
-    checking *asked = data;
-    frit_context *context = asked->context;
-    asked->report.arena = frit_arena_renew(&context->report, context->arena);
-    frit_context_compare(context, asked->tolerance, &asked->report);
-}
-
-frit_status frit_context_check(frit_context *context, double tolerance, const char **report) {
-    checking asked = {.context = context, .tolerance = tolerance};
-    frit_status status = attempt(context, check, &asked);
-    if (report) *report = frit_text_string(&asked.report);
-    return status;
-}
-
-typedef struct profiling {
-    frit_context *context;
-    int runs;
-    bool traces;
-    frit_text report, trace;
-} profiling;
-
-static void profile(void *data) {
-    profiling *asked = data;
-    frit_context *context = asked->context;
-    asked->report.arena = asked->trace.arena = frit_arena_renew(&context->report, context->arena);
-    frit_arena *work = frit_arena_child(context->report);
-    frit_profile measured = frit_profile_measure(work, context, asked->runs);
-    frit_profile_print(&asked->report, &measured);
-    if (asked->traces) frit_profile_trace(&asked->trace, &measured);
-    frit_arena_free(work);
-}
-
-frit_status frit_context_profile(frit_context *context, int runs, const char **report,
-                                 const char **trace) {
-    profiling asked = {.context = context, .runs = runs, .traces = trace != NULL};
-    frit_status status = attempt(context, profile, &asked);
-    if (report) *report = status == FRIT_OK ? asked.report.bytes : "";
-    if (trace) *trace = status == FRIT_OK ? asked.trace.bytes : "";
-    return status;
 }

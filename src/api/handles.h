@@ -32,6 +32,9 @@ bool frit_graph_attempt(frit_graph *graph, void (*body)(void *data), void *data)
 /* The same for a body that changes the graph, whose failure breaks it. */
 bool frit_graph_change(frit_graph *graph, void (*body)(void *data), void *data);
 
+/* Runs body(data) unless the context is NULL, in place of its last error. */
+frit_status frit_context_attempt(frit_context *context, void (*body)(void *data), void *data);
+
 /* Runs body(arena, data) with an arena of its own, for a call that has no handle to fail on. */
 bool frit_attempt_alone(void (*body)(frit_arena *arena, void *data), void *data);
 

@@ -6,11 +6,13 @@
 #include "api/handles.h"
 #include "export/export.h"
 #include "graph/print.h"
+#include "report/report.h"
 
 typedef struct request {
     frit_graph *graph;
     const frit_options *options;
     const char *stage, *folder;
+    void (*print)(frit_text *, const frit_graph *, const frit_choices *, const char *stage);
     frit_program *program;
     frit_text text;
 } request;
@@ -50,11 +52,17 @@ static void show(void *data) {
     request *asked = data;
     frit_choices choices = choices_of(asked);
     asked->text.arena = frit_arena_renew(&frit_owner_of(asked->graph)->shown, asked->graph->arena);
-    frit_pipeline_show(&asked->text, asked->graph, &choices, asked->stage);
+    asked->print(&asked->text, asked->graph, &choices, asked->stage);
 }
 
 const char *frit_show(frit_graph *graph, const frit_options *options, const char *stage) {
-    request asked = {.graph = graph, .options = options, .stage = stage};
+    request asked = {
+        .graph = graph, .options = options, .stage = stage, .print = frit_pipeline_show};
+    return frit_graph_attempt(graph, show, &asked) ? frit_text_string(&asked.text) : NULL;
+}
+
+const char *frit_draw(frit_graph *graph, const frit_options *options, const char *stage) {
+    request asked = {.graph = graph, .options = options, .stage = stage, .print = frit_print_dot};
     return frit_graph_attempt(graph, show, &asked) ? frit_text_string(&asked.text) : NULL;
 }
 

@@ -15,6 +15,7 @@ typedef struct generation {
     frit_prelude prelude;
     frit_prelude device; /* with the kernels too; it has no target unless they are for a GPU */
     frit_table numbers;  /* of the functions so far, by their text */
+    FRIT_LIST(const char *) definitions; /* of those functions, or of the kernels they launch */
     frit_code code;
 } generation;
 
@@ -25,9 +26,13 @@ static int function_for(generation *state, frit_kernel_source source) {
     if (known) return *known;
     int number = state->code.parts.count;
     frit_table_put_name(&state->numbers, text, FRIT_COPY(arena, int, &number, 1));
+    size_t start = state->device.text.length;
     FRIT_PUSH(arena, &state->code.parts,
               state->device.target ? frit_gpu_name_kernel(&state->device, source, number)
                                    : frit_c_name_kernel(&state->prelude, source, number));
+    FRIT_PUSH(arena, &state->definitions,
+              state->device.target ? frit_format(arena, "%s", state->device.text.bytes + start)
+                                   : state->code.parts.items[number]);
     return number;
 }
 
@@ -74,6 +79,21 @@ static const bool *find_parts_that_run_once(frit_arena *arena, int parts, frit_l
     return runs_once;
 }
 
+static void note_sources(generation *state, const frit_routine *routine, frit_launches run) {
+    frit_step **step = routine->plan->run.steps.items;
+    for (int i = 0; i < run.count; step += !run.items[i++].kernel->next) {
+        const frit_launch *launch = &run.items[i];
+        const frit_host_call *call = launch->kernel->host;
+        for (int r = 0; call && r < call->region_count; r++)
+            note_sources(state, &launch->kernel->regions[r], launch->regions[r]);
+        if (call) continue;
+        frit_step_code *code = &state->code.steps[(*step)->number];
+        const char *more = state->definitions.items[launch->number];
+        code->source =
+            code->kernels++ ? frit_format(state->module->arena, "%s%s", code->source, more) : more;
+    }
+}
+
 static int most_arguments(frit_launches prepare, frit_launches run) {
     return frit_most_arguments(prepare, frit_most_arguments(run, 1));
 }
@@ -95,6 +115,8 @@ frit_code frit_generate_c(const frit_module *module) {
     FRIT_PUSH(module->arena, &state.code.parts, driver.bytes);
     state.code.prelude = state.prelude.text.bytes;
     state.code.runs_once = find_parts_that_run_once(module->arena, state.code.parts.count, run);
+    state.code.steps = FRIT_NEW(module->arena, frit_step_code, module->run.plan->all_steps.count);
+    note_sources(&state, &module->run, run);
     state.code.device_source = state.device.text.bytes;
     state.code.kernel_count = state.code.parts.count - 1;
     state.code.needs_f64 = on_gpu && strstr(state.code.device_source, "double");

@@ -20,12 +20,19 @@ typedef void frit_entry_function(frit_call *call);
  * becomes known in one epoch, at the sizes that have been read by then. */
 typedef void frit_epoch_function(const int64_t *sizes, int64_t epoch, frit_needs *needs);
 
+/* A step that is a call has no kernels, and only on a GPU has one several. */
+typedef struct frit_step_code {
+    int kernels;
+    const char *source;
+} frit_step_code;
+
 /* The prelude followed by any of the parts is a translation unit, and so is the prelude followed
  * by all of them. The last part is the driver. No user's text appears in any of it. */
 typedef struct frit_code {
     const char *prelude;
     FRIT_LIST(const char *) parts;
     const bool *runs_once; /* for each part, whether only preparing uses it; or NULL */
+    frit_step_code *steps; /* of a run, by number */
     /* For a GPU, the parts only launch these kernels, which are named kernel_0 and so on. */
     const char *device_source;
     int kernel_count;

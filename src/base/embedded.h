@@ -12,4 +12,7 @@ extern const char frit_text_of_model_h[], frit_text_of_opening_c[], frit_text_of
 /* Those of src/backend/dialects. */
 extern const char frit_text_of_cuda_cu[], frit_text_of_opencl_cl[];
 
+/* That of src/report. */
+extern const char frit_text_of_page_css[];
+
 #endif

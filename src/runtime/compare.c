@@ -112,6 +112,8 @@ typedef struct comparison {
     frit_context *context; /* the user's, which has the inputs and takes the errors */
     frit_arena *arena;
     double tolerance;
+    frit_arena *kept; /* has the verdicts */
+    frit_comparison *found;
 } comparison;
 
 static void release_program(void *program) {
@@ -203,33 +205,37 @@ static _Noreturn void blame(const comparison *job, const char *noun, const frit_
                noun, frit_quoted(arena, port->name), node_text(arena, port->value->node));
 }
 
-static bool report_on(const comparison *job, frit_text *report, const frit_port *port,
-                      const frit_tensor *got, const frit_tensor *wanted) {
+static bool judge(const comparison *job, const frit_port *port, const frit_tensor *got,
+                  const frit_tensor *wanted) {
     difference found = subtract(got, wanted, job->tolerance);
-    frit_text_name(report, port->name);
-    frit_text_print(report, ": %s\n", verdict(job->arena, got, wanted, found));
+    frit_verdict judged = {.name = port->name,
+                           .text = verdict(job->kept, got, wanted, found),
+                           .holds_floats = holds_floats(wanted),
+                           .wrong = found.wrong,
+                           .largest = found.largest,
+                           .limit = found.limit};
+    FRIT_PUSH(job->kept, &job->found->verdicts, judged);
     return !found.wrong;
 }
 
-void frit_context_compare(frit_context *context, double tolerance, frit_text *report) {
+void frit_context_compare(frit_arena *arena, frit_context *context, double tolerance,
+                          frit_comparison *found) {
     if (!context->program->native)
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "the reference device is the evaluator, so there is nothing to compare");
     if (isnan(tolerance)) frit_raise(&context->error, FRIT_ERROR_ARGUMENT, "the tolerance is NaN");
     frit_context_size(context);
 
-    comparison job = {context, frit_arena_child(report->arena), tolerance};
+    comparison job = {context, frit_arena_child(arena), tolerance, arena, found};
     results both = run_both(&job, context->program);
     const frit_side *inputs = &context->inputs, *outputs = &context->outputs;
     int output = -1, input = -1; /* the first of each that differs */
     for (int i = 0; i < outputs->count; i++)
-        if (!report_on(&job, report, &outputs->ports[i], &both.got[i], &both.wanted[i]) &&
-            output < 0)
+        if (!judge(&job, &outputs->ports[i], &both.got[i], &both.wanted[i]) && output < 0)
             output = i;
     for (int i = 0; i < inputs->count; i++)
         if (inputs->sockets[i].written &&
-            !report_on(&job, report, &inputs->ports[i], &both.got_inputs[i],
-                       &both.wanted_inputs[i]) &&
+            !judge(&job, &inputs->ports[i], &both.got_inputs[i], &both.wanted_inputs[i]) &&
             input < 0)
             input = i;
     if (output >= 0) blame(&job, outputs->noun, &outputs->ports[output]);

@@ -48,6 +48,8 @@ struct frit_context {
     frit_team team;
     struct frit_lease **leases;      /* on a GPU, one for each of the program's loose weights */
     frit_arena *evaluation, *report; /* children that the next of their kind replaces */
+    const struct frit_comparison *comparison; /* these two are in `report`, and at most one is */
+    const struct frit_profile *profile;
 };
 
 /* Whether kernels write the weights' replicas, and leave the host's data alone. */

@@ -18,6 +18,11 @@ static const char *const stage_names[] = {
     [FRIT_STAGE_KERNELS] = "kernels",       [FRIT_STAGE_SOURCE] = "source",
 };
 
+frit_stage frit_stage_named(frit_arena *arena, const char *name) {
+    return (frit_stage)frit_choose(arena, "stage", name, FRIT_COUNT(stage_names), frit_string_at,
+                                   stage_names);
+}
+
 static const char *symbol_name(const void *pool, int tag) {
     return ((const frit_pool *)pool)->symbols.items[tag]->name;
 }
@@ -97,8 +102,7 @@ static void print_code(frit_text *text, const frit_code *code) {
 void frit_pipeline_show(frit_text *text, const frit_graph *graph, const frit_choices *choices,
                         const char *stage) {
     frit_arena *work = frit_arena_child(text->arena);
-    frit_stage last = (frit_stage)frit_choose(work, "stage", stage, FRIT_COUNT(stage_names),
-                                              frit_string_at, stage_names);
+    frit_stage last = frit_stage_named(work, stage);
     frit_pipeline made = frit_pipeline_run(work, graph, choices, last);
     switch (last) {
     case FRIT_STAGE_PLAN: frit_plan_print(text, made.plan); break;

@@ -32,6 +32,8 @@ typedef enum frit_stage {
     FRIT_STAGE_SOURCE,
 } frit_stage;
 
+frit_stage frit_stage_named(frit_arena *arena, const char *name); /* raises if there is none */
+
 /* What the stages have made so far. */
 typedef struct frit_pipeline {
     frit_graph *graph;

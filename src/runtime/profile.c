@@ -23,11 +23,17 @@ static void run_aside(frit_context *aside, frit_error *error) {
         frit_raise(error, aside->error.status, "%s", aside->error.message);
 }
 
+const frit_step_code *frit_code_of_steps(frit_arena *arena, const frit_program *program) {
+    return frit_pipeline_run(arena, program->graph, &program->choices, FRIT_STAGE_SOURCE)
+        .code.steps;
+}
+
 static trials time_runs(frit_arena *arena, frit_context *aside, frit_marks *marks, int steps,
                         int runs) {
     frit_error *error = frit_arena_error(arena);
     frit_stopwatch stopwatch = frit_stopwatch_new(arena, steps, aside->threads);
     stopwatch.marks = marks;
+    if (marks) stopwatch.code = frit_code_of_steps(arena, aside->program);
     aside->team.stopwatch = &stopwatch;
     trials made = {0};
     double until = frit_seconds() + SECONDS;
@@ -91,27 +97,33 @@ frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int 
     const frit_plan *plan =
         frit_pipeline_run(arena, program->graph, &program->choices, FRIT_STAGE_PLAN).plan;
     const frit_station *station = frit_station_of(&context->team.call);
-    frit_profile profile = {.target = plan->settings.target,
+    frit_profile profile = {.program = program,
+                            .target = plan->settings.target,
                             .gpu = station ? station->queue.device->model : NULL,
                             .threads = station ? 0 : context->threads,
                             .count = plan->all_steps.count};
 
-    frit_context *aside = frit_context_aside(context, program, arena);
+    frit_arena *work = frit_arena_child(arena);
+    frit_context *aside = frit_context_aside(context, program, work);
     run_aside(aside, &context->error);
-    frit_copier copier = station ? frit_copier_measure(arena, station->queue) : (frit_copier){0};
-    trials all = time_runs(arena, aside, station ? frit_marks_new(arena, &copier) : NULL,
-                           profile.count, runs);
+    frit_copier copier = station ? frit_copier_measure(work, station->queue) : (frit_copier){0};
+    trials all =
+        time_runs(work, aside, station ? frit_marks_new(work, &copier) : NULL, profile.count, runs);
     trial typical = median(all);
     profile.runs = all.count;
     profile.seconds = typical.seconds;
     profile.steps = FRIT_NEW(arena, frit_timed_step, profile.count);
+    profile.sizes = FRIT_COPY(arena, int64_t, aside->sizes, program->graph->pool->symbols.count);
     const frit_account *accounts = frit_plan_accounts(plan, aside->sizes);
     for (int i = 0; i < profile.count; i++) {
         profile.steps[i] = (frit_timed_step){.account = accounts[i], .lap = typical.laps[i]};
+        profile.steps[i].lap.threads =
+            FRIT_COPY(arena, frit_interval, typical.laps[i].threads, profile.threads);
         count_repeats(&profile.steps[i]);
         summarize(&profile.steps[i], i, all, profile.threads);
     }
     profile.machine =
         station ? copier.machine : frit_machine_measure(arena, &program->choices, profile.threads);
+    frit_arena_free(work);
     return profile;
 }

@@ -18,6 +18,8 @@ typedef struct frit_timed_step {
 } frit_timed_step;
 
 typedef struct frit_profile {
+    const frit_program *program;
+    const int64_t *sizes; /* of its symbols */
     const frit_target *target;
     const char *gpu;   /* its model; NULL for the cpu */
     int threads, runs; /* a GPU has no threads */
@@ -31,8 +33,7 @@ typedef struct frit_profile {
  * made aside, so that none of the caller's memory changes. */
 frit_profile frit_profile_measure(frit_arena *arena, frit_context *context, int runs);
 
-/* profile_print.c: a table for people, and a trace in Chrome's JSON format. */
-void frit_profile_print(frit_text *text, const frit_profile *profile);
-void frit_profile_trace(frit_text *text, const frit_profile *profile);
+/* Generates it again, by step. */
+const frit_step_code *frit_code_of_steps(frit_arena *arena, const frit_program *program);
 
 #endif

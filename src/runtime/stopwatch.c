@@ -32,6 +32,7 @@ typedef struct proxy {
     frit_team *team;
     frit_kernel_function *kernel;
     void *const *buffers;
+    int launched; /* the kernels of the current step so far */
 } proxy;
 
 static void time_tasks(frit_call *call, void *const *buffers, char *scratch, int64_t first,
@@ -73,10 +74,14 @@ static void end_step(proxy *step, int64_t tasks, double began) {
     frit_team *team = step->team;
     frit_stopwatch *stopwatch = team->stopwatch;
     if (step->call.step < stopwatch->count) {
-        frit_lap *lap = &stopwatch->laps[step->call.step++];
+        frit_lap *lap = &stopwatch->laps[step->call.step];
         lap->kernel = step->kernel;
         lap->tasks = tasks;
-        lap->times++;
+        if (!stopwatch->code || ++step->launched >= stopwatch->code[step->call.step].kernels) {
+            step->launched = 0;
+            step->call.step++;
+            lap->times++;
+        }
         if (stopwatch->marks) {
             frit_marks_end_step(team, lap);
         } else {

@@ -27,6 +27,7 @@ typedef struct frit_stopwatch {
     frit_interval whole; /* of the last run, from its first step to its last */
     struct frit_shift *shifts;
     frit_marks *marks; /* if not NULL, the steps are timed by these on a GPU, with no threads */
+    const frit_step_code *code; /* there too, since a step may launch several kernels */
 } frit_stopwatch;
 
 /* For runs of `count` steps. */

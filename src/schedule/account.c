@@ -8,7 +8,8 @@
 
 typedef struct audit {
     const frit_plan *plan;
-    const int64_t *sizes;
+    const int64_t *sizes; /* NULL if they are not known */
+    bool lists_views;
     frit_table *first_writers; /* by node */
     const frit_step *step;
     frit_account account;
@@ -110,11 +111,17 @@ static void count_bytes(audit *job) {
 
 /* ---- Loops ---- */
 
+static const char *extent_text(const audit *job, frit_expr extent) {
+    if (job->sizes || frit_expr_is_constant(extent))
+        return frit_format(job->arena, "%.0f", size_of(job, extent));
+    return frit_format(job->arena, "(%s)", frit_expr_text(job->arena, extent));
+}
+
 static void print_extents(const audit *job, frit_text *text, const char *before,
                           const frit_axes *counters) {
     for (int i = 0; i < counters->count; i++) {
         if (!counters->items[i]->extent) continue;
-        frit_text_print(text, "%s%.0f", before, size_of(job, counters->items[i]->extent));
+        frit_text_print(text, "%s%s", before, extent_text(job, counters->items[i]->extent));
         before = "x";
     }
 }
@@ -139,11 +146,11 @@ static const char *describe_offer(const audit *job, const frit_attributes *offer
     frit_text_print(&text, "library %s of", offer->name);
     for (int i = 0; i < seen.count - 1; i++)
         for (int axis = 0; axis < seen.items[i].rank; axis++)
-            frit_text_print(&text, "%s%.0f",
+            frit_text_print(&text, "%s%s",
                             axis ? "x"
                             : i  ? ", "
                                  : " ",
-                            size_of(job, seen.items[i].shape[axis]));
+                            extent_text(job, seen.items[i].shape[axis]));
     return frit_text_string(&text);
 }
 
@@ -176,7 +183,7 @@ static void note_writers(audit *job, int count, frit_step *const *steps) {
 }
 
 /* The operand of a concat that a part of its buffer holds; NULL for any other buffer. */
-static const frit_node *part_held(const frit_buffer *buffer) {
+static frit_value part_held(const frit_buffer *buffer) {
     const frit_node *node = buffer->node;
     if (node->op != FRIT_OP_CONCAT || buffer->storage != FRIT_IN_WHOLE) return NULL;
     int64_t axis = node->attributes.axis;
@@ -184,7 +191,7 @@ static const frit_node *part_held(const frit_buffer *buffer) {
     for (int i = 0; i < node->operand_count; i++) {
         frit_expr extent = node->operands[i]->type.shape[axis];
         if (start == buffer->origin.items[axis] && extent == buffer->shape.items[axis])
-            return node->operands[i]->node;
+            return node->operands[i];
         start = frit_expr_add(start, extent);
     }
     return NULL;
@@ -206,7 +213,8 @@ static void find_ops(const audit *job, search *state, const frit_node *node) {
     bool is_in_parts = writer && node->op == FRIT_OP_CONCAT;
     for (int i = 0; i < node->operand_count && !is_in_parts; i++)
         find_ops(job, state, node->operands[i]->node);
-    if (family != FRIT_FAMILY_VIEW) FRIT_PUSH(job->plan->arena, &state->found, node);
+    if (family != FRIT_FAMILY_VIEW || job->lists_views)
+        FRIT_PUSH(job->plan->arena, &state->found, node);
 }
 
 static frit_node_list ops_of(const audit *job) {
@@ -219,19 +227,28 @@ static frit_node_list ops_of(const audit *job) {
             FRIT_PUSH(arena, &state.found, job->plan->faults.items[nest->fault]);
         for (int i = 0; i < nest->stores.count; i++) {
             const frit_buffer *buffer = nest->stores.items[i].buffer;
-            const frit_node *part = part_held(buffer);
-            if (part) find_ops(job, &state, part);
+            frit_value part = part_held(buffer);
+            if (part) find_ops(job, &state, part->node);
             find_ops(job, &state, buffer->node);
         }
     }
     return state.found;
 }
 
+static frit_nest_kind main_kind(const frit_step *step) {
+    const frit_nest *main = step->nests.items[0];
+    for (int n = 1; n < step->nests.count; n++)
+        if (main->kind == FRIT_NEST_MAP || step->nests.items[n]->kind == FRIT_NEST_PRODUCT)
+            main = step->nests.items[n];
+    return main->kind;
+}
+
 static frit_account account_of(audit job, const frit_step *step) {
     job.step = step;
     job.arena = job.touched.arena = frit_arena_child(job.plan->arena);
-    for (int n = 0; n < step->nests.count; n++) count_nest(&job, step->nests.items[n]);
+    for (int n = 0; n < step->nests.count && job.sizes; n++) count_nest(&job, step->nests.items[n]);
     count_bytes(&job);
+    job.account.kind = main_kind(step);
     job.account.loops = describe_loops(&job);
     job.account.ops = ops_of(&job);
     frit_arena_free(job.arena);
@@ -248,14 +265,23 @@ static void credit_library(const frit_plan *plan, frit_account *accounts, int st
     }
 }
 
-frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes) {
-    audit job = {
-        .plan = plan, .sizes = sizes, .first_writers = &(frit_table){.arena = plan->arena}};
+static frit_account *accounts_of(audit job, int count, frit_step *const *steps) {
+    const frit_plan *plan = job.plan;
+    job.first_writers = &(frit_table){.arena = plan->arena};
     note_writers(&job, plan->all_steps.count, plan->all_steps.items);
     note_writers(&job, plan->prepare.steps.count, plan->prepare.steps.items);
-    frit_account *accounts = FRIT_NEW(plan->arena, frit_account, plan->all_steps.count);
-    for (int s = 0; s < plan->all_steps.count; s++)
-        accounts[s] = account_of(job, plan->all_steps.items[s]);
+    frit_account *accounts = FRIT_NEW(plan->arena, frit_account, count);
+    for (int s = 0; s < count; s++) accounts[s] = account_of(job, steps[s]);
+    return accounts;
+}
+
+frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes) {
+    audit job = {.plan = plan, .sizes = sizes ? sizes : &(int64_t){0}};
+    frit_account *accounts = accounts_of(job, plan->all_steps.count, plan->all_steps.items);
     for (int s = 0; s < plan->all_steps.count; s++) credit_library(plan, accounts, s);
     return accounts;
+}
+
+frit_account *frit_plan_fusions(const frit_plan *plan, int count, frit_step *const *steps) {
+    return accounts_of((audit){.plan = plan, .lists_views = true}, count, steps);
 }

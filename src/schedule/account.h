@@ -8,11 +8,15 @@ typedef struct frit_account {
     double flops;        /* a math function counts as one */
     double single_flops; /* the same with each of f64 as two, to set against the peak of f32 */
     double bytes;        /* read or written outside the step's scratch, each counted once */
+    frit_nest_kind kind; /* a product if it has one, and a map only if it has nothing else */
     const char *loops;   /* "product 128x768 over 3072 in 6x16 tiles, map 128" */
     frit_node_list ops;  /* operands first; none if the step only copies or packs */
 } frit_account;
 
 /* One for each step of the plan's run, at these sizes of the symbols. */
 frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes);
+
+/* For some of the plan's steps, at any sizes: the loops, and the ops with their views. */
+frit_account *frit_plan_fusions(const frit_plan *plan, int count, frit_step *const *steps);
 
 #endif

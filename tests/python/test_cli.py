@@ -10,8 +10,6 @@ from command import call, refusal
 from onnx import helper
 from small_models import assert_same
 
-import frit
-
 EXAMPLE = Path(__file__).parents[2] / "examples" / "classifier.frit"
 REFERENCE = "--device=reference"
 
@@ -34,12 +32,6 @@ def as_files(**arrays):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
-def test_help_and_version():
-    assert "Examples:" in call("--help").stdout
-    assert call("run", "-h").stdout == call("--help").stdout
-    assert call("--version").stdout == f"frit {frit.__version__}\n"
 
 
 @pytest.mark.parametrize(
@@ -73,6 +65,10 @@ def test_help_and_version():
         ("check m --tolerance nan", "--tolerance needs a number"),
         ("show m x=x.npy", "show does not take 'x=x.npy'"),
         ("ops --from jax", "--from needs thunder, tenferro"),
+        ("show m --json --dot", "takes no other option"),
+        ("export m -o d --json", "export does not take --json"),
+        ("profile m --html=", "the name of a file"),
+        ("help walk", "unknown command 'walk'"),
         ("ops more", "ops does not take 'more'"),
     ],
 )

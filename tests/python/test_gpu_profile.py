@@ -40,6 +40,22 @@ def test_a_gpu_times_each_step_and_measures_a_copy(tmp_path, gpu):
     assert row[5:7] == [f"{rate / 1e9:.1f}", f"{100 * rate / machine['bytes_per_second']:.0f}%"]
 
 
+def test_a_step_of_several_kernels_is_timed_as_one(tmp_path, gpu):
+    """The long scan takes two kernels. Were each a step, the loop's would be out of place."""
+    text = LOOP.replace("%y = loop %x length=1030", "%y = loop %start length=3")
+    text = text.replace("%y =", "%start = slice %sums shape=[8]\n%y =")
+    text = text.replace(
+        "%start =", "%long = input f32[200000]\n%sums = scan %long combine=max\n%start ="
+    )
+    (tmp_path / "m.frit").write_text(text)
+    inputs = {"x": np.ones(8, "f4"), "wide": np.ones((7, 300), "f4"), "long": np.ones(200000, "f4")}
+    found = frit.load(tmp_path / "m.frit", device=gpu).profile(inputs, runs=1)
+    steps = [e["args"] for e in found.trace["traceEvents"] if e["ph"] == "X"]
+    assert [step["ops"] for step in steps if step["times"] != 1] == [
+        [f"add at {tmp_path}/m.frit:9"]
+    ]
+
+
 def test_a_launch_that_fails_ends_a_profile(tmp_path, emulator):
     (tmp_path / "m.frit").write_text("frit 1\n%x = input f32[3]\n%y = neg %x\noutput y = %y\n")
     program, before = frit.load(tmp_path / "m.frit", device="cuda"), emulator.allocations
