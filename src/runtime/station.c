@@ -125,7 +125,7 @@ frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, fri
         .queue.device = code->device,
         .arena = arena,
         .code = code,
-        .contests.workshop = {arena, code->device},
+        .contests.workshop = {.arena = arena, .device = code->device},
     };
     team->call.gpu = &station->hooks;
     team->memory.queue = &station->queue;
