@@ -22,7 +22,7 @@ static void require_memory(const frit_safetensors *file, bool enough) {
 
 /* json_pack(), for a value that the arena owns. `subject` is what a failure is blamed on. */
 static json_t *pack(const frit_safetensors *file, const char *subject, const char *format, ...) {
-    json_error_t problem;
+    json_error_t problem = {0}; /* not every failure sets its code */
     va_list arguments;
     va_start(arguments, format);
     json_t *packed = json_vpack_ex(&problem, 0, format, arguments);
