@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/plain_locale.h"
+
 bool frit_try(frit_error *error, void (*body)(void *data), void *data) {
     jmp_buf here;
     jmp_buf *const outer = error->escape;
@@ -20,7 +22,7 @@ bool frit_try(frit_error *error, void (*body)(void *data), void *data) {
 /* The arguments may point into the old message, so the new one is written aside first. */
 static void record(frit_error *error, const char *format, va_list arguments, const char *suffix) {
     char message[FRIT_MESSAGE_SIZE];
-    (void)vsnprintf(message, sizeof message, format, arguments);
+    (void)frit_plain_vsnprintf(message, sizeof message, format, arguments);
     size_t length = strlen(message);
     (void)snprintf(message + length, sizeof message - length, "%s", suffix);
     memcpy(error->message, message, strlen(message) + 1);

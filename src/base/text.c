@@ -1,8 +1,9 @@
 #include "base/text.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
+
+#include "base/plain_locale.h"
 
 enum { SHORT_PIECE = 4096 };
 
@@ -23,7 +24,7 @@ void frit_text_print_list(frit_text *text, const char *format, va_list arguments
     char piece[SHORT_PIECE];
     va_list again;
     va_copy(again, arguments);
-    int needed = vsnprintf(piece, sizeof piece, format, again);
+    int needed = frit_plain_vsnprintf(piece, sizeof piece, format, again);
     va_end(again);
     if (needed < 0)
         frit_raise(frit_arena_error(text->arena), FRIT_ERROR_MEMORY, "text is too long");
@@ -31,7 +32,8 @@ void frit_text_print_list(frit_text *text, const char *format, va_list arguments
         frit_text_append(text, piece, (size_t)needed);
         return;
     }
-    (void)vsnprintf(reserve(text, (size_t)needed), (size_t)needed + 1, format, arguments);
+    (void)frit_plain_vsnprintf(reserve(text, (size_t)needed), (size_t)needed + 1, format,
+                               arguments);
     text->length += (size_t)needed;
 }
 

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/plain_locale.h"
 
 #include "base/narrow_float.h"
 
@@ -52,18 +53,6 @@ static void store_bits(frit_dtype dtype, void *element, uint64_t value) {
     memcpy(element, &bits, (size_t)frit_dtypes[dtype].size);
 }
 
-/* ---- The C locale, for this thread only. Nothing may raise while it is in use. ---- */
-
-static locale_t enter_c_locale(frit_error *error) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) frit_raise(error, FRIT_ERROR_MEMORY, "out of memory for a locale");
-    return uselocale(plain);
-}
-
-static void leave_c_locale(locale_t hosts) {
-    freelocale(uselocale(hosts));
-}
-
 /* Rounds straight to f32 or f64, and by way of f64 to a shorter float, as NumPy does. */
 static double read_decimal(frit_dtype dtype, const char *numeral, char **end) {
     if (dtype == FRIT_F32) return strtof(numeral, end);
@@ -85,12 +74,12 @@ static void print_float(frit_text *text, frit_dtype dtype, const void *element) 
         return;
     }
     char numeral[32];
-    locale_t hosts = enter_c_locale(frit_arena_error(text->arena));
+    locale_t hosts = frit_enter_plain_locale();
     for (int digits = layout.digits; digits <= DBL_DECIMAL_DIG; digits++) {
         (void)snprintf(numeral, sizeof numeral, "%.*g", digits, value);
         if (read_decimal(dtype, numeral, NULL) == value) break;
     }
-    leave_c_locale(hosts);
+    (void)uselocale(hosts);
     frit_text_print(text, "%s", numeral);
 }
 
@@ -147,12 +136,12 @@ static bool parse_nonfinite(frit_dtype dtype, bool negative, const char *word, v
     return true;
 }
 
-static bool parse_decimal(frit_error *error, frit_dtype dtype, const char *numeral, void *element) {
+static bool parse_decimal(frit_dtype dtype, const char *numeral, void *element) {
     if (numeral[strspn(numeral, "0123456789.eE+-")]) return false;
     char *end;
-    locale_t hosts = enter_c_locale(error);
+    locale_t hosts = frit_enter_plain_locale();
     double value = read_decimal(dtype, numeral, &end);
-    leave_c_locale(hosts);
+    (void)uselocale(hosts);
     frit_number_store(dtype, element, 0, (frit_number){.real = value});
     return end != numeral && !*end && isfinite(value);
 }
@@ -165,29 +154,28 @@ static size_t last_term(const char *numeral, size_t length) {
 }
 
 /* complex = real | imaginary "j" | real signed-imaginary "j" */
-static bool parse_complex(frit_error *error, frit_dtype part, const char *numeral, char *element) {
+static bool parse_complex(frit_dtype part, const char *numeral, char *element) {
     char *imaginary = element + frit_dtypes[part].size, terms[LONGEST_COMPLEX + 1];
     size_t length = strlen(numeral);
     memset(element, 0, 2 * (size_t)frit_dtypes[part].size);
-    if (length < 2 || numeral[--length] != 'j')
-        return frit_numeral_parse(error, part, numeral, element);
+    if (length < 2 || numeral[--length] != 'j') return frit_numeral_parse(part, numeral, element);
     if (length > LONGEST_COMPLEX) return false;
     memcpy(terms, numeral, length);
     terms[length] = 0;
     size_t split = last_term(terms, length);
-    if (!frit_numeral_parse(error, part, terms + split, imaginary)) return false;
+    if (!frit_numeral_parse(part, terms + split, imaginary)) return false;
     terms[split] = 0;
-    return split == 0 || frit_numeral_parse(error, part, terms, element);
+    return split == 0 || frit_numeral_parse(part, terms, element);
 }
 
-bool frit_numeral_parse(frit_error *error, frit_dtype dtype, const char *numeral, void *element) {
+bool frit_numeral_parse(frit_dtype dtype, const char *numeral, void *element) {
     if (frit_dtype_is(dtype, FRIT_KIND_COMPLEX))
-        return parse_complex(error, frit_dtype_part(dtype), numeral, element);
+        return parse_complex(frit_dtype_part(dtype), numeral, element);
     bool negative = numeral[0] == '-';
     const char *magnitude = numeral + (negative || numeral[0] == '+');
     if (frit_dtype_is_real(dtype))
         return parse_nonfinite(dtype, negative, magnitude, element) ||
-               parse_decimal(error, dtype, numeral, element);
+               parse_decimal(dtype, numeral, element);
     if (dtype == FRIT_BOOL && strcmp(numeral, "true") == 0) magnitude = "1";
     if (dtype == FRIT_BOOL && strcmp(numeral, "false") == 0) magnitude = "0";
     return parse_integer(dtype, negative, magnitude, element);

@@ -9,6 +9,6 @@
 void frit_numeral_print(frit_text *text, frit_dtype dtype, const void *element);
 
 /* Returns false unless all of `numeral` is a value in the dtype's range. */
-bool frit_numeral_parse(frit_error *error, frit_dtype dtype, const char *numeral, void *element);
+bool frit_numeral_parse(frit_dtype dtype, const char *numeral, void *element);
 
 #endif

@@ -151,7 +151,7 @@ static void read_number(frit_reader *in, const char *bytes, frit_dtype dtype, vo
     size_t length = span(in, in->at, bytes);
     if (length == 0) frit_reader_expected(in, dtype == FRIT_BOOL ? "true or false" : "a number");
     const char *numeral = take(in, length);
-    if (!frit_numeral_parse(frit_arena_error(in->arena), dtype, numeral, element))
+    if (!frit_numeral_parse(dtype, numeral, element))
         frit_reader_fail(in, "`%.*s` is not a value of %s", LONGEST_QUOTATION, numeral,
                          frit_dtypes[dtype].name);
 }

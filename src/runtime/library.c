@@ -6,6 +6,7 @@
 #include "runtime/library.h"
 
 #include <dlfcn.h>
+#include <fenv.h>
 #include <string.h>
 
 #include "runtime/cache.h"
@@ -16,8 +17,12 @@ static void unload(void *library) {
     (void)dlclose(library);
 }
 
+/* A library may change the floating-point modes as it loads, if $CC has -ffast-math. */
 static void *try_loading(frit_arena *arena, const char *path) {
+    fenv_t modes;
+    (void)fegetenv(&modes);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    (void)fesetenv(&modes);
     if (library) frit_arena_defer(arena, unload, library);
     return library;
 }

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <time.h>
-#include <unistd.h>
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -142,13 +141,6 @@ void frit_team_enlarge(frit_team *team, frit_arena *owner, int64_t workspace_byt
                       team_bytes(team->threads, workspace_bytes, scratch_bytes),
                       team_bytes(team->threads, in_use, 0));
     frit_team_equip(team, owner, team->threads, workspace_bytes, scratch_bytes);
-}
-
-int frit_usable_processors(void) {
-    cpu_set_t usable;
-    long count = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable)
-                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
-    return count < 1 ? 1 : count > FRIT_MAX_THREADS ? FRIT_MAX_THREADS : (int)count;
 }
 
 int frit_thread_count(frit_error *error, int wanted) {

@@ -36,7 +36,7 @@ static inline int frit_team_thread(const frit_team *team, const char *scratch) {
     return (int)((scratch - team->call.scratch) / team->scratch_bytes);
 }
 
-/* The processors that this process may use. */
+/* The processors that this process may use, by its affinity and its cgroups' quotas. */
 int frit_usable_processors(void);
 
 /* The count that a user asked for; for 0, $FRIT_THREADS or else the usable processors. Raises if

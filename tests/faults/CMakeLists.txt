@@ -11,5 +11,6 @@ endfunction()
 
 frit_add_fault_test(test_disk WRAP mkdir mkostemp write fsync rename dlopen)
 frit_add_fault_test(test_allocations SOURCES allocator.c onnx_model.c story.c
-  WRAP malloc calloc posix_memalign free mmap munmap dlopen dlclose fopen opendir newlocale
+  WRAP malloc calloc posix_memalign free mmap munmap dlopen dlclose fopen opendir
        frit_allocate frit_allocate_data frit_duplicate frit_list_grow)
+frit_add_fault_test(test_host WRAP frit_read_short_file sched_getaffinity)

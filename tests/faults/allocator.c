@@ -4,13 +4,12 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <jansson.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "base/table.h"
-#include "faults/wrap.h"
+#include "support/wrap.h"
 
 enum { ROUTE_DEPTH = 6 }; /* frames, of which the first few are ours */
 
@@ -110,10 +109,6 @@ WRAP(FILE *, fopen, const char *path, const char *mode) {
 
 WRAP(DIR *, opendir, const char *path) {
     return fails() ? NULL : __real_opendir(path);
-}
-
-WRAP(locale_t, newlocale, int categories, const char *name, locale_t base) {
-    return fails() ? (locale_t)0 : __real_newlocale(categories, name, base);
 }
 
 void install_allocator(void) {

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "faults/wrap.h"
 #include "frit/npy.h"
 #include "support/sandbox.h"
+#include "support/wrap.h"
 
 enum { KILLED = -1 };
 

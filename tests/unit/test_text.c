@@ -190,7 +190,7 @@ static void assert_numeral(frit_arena *arena, frit_dtype dtype, const void *elem
     frit_numeral_print(&text, dtype, element);
     if (expected) assert_string_equal(text.bytes, expected);
     frit_number again;
-    assert_true(frit_numeral_parse(frit_arena_error(arena), dtype, text.bytes, &again));
+    assert_true(frit_numeral_parse(dtype, text.bytes, &again));
     assert_memory_equal(&again, element, frit_dtypes[dtype].size);
 }
 
@@ -222,9 +222,9 @@ GRAPH_TEST(test_numbers_keep_their_bits) {
 
 /* It is just above the midpoint of 1 and the next float, and a double would be on the midpoint. */
 GRAPH_TEST(test_floats_are_rounded_once) {
+    (void)arena;
     float value;
-    assert_true(frit_numeral_parse(frit_arena_error(arena), FRIT_F32,
-                                   "1.000000059604644775390625001", &value));
+    assert_true(frit_numeral_parse(FRIT_F32, "1.000000059604644775390625001", &value));
     assert_true(value == 1 + FLT_EPSILON);
 }
 

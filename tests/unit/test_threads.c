@@ -322,6 +322,21 @@ static void memory_that_has_grown_is_kept(void **state) {
     frit_context_free(context);
 }
 
+static void a_million_runs_allocate_nothing(void **state) {
+    (void)state;
+    frit_context *context = context_for("%x = input f32[n]\n%y = sum %x\noutput %y\n", "cpu");
+    const float x[] = {1, 2};
+    long before = 0;
+    for (int run = -2; run < 1000000; run++) {
+        if (run == 0) before = allocations;
+        frit_set_input(context, "x", FRIT_F32, SHAPE(1 + (run & 1)), NULL, x);
+        assert_done(context, frit_run(context));
+        assert_true(*(const float *)frit_output_data(context, 0) == (run & 1 ? 3 : 1));
+    }
+    assert_int_equal(allocations, before);
+    frit_context_free(context);
+}
+
 static void the_workspace_can_be_measured(void **state) {
     (void)state;
     frit_graph *graph =
@@ -347,6 +362,7 @@ int main(void) {
         cmocka_unit_test(sizes_that_were_seen_allocate_nothing),
         cmocka_unit_test(extents_that_are_read_allocate_nothing),
         cmocka_unit_test(memory_that_has_grown_is_kept),
+        cmocka_unit_test(a_million_runs_allocate_nothing),
         cmocka_unit_test(the_workspace_can_be_measured),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
