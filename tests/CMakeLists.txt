@@ -47,6 +47,11 @@ endif()
 
 add_subdirectory(faults)
 
+option(FRIT_FUZZ "Build the targets of libFuzzer, which needs clang and its runtime" OFF)
+if(FRIT_FUZZ)
+  add_subdirectory(fuzz)
+endif()
+
 add_executable(dense ../examples/dense.c)
 target_link_libraries(dense PRIVATE frit::frit)
 
