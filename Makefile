@@ -8,6 +8,7 @@ export MODEL
 
 PYTHON ?= python3
 BENCH ?= compare
+FUZZ_SECONDS ?= 1200
 JOBS := $(shell nproc)
 VENV := .venv/bin
 # The tests of one file share what they compile.
@@ -24,7 +25,7 @@ TEST_PACKAGES := graphviz pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-a
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c test-torch lint docs bench pretrained clean wheel clang-configured
+.PHONY: build run test test-full test-c test-torch fuzz lint docs bench pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
 # A newer compiler's new warnings must not stop a user, so here they are not errors.
@@ -41,6 +42,7 @@ run: build
 test: test-c test-torch wheel .venv/test.installed
 	$(PYTEST)
 	FRIT_COMMAND=build/sanitize/frit $(PYTEST) tests/python/test_cli*.py
+	$(VENV)/python tests/fuzz/run.py build/sanitize
 
 test-full: export FRIT_TEST_FULL = 1
 test-full: test
@@ -68,6 +70,12 @@ test-torch: wheel build/pytorch/ready
 	cp -r .venv/lib/python*/site-packages/frit* build/pytorch/frit
 	PYTHONPATH=$(CURDIR)/build/pytorch/frit build/pytorch/bin/python -m pytest tests/torch
 endif
+
+# Each reader in turn. For instance: make fuzz ARGS="onnx text" FUZZ_SECONDS=60
+fuzz: clang-configured .venv/test.installed
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build --preset fuzz
+	$(VENV)/python tests/fuzz/run.py build/fuzz $(ARGS) --seconds $(FUZZ_SECONDS)
 
 lint: clang-configured .venv/lint.installed
 	@tools/install-packages $(LINT_PACKAGES)
@@ -101,6 +109,7 @@ clean:
 
 clang-configured:
 	@tools/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(CLANG_PACKAGES)
+	@ls "$$(clang -print-runtime-dir)"/*fuzzer* >/dev/null 2>&1 || tools/install-packages libclang-rt-dev
 	cmake --preset clang -DFRIT_PYTHON=ON --log-level=WARNING
 
 wheel: .venv/ready
