@@ -156,7 +156,8 @@ static void judge(const round_state *r, const char *name, const answer *expected
 
 static void judge_outputs(round_state *r, const trial *t, findings *found) {
     const frit_graph *graph = r->batch->graph;
-    const frit_tensor *alone = run_on(r, 1), *shared = run_on(r, 3);
+    int threads = 2 + r->number;
+    const frit_tensor *alone = run_on(r, 1), *shared = run_on(r, threads);
     answer *expected =
         oracle_answers(r->arena, graph, r->request.sizes, r->request.inputs, &t->settings);
     for (int i = 0, input = -graph->outputs.count; input < graph->inputs.count; i++, input++) {
@@ -166,8 +167,8 @@ static void judge_outputs(round_state *r, const trial *t, findings *found) {
         if (!t->reference || !expected[i].is_of_parts) judge(r, name, &expected[i], &pairs);
         size_t bytes = frit_tensor_bytes(&alone[i]);
         if (bytes && memcmp(alone[i].data, shared[i].data, bytes) != 0)
-            frit_raise(graph->error, FRIT_ERROR_MISMATCH, "%s differs between 1 and 3 threads",
-                       name);
+            frit_raise(graph->error, FRIT_ERROR_MISMATCH, "%s differs between 1 and %d threads",
+                       name, threads);
         tally_add(&found->answers, &expected[i]);
     }
 }
