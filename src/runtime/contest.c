@@ -33,10 +33,11 @@ static verdict *verdict_on(frit_contests *contests, const frit_offered *offer) {
     return item_for(&contests->verdicts, &rounded, sizeof(verdict));
 }
 
-void frit_contests_tidy(frit_contests *contests) {
-    if (contests->methods.count < MOST_METHODS) return;
+bool frit_contests_tidy(frit_contests *contests) {
+    if (contests->methods.count < MOST_METHODS) return false;
     frit_arena_free(contests->methods.arena);
     contests->methods = (frit_table){0};
+    return true;
 }
 
 /* ---- The library's side ---- */

@@ -27,8 +27,8 @@ typedef struct frit_bid {
 const frit_method *frit_contests_decide(frit_contests *contests, const frit_bid *bid,
                                         frit_work *work);
 
-/* Forgets the methods if there are many, as when each run has new sizes. No recording that has any
- * of them may be replayed afterwards. */
-void frit_contests_tidy(frit_contests *contests);
+/* Forgets the methods if there are many, as when each run has new sizes. If it returns true, no
+ * earlier recording may be replayed. */
+bool frit_contests_tidy(frit_contests *contests);
 
 #endif

@@ -134,59 +134,36 @@ frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, fri
 
 /* ---- Running ---- */
 
-typedef struct signing {
-    frit_station *station;
-    int count;
-    bool is_same;
-} signing;
-
-static void sign(signing *job, int64_t value) {
-    frit_station *station = job->station;
-    if (job->count == station->signature.count)
-        FRIT_PUSH(station->arena, &station->signature, ~value);
-    job->is_same &= station->signature.items[job->count] == value;
-    station->signature.items[job->count++] = value;
-}
-
-/* Whether all that the launches depend on is as it was for the last run. */
-static bool repeats(frit_station *station, const frit_call *call, frit_counts counts) {
-    signing job = {station, 0, true};
-    for (int i = 0; i < counts.sizes; i++) sign(&job, call->sizes[i]);
-    for (int i = 0; i < FRIT_MAX_CAPACITIES; i++) sign(&job, call->capacities[i]);
-    for (int i = 0; i < counts.inputs; i++) sign(&job, (intptr_t)call->inputs[i]);
-    for (int i = 0; i < counts.outputs; i++) sign(&job, (intptr_t)call->outputs[i]);
-    sign(&job, (intptr_t)call->workspace);
-    sign(&job, (intptr_t)call->scratch);
-    return job.is_same;
-}
-
 /* A library's part can fail through no fault of this run, as when another thread waits for the
  * device. A failure that is the run's own comes again when it is launched. */
-static void record(frit_station *station, frit_call *call, frit_entry_function *entry) {
+static void *record(frit_station *station, frit_arena *owner, frit_call *call,
+                    frit_entry_function *entry) {
     frit_device *device = station->queue.device;
-    void *fresh =
-        device->driver->new_recording(frit_arena_renew(&station->recorded, station->arena), device);
-    station->unfinished = fresh;
+    void *fresh = station->unfinished = device->driver->new_recording(owner, device);
     entry(call);
     station->unfinished = NULL;
-    station->cannot_record = call->fault != 0;
-    station->recording = call->fault ? NULL : fresh;
+    if (!call->fault) return fresh;
     call->fault = 0;
     frit_error_clear(error_of(station));
+    return NULL;
+}
+
+static void *recording_for(frit_station *station, frit_call *call, frit_entry_function *entry,
+                           frit_counts counts) {
+    if (frit_contests_tidy(&station->contests)) frit_recordings_forget(&station->recordings);
+    if (!station->code->is_straight || !station->queue.device->driver->record) return NULL;
+    frit_known_run *run = frit_recordings_note(&station->recordings, station->arena, call, counts);
+    if (run->times == 2)
+        run->recording =
+            record(station, frit_arena_renew(&run->arena, station->arena), call, entry);
+    return run->recording;
 }
 
 static void replay_or_launch(frit_station *station, frit_call *call, frit_entry_function *entry,
                              frit_counts counts) {
-    const frit_driver *driver = station->queue.device->driver;
-    if (!station->code->is_straight || !driver->record || !repeats(station, call, counts)) {
-        station->recording = NULL;
-        station->cannot_record = false;
-        frit_contests_tidy(&station->contests);
-    } else if (!station->recording && !station->cannot_record) {
-        record(station, call, entry);
-    }
-    if (station->recording) {
-        driver->replay(error_of(station), station->queue, station->recording);
+    void *recording = recording_for(station, call, entry, counts);
+    if (recording) {
+        station->queue.device->driver->replay(error_of(station), station->queue, recording);
     } else {
         entry(call);
     }

@@ -4,6 +4,7 @@
 
 #include "runtime/contest.h"
 #include "runtime/gpu_code.h"
+#include "runtime/recordings.h"
 #include "runtime/threads.h"
 
 typedef struct frit_station {
@@ -14,21 +15,12 @@ typedef struct frit_station {
     bool is_clear;     /* its status has no fault */
     frit_arena *visit; /* for the tensors of the last call to the host */
     frit_contests contests;
-
-    /* A run that is just like the one before it is recorded, and then replayed. */
-    FRIT_LIST(int64_t) signature;
-    frit_arena *recorded;
-    void *recording, *unfinished; /* the second takes the launches, unless it is NULL */
-    bool cannot_record;           /* such a run */
+    frit_recordings recordings;
+    void *unfinished; /* a recording that takes the launches; or NULL */
 } frit_station;
 
 /* Has the team's call run on the GPU, and its memory be there. All is kept in `arena`. */
 frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, frit_team *team);
-
-/* What a call has, of each of these. */
-typedef struct frit_counts {
-    int sizes, inputs, outputs;
-} frit_counts;
 
 /* Like entry(&team->call). It returns once the work is queued, unless the code can fault. */
 void frit_station_run(frit_team *team, frit_entry_function *entry, frit_counts counts);

@@ -97,6 +97,18 @@ def test_a_handle_that_did_not_open_keeps_its_error():
     gpu_free(gpu)
 
 
+def test_runs_that_take_turns_with_their_addresses_are_graphs(emulator):
+    with Session("cuda", REVERSE) as session:
+        wanted, turns = session.first, [(0, 128, 256), (128, 512, 768), (256, 0, 512)]
+        for lap in range(3):
+            launches = emulator.launches
+            for places in turns:
+                session.reverse(*places)
+                wanted = reversed_in(wanted, *places)
+            assert (emulator.launches == launches) == (lap == 2)
+        np.testing.assert_array_equal(session.read(), wanted)
+
+
 def test_a_run_neither_waits_nor_transfers_and_a_repeated_one_is_a_graph(emulator):
     before = emulator.allocations
     with Session("cuda", REVERSE) as session:
