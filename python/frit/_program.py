@@ -148,6 +148,7 @@ def load(
     limits: Mapping[str, int] | None = None,
     strict: bool = False,
     target: str = "native",
+    tf32: bool = False,
 ) -> Program:
     """Reads and compiles an ONNX model, or a program in a ".frit" or ".safetensors" file.
 
@@ -160,8 +161,9 @@ def load(
     limits:  the largest sizes of symbolic extents, as in {"batch": 64}. A larger one fails the run.
     strict:  rounds every multiplication and addition on its own.
     target:  "native", "avx512", "avx2", "neon", "portable" or "portable512".
+    tf32:    lets large products and convolutions on CUDA round their float32 factors to TF32.
     """
-    options = device, target, strict, _pairs(sizes), _pairs(limits), threads or 0
+    options = device, target, strict, _pairs(sizes), _pairs(limits), threads or 0, tf32
     return Program(_native.compile(*(_source(model, inputs) + options)), device)
 
 

@@ -11,15 +11,18 @@ class Settings(NamedTuple):
     device: str = "cpu"
     strict: bool = False
     threads: int = 0
+    tf32: bool = False
 
 
 current = Settings()
 
 
-def configure(*, device: str = "cpu", threads: int | None = None, strict: bool = False) -> None:
+def configure(
+    *, device: str = "cpu", threads: int | None = None, strict: bool = False, tf32: bool = False
+) -> None:
     """Sets the options of `frit.load` for all that tensors compile from now on, in every thread."""
     global current
-    settings = Settings(device, strict, threads or 0)
+    settings = Settings(device, strict, threads or 0, tf32)
     _native.configure(*settings)
     current = settings
 

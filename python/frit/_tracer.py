@@ -242,8 +242,8 @@ def _device_of(op: str, tensors: list[Tensor]) -> str:
 
 
 def compile_graph(graph: _native.Graph, device: str) -> _native.Compiled:
-    _, strict, threads = _settings.current
-    return _native.compile(graph, False, b"", device, "native", strict, (), (), threads)
+    _, strict, threads, tf32 = _settings.current
+    return _native.compile(graph, False, b"", device, "native", strict, (), (), threads, tf32)
 
 
 def _is_huge(number: Any) -> bool:

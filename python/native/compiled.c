@@ -139,12 +139,13 @@ PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     model given;
     PyObject *sizes, *limits;
     const char *device, *target;
-    int strict, threads;
-    if (!PyArg_ParseTuple(arguments, "OpSsspO!O!i:load", &given.source, &given.is_path,
+    int strict, threads, tf32;
+    if (!PyArg_ParseTuple(arguments, "OpSsspO!O!ip:load", &given.source, &given.is_path,
                           &given.inputs, &device, &target, &strict, &PyTuple_Type, &sizes,
-                          &PyTuple_Type, &limits, &threads))
+                          &PyTuple_Type, &limits, &threads, &tf32))
         return NULL;
     frit_options *options = make_options(device, target, strict, sizes, limits, threads);
+    frit_options_set_tf32(options, tf32);
     compiled *self = options ? (compiled *)PyType_GenericAlloc(&compiled_type, 0) : NULL;
     if (self) {
         self->program = compile_model(given, options);

@@ -121,14 +121,15 @@ static PyObject *lend_hooks(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *device;
-    int strict, threads;
-    if (!PyArg_ParseTuple(arguments, "spi:configure", &device, &strict, &threads) ||
+    int strict, threads, tf32;
+    if (!PyArg_ParseTuple(arguments, "spip:configure", &device, &strict, &threads, &tf32) ||
         !enter_stream())
         return NULL;
     frit_options *options = new_options();
     frit_options_set_device(options, device);
     frit_options_set_strict(options, strict);
     frit_options_set_threads(options, threads);
+    frit_options_set_tf32(options, tf32);
     bool done = options ? frit_stream_set_options(stream, options) == FRIT_OK : !!PyErr_NoMemory();
     frit_options_free(options);
     if (!done) return fail_in_stream();

@@ -140,6 +140,25 @@ def test_a_call_is_replayed_if_it_can_be_recorded(tmp_path, libraries, captures_
     assert work_of_a_run(libraries, program, case) == ([1, 3, 0] if captures_fail else [1, 0, 1])
 
 
+@pytest.mark.parametrize("name", ["matmul", "convolution"])
+@pytest.mark.parametrize("tf32", [False, True])
+def test_tf32_only_when_asked_for(tmp_path, libraries, name, tf32):
+    case = CASES[name]
+    (left, x), (right, y) = feeds_for(case.inputs, {"n": 70}).items()
+    program = frit.load(write(tmp_path, case), device="cuda", tf32=tf32)
+    got = program.run({left: np.full_like(x, 1 + 2**-12), right: y})["y"]
+    np.testing.assert_array_equal(got, case.wanted(np.full(x.shape, 1 if tf32 else 1 + 2**-12), y))
+
+
+@pytest.mark.parametrize("tf32", [False, True])
+def test_tensors_have_tf32_as_configured(libraries, tf32):
+    frit.configure(tf32=tf32)
+    x = frit.asarray(np.eye(170, dtype=np.float32) * (1 + 2**-12), device="cuda")
+    lazily, traced = (np.asarray(f(x, x))[0, 0] for f in (frit.matmul, frit.jit(frit.matmul)))
+    frit.configure()
+    assert (lazily == 1, traced == 1) == (tf32, tf32)
+
+
 @pytest.mark.parametrize("options", [["--strict"], ["--disable", "libraries"]])
 def test_libraries_can_be_done_without(tmp_path, libraries, options):
     assert steps_of(write(tmp_path, CASES["matmul"]), *options) == ["kernel"]

@@ -28,6 +28,11 @@ def address_of(x: torch.Tensor) -> int:
     return int(x.data_ptr())
 
 
+def allows_tf32() -> bool:
+    """Only the setting for products counts, since that for convolutions is on unasked."""
+    return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
+
+
 def plain_attention() -> Any:
     """A context in which attention is traced as ordinary ops, and not as a kernel of CUDA's own."""
     return sdpa_kernel(SDPBackend.MATH)

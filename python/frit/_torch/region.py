@@ -121,7 +121,8 @@ class GpuRegion(Region):
 
     def _compile(self, threads: int) -> Any:
         device, strict = str(cuda.device_name(self._device)), self._options.strict
-        return _native.compile(self._graph, False, b"", device, "native", strict, (), (), threads)
+        options = device, "native", strict, (), (), threads, cuda.allows_tf32()
+        return _native.compile(self._graph, False, b"", *options)
 
 
 def new_region(graph: Graph, options: Options, device: torch.device) -> Region:
