@@ -267,13 +267,10 @@ static int cost_of_op(const frit_plan *plan, const frit_node *node) {
     if (node->op == FRIT_OP_RESHAPE) return 1;
     if (frit_node_family(node) == FRIT_FAMILY_VIEW || frit_node_family(node) == FRIT_FAMILY_SOURCE)
         return 0;
-    if (frit_is_for_gpu(plan) && node->op == FRIT_OP_CONVERT &&
-        (frit_dtype_is_half(node->operands[0]->type.dtype) ||
-         frit_dtype_is_half(node->results->type.dtype)))
-        return 1;
     /* A change of width would narrow the vectors of every loop that it joined. */
-    if (node->op == FRIT_OP_CONVERT && frit_dtypes[node->operands[0]->type.dtype].size !=
-                                           frit_dtypes[node->results->type.dtype].size)
+    if (node->op == FRIT_OP_CONVERT && !frit_is_for_gpu(plan) &&
+        frit_dtypes[node->operands[0]->type.dtype].size !=
+            frit_dtypes[node->results->type.dtype].size)
         return COSTLY;
     return frit_ops[node->op].traits & FRIT_COSTLY ? COSTLY : 1;
 }
