@@ -76,8 +76,16 @@ class Erf(OpRun):
         return (np.vectorize(math.erf, [x.dtype])(x),)
 
 
+class Gelu(OpRun):
+    """Both judges lose its digits below 0, in 1 + erf."""
+
+    def _run(self, x, approximate):
+        wide = torch.nn.functional.gelu(torch.tensor(x).double(), approximate=approximate)
+        return (wide.numpy().astype(x.dtype),)
+
+
 def by_reference(model, feeds):
-    return ReferenceEvaluator(model, new_ops=[Erf]).run(None, feeds)
+    return ReferenceEvaluator(model, new_ops=[Erf, Gelu]).run(None, feeds)
 
 
 def is_close(got, wanted):
@@ -112,13 +120,16 @@ def with_graph(model, nodes, inputs, outputs, initializers=()):
 
 
 def where_defined(node, values):
-    """Its operands and results, without the floats whose Cast ONNX leaves undefined."""
+    """Its operands and results, without what ONNX leaves open: the Cast of a float that does not
+    fit, and which windows a NaN spoils. On the second, the judges differ from each other too."""
     given = {name: values[name] for name in node.input if name}
     results = [values[name] for name in node.output]
     if node.op_type == "Cast" and results[0].dtype.kind in "iu":
         (name, x), limits = *given.items(), np.iinfo(results[0].dtype)
         fits = (x.dtype.kind != "f") | (x > limits.min - 1) & (x < limits.max + 1)
         return {name: np.where(fits, x, 0)}, [np.where(fits, results[0], 0)]
+    if node.op_type in ("MaxPool", "Resize") and np.isnan(given[node.input[0]]).any():
+        return given, []
     return given, results
 
 
