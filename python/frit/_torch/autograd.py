@@ -43,7 +43,8 @@ class Backward:
         with self._compiling:
             if not self._program and self._is_on_gpu:
                 self._program = compile_graph(graph, str(cuda.device_name(self.device)))
-            self._program = self._program or graph.compile(*self._settings)
+            device, strict, threads, _ = self._settings
+            self._program = self._program or graph.compile(device, strict, threads)
         return self._program
 
     def run(
