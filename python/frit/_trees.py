@@ -3,6 +3,7 @@
 import dataclasses
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
+from inspect import isbuiltin
 from typing import Any
 
 Path = tuple[Any, ...]
@@ -30,7 +31,7 @@ def make_record(kind: Any, fields: dict[Any, Any]) -> Any:
         return tuple.__new__(kind, fields.values())
     if kind is OrderedDict:
         return kind(fields)
-    record = (kind if issubclass(kind, dict) else object).__new__(kind)
+    record = next(base.__new__ for base in kind.__mro__ if isbuiltin(base.__new__))(kind)
     for name, value in fields.items():
         object.__setattr__(record, name, value)
     return record
