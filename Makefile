@@ -25,7 +25,8 @@ TEST_PACKAGES := graphviz pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-a
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c test-torch fuzz lint docs bench pretrained clean wheel clang-configured
+.PHONY: build run test test-full test-c test-torch test-packages fuzz lint docs public-names bench \
+    pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
 # A newer compiler's new warnings must not stop a user, so here they are not errors.
@@ -45,7 +46,11 @@ test: test-c test-torch wheel .venv/test.installed
 	$(VENV)/python tests/fuzz/run.py build/sanitize
 
 test-full: export FRIT_TEST_FULL = 1
-test-full: test
+test-full: test test-packages
+
+test-packages:
+	@tools/install-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) $(TEST_PACKAGES) clang git
+	tests/install/check_packages.sh $(PYTHON)
 
 test-c: clang-configured
 	@tools/install-packages $(TEST_PACKAGES)
@@ -92,6 +97,10 @@ lint: clang-configured .venv/lint.installed
 docs: build
 	$(PYTHON) tools/write_op_pages.py build/release/frit
 	$(PYTHON) tools/draw_chart.py
+
+# Writes the lists of public names again, after some are added.
+public-names: wheel .venv/test.installed
+	$(VENV)/python tests/python/test_public_names.py
 
 # Runs one script of bench. For instance: make bench BENCH=compare ARGS="matmul --peers ort"
 bench: wheel .venv/bench.installed

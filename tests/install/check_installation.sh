@@ -15,6 +15,7 @@ PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name frit.pc)")
 export PKG_CONFIG_PATH
 libraries=$(pkg-config --variable=libdir frit)
 test "$("$scratch/prefix/bin/frit" --version)" = "frit $(pkg-config --modversion frit)"
+"$here/check_headers.sh" "$(pkg-config --variable=includedir frit)"
 
 cmake -S "$here" -B "$scratch/user" -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" \
     -DCMAKE_C_COMPILER="$compiler" -DCMAKE_C_FLAGS="$flags"
