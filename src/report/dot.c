@@ -5,6 +5,8 @@
 #include "report/words.h"
 #include "schedule/account.h"
 
+#define SOURCE_STYLE ", fillcolor=\"#eceef1\""
+
 /* The nodes that are drawn in one box, each with its name in the drawing. */
 typedef struct box {
     frit_node_list nodes;
@@ -16,9 +18,10 @@ typedef struct drawing {
     frit_arena *arena;
     const frit_account *fusions; /* by step of the run */
     FRIT_LIST(box *) boxes;
-    frit_table homes; /* by node, the name of its first drawing */
-    frit_text links;  /* the edges that are not between ops, which go last too */
-    int count;        /* of the names so far */
+    frit_table homes;                    /* by node, the name of its first drawing */
+    frit_table weights_behind, prepared; /* by node: its first weight; and itself, if it is so */
+    frit_text links;                     /* the edges that are not between ops, which go last too */
+    int count;                           /* of the names so far */
 } drawing;
 
 static const char *new_name(drawing *on) {
@@ -67,7 +70,7 @@ static void draw_shape(const drawing *on, const char *name, const char *title, c
 
 static const char *style_of(const frit_node *node) {
     if (node->op == FRIT_OP_INPUT) return ", fillcolor=\"#fdf0c2\"";
-    if (frit_node_family(node) == FRIT_FAMILY_SOURCE) return ", fillcolor=\"#eceef1\"";
+    if (frit_node_family(node) == FRIT_FAMILY_SOURCE) return SOURCE_STYLE;
     return frit_node_family(node) == FRIT_FAMILY_VIEW ? ", style=\"rounded,dashed\"" : "";
 }
 
@@ -90,9 +93,24 @@ static box *new_box(drawing *on) {
     return made;
 }
 
+/* What is computed once from frozen weights is drawn as a source, named after one of them. */
+static void draw_prepared(drawing *on, const frit_node *node) {
+    const frit_node *weight = frit_table_find_pointer(&on->weights_behind, node);
+    const char *name = new_name(on), *type = frit_type_text(on->arena, node->results[0].type);
+    draw_shape(on, name, weight ? weight->attributes.name : "constant",
+               frit_format(on->arena, "prepared as %s", type), SOURCE_STYLE);
+    frit_table_put_pointer(&on->homes, node, name);
+}
+
 /* Draws it here if no step has. */
 static const char *home_of(drawing *on, const frit_node *node) {
-    if (!frit_table_find_pointer(&on->homes, node)) draw_node(on, new_box(on), node);
+    const char *home = frit_table_find_pointer(&on->homes, node);
+    if (home) return home;
+    if (frit_table_find_pointer(&on->prepared, node)) {
+        draw_prepared(on, node);
+    } else {
+        draw_node(on, new_box(on), node);
+    }
     return frit_table_find_pointer(&on->homes, node);
 }
 
@@ -113,9 +131,9 @@ static const char *colours_of(frit_nest_kind kind) {
 }
 
 /* A line for each nest. */
-static const char *heading_of(const drawing *on, const char *title, const char *loops) {
+static const char *heading_of(const drawing *on, int step, const char *loops) {
     frit_text heading = {.arena = on->arena};
-    frit_text_print(&heading, "<b>%s</b><br align=\"left\"/>", title);
+    frit_text_print(&heading, "<b>step %d</b><br align=\"left\"/>", step);
     int depth = 0;
     for (const char *at = label(on, loops); *at; at++) {
         depth += (*at == '(') - (*at == ')');
@@ -127,8 +145,9 @@ static const char *heading_of(const drawing *on, const char *title, const char *
 }
 
 /* Returns the name of what it drew for a step that has no ops, and so copies; or NULL. */
-static const char *draw_step(drawing *on, const char *title, const frit_account *fusion) {
-    open_cluster(on, heading_of(on, title, fusion->loops), colours_of(fusion->kind));
+static const char *draw_step(drawing *on, int number) {
+    const frit_account *fusion = &on->fusions[number];
+    open_cluster(on, heading_of(on, number, fusion->loops), colours_of(fusion->kind));
     box *within = new_box(on);
     for (int i = 0; i < fusion->ops.count; i++)
         if (!scalar_behind(fusion->ops.items[i])) draw_node(on, within, fusion->ops.items[i]);
@@ -167,8 +186,7 @@ static void draw_steps(drawing *on, const frit_plan *plan) {
         const frit_step *step = plan->run.steps.items[i];
         const frit_host_call *call = &step->nests.items[0]->host;
         if (!call->region_count || frit_call_is_offer(call)) {
-            const char *title = frit_format(on->arena, "step %d", step->number);
-            const char *copy = draw_step(on, title, &on->fusions[step->number]);
+            const char *copy = draw_step(on, step->number);
             if (copy) link_copy(on, copy, step);
         }
         for (int r = 0; r < call->region_count; r++)
@@ -183,11 +201,12 @@ static void draw_graph(drawing *on, const frit_graph *graph, const frit_plan *pl
     frit_node_list order = frit_graph_order(graph, on->arena);
     for (int i = 0; i < order.count; i++) {
         const frit_node *node = order.items[i];
-        if (!scalar_behind(node)) home_of(on, node);
+        if (plan ? node->op == FRIT_OP_INPUT : !scalar_behind(node)) home_of(on, node);
         if (plan || frit_node_family(node) != FRIT_FAMILY_CONTROL) continue;
         draw_region(on, node, 0, node->region, NULL);
         if (node->region->otherwise) draw_region(on, node, 1, node->region->otherwise, NULL);
     }
+    for (int i = 0; i < graph->effects.count; i++) home_of(on, graph->effects.items[i]);
     for (int i = 0; i < graph->outputs.count; i++) {
         frit_port port = graph->outputs.items[i];
         const char *name = owner ? owner : new_name(on);
@@ -198,13 +217,19 @@ static void draw_graph(drawing *on, const frit_graph *graph, const frit_plan *pl
     }
 }
 
-/* Steps that only pack a weight are left out. */
-static void draw_preparing(drawing *on, const frit_plan *plan) {
-    int count = plan->prepare.steps.count;
-    const frit_account *fusions = frit_plan_fusions(plan, count, plan->prepare.steps.items);
-    for (int i = 0; i < count; i++)
-        if (fusions[i].ops.count)
-            draw_step(on, frit_format(on->arena, "prepare step %d", i), &fusions[i]);
+static void note_prepared(drawing *on, const frit_plan *plan) {
+    frit_node_list nodes = frit_graph_all_nodes(plan->graph, on->arena);
+    for (int n = 0; n < nodes.count; n++) {
+        const frit_node *node = nodes.items[n], *weight = node->op == FRIT_OP_WEIGHT ? node : NULL;
+        for (int i = 0; i < node->operand_count && !weight; i++)
+            weight = frit_table_find_pointer(&on->weights_behind, node->operands[i]->node);
+        if (weight) frit_table_put_pointer(&on->weights_behind, node, weight);
+    }
+    for (int id = 0; id < plan->buffers.count; id++) {
+        const frit_buffer *buffer = plan->buffers.items[id];
+        if (buffer->frozen && buffer->node->operand_count)
+            frit_table_put_pointer(&on->prepared, buffer->node, buffer->node);
+    }
 }
 
 static void draw_edges(drawing *on, const box *within) {
@@ -230,7 +255,12 @@ void frit_print_dot(frit_text *text, const frit_graph *graph, const frit_choices
                    "the stage \"%s\" cannot be drawn; \"plan\" is the last that can", stage);
     frit_pipeline made = frit_pipeline_run(work, graph, choices, last);
     const frit_plan *plan = made.plan;
-    drawing on = {.text = text, .arena = work, .homes.arena = work, .links.arena = work};
+    drawing on = {.text = text,
+                  .arena = work,
+                  .homes.arena = work,
+                  .weights_behind.arena = work,
+                  .prepared.arena = work,
+                  .links.arena = work};
     frit_text_print(text,
                     "digraph frit {\n"
                     "graph [fontname=Helvetica, fontsize=10, labeljust=l, "
@@ -238,8 +268,8 @@ void frit_print_dot(frit_text *text, const frit_graph *graph, const frit_choices
                     "node [fontname=Helvetica, fontsize=11, shape=box, style=\"rounded,filled\", "
                     "fillcolor=white, color=\"#5d6675\", height=0.3, margin=\"0.1,0.04\"];\n"
                     "edge [color=\"#5d6675\", arrowsize=0.6];\n");
-    if (plan) on.fusions = frit_plan_fusions(plan, plan->all_steps.count, plan->all_steps.items);
-    if (plan) draw_preparing(&on, plan);
+    if (plan) on.fusions = frit_plan_fusions(plan);
+    if (plan) note_prepared(&on, plan);
     draw_graph(&on, plan ? plan->graph : made.graph, plan, NULL);
     for (int i = 0; i < on.boxes.count; i++) draw_edges(&on, on.boxes.items[i]);
     frit_text_print(text, "%s}\n", frit_text_string(&on.links));

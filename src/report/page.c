@@ -33,7 +33,8 @@ static const char *duration(const page *on, double seconds) {
 
 static const char *rate(const page *on, double count, double seconds) {
     double giga = 1e-9 * frit_ratio(count, seconds);
-    return count > 0 ? frit_format(on->arena, "%.*f", giga < 1 ? 2 : giga < 100, giga) : "&ndash;";
+    if (count <= 0) return "&ndash;";
+    return frit_format(on->arena, giga < 1 ? "%.2g" : giga < 100 ? "%.1f" : "%.0f", giga);
 }
 
 static const char *plural(int64_t count) {

@@ -265,23 +265,24 @@ static void credit_library(const frit_plan *plan, frit_account *accounts, int st
     }
 }
 
-static frit_account *accounts_of(audit job, int count, frit_step *const *steps) {
+static frit_account *accounts_of(audit job) {
     const frit_plan *plan = job.plan;
+    int count = plan->all_steps.count;
     job.first_writers = &(frit_table){.arena = plan->arena};
     note_writers(&job, plan->all_steps.count, plan->all_steps.items);
     note_writers(&job, plan->prepare.steps.count, plan->prepare.steps.items);
     frit_account *accounts = FRIT_NEW(plan->arena, frit_account, count);
-    for (int s = 0; s < count; s++) accounts[s] = account_of(job, steps[s]);
+    for (int s = 0; s < count; s++) accounts[s] = account_of(job, plan->all_steps.items[s]);
     return accounts;
 }
 
 frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes) {
     audit job = {.plan = plan, .sizes = sizes ? sizes : &(int64_t){0}};
-    frit_account *accounts = accounts_of(job, plan->all_steps.count, plan->all_steps.items);
+    frit_account *accounts = accounts_of(job);
     for (int s = 0; s < plan->all_steps.count; s++) credit_library(plan, accounts, s);
     return accounts;
 }
 
-frit_account *frit_plan_fusions(const frit_plan *plan, int count, frit_step *const *steps) {
-    return accounts_of((audit){.plan = plan, .lists_views = true}, count, steps);
+frit_account *frit_plan_fusions(const frit_plan *plan) {
+    return accounts_of((audit){.plan = plan, .lists_views = true});
 }

@@ -16,7 +16,7 @@ typedef struct frit_account {
 /* One for each step of the plan's run, at these sizes of the symbols. */
 frit_account *frit_plan_accounts(const frit_plan *plan, const int64_t *sizes);
 
-/* For some of the plan's steps, at any sizes: the loops, and the ops with their views. */
-frit_account *frit_plan_fusions(const frit_plan *plan, int count, frit_step *const *steps);
+/* Likewise at any sizes, and so with no counts; but the ops include the views. */
+frit_account *frit_plan_fusions(const frit_plan *plan);
 
 #endif

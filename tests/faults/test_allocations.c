@@ -77,6 +77,11 @@ static outcome check(handles *held) {
     return of_context(held->context);
 }
 
+static outcome report(handles *held) {
+    frit_context_report(held->context, "json");
+    return of_context(held->context);
+}
+
 static outcome save(handles *held) {
     frit_graph_save(held->graph, saved);
     return of_graph(held->graph);
@@ -95,6 +100,11 @@ static outcome reload(handles *held) {
 
 static outcome show(handles *held) {
     frit_show(held->graph, held->options, "kernels");
+    return of_graph(held->graph);
+}
+
+static outcome draw(handles *held) {
+    frit_draw(held->graph, held->options, "plan");
     return of_graph(held->graph);
 }
 
@@ -196,7 +206,7 @@ static void building_differentiating_and_storing(void **state) {
     device = "reference";
     TELL(has_derivatives, BUILD, STEP(save), STICKY_STEP(reload), COMPILE_AND_RUN);
     device = "cpu";
-    TELL(has_derivatives, BUILD, COMPILE_AND_RUN, STEP(check));
+    TELL(has_derivatives, BUILD, COMPILE_AND_RUN, STEP(check), STEP(report));
 }
 
 /* ---- Generating code ---- */
@@ -239,7 +249,7 @@ static void showing_and_exporting(void **state) {
     (void)state;
     exported = in_sandbox("exported");
     device = "cpu";
-    TELL(has_exported, MULTIPLY, STEP(show), STEP(export));
+    TELL(has_exported, MULTIPLY, STEP(show), STEP(draw), STEP(export));
 }
 
 /* ---- Files of tensors ---- */

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from command import call, refusal
-from pages import layout_of, read_page
+from pages import layout_of, read_page, words_drawn
 
 LAYER = """frit 1
 %x = input f32[n,64]
@@ -55,6 +55,13 @@ def test_an_op_is_drawn_in_each_step_that_computes_it():
     assert edges.count(("x", "neg")) == 2 and len(edges) == 6
 
 
+def test_what_is_prepared_is_one_node():
+    stored = Path(__file__).parents[1] / "stored" / "1" / "model.safetensors"
+    source = call("show", stored, "--dot").stdout
+    assert "prepared as i32[3]" in words_drawn(source)
+    assert {("codes", "loop"), ("add ·, 1", "write")} <= set(layout_of(source)[1])
+
+
 def test_regions_are_boxes_at_every_stage():
     path = [("loop", "y"), ("tanh", "loop"), ("x", "loop"), ("x0", "tanh")]
     assert draw(LOOP, "--stage=simplified") == ({"loop": ["x0", "tanh"]}, path)
@@ -69,11 +76,12 @@ def profile(text, *options):
 
 
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
-def test_the_page_has_each_kernel_and_needs_nothing_else(device):
+def test_the_page_has_each_kernel_and_needs_nothing_else(device, monkeypatch):
     """On a GPU the scan is several kernels. Only the last two lines have an i16."""
     text = "frit 1\n%x = input f32[200000]\n%s = scan %x combine=max\n%m = min %s\n"
     text += "%w = input i16[7]\n%n = convert %m dtype=i16\n%y = add %w, %n\noutput %y\n"
-    options = ["--device", device]
+    options, leaks = ["--device", device], Path(__file__).parents[1] / "gpu" / "leaks.txt"
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={leaks}:print_suppressions=0")
     found, page = profile(text, *options)
     steps = sorted(found["steps"], key=lambda step: -step["median_us"])
     source = call("show", "m.frit", "--stage=source", *options).stdout
