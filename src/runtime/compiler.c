@@ -146,9 +146,10 @@ static void check_outcome(frit_arena *arena, const frit_process *run) {
     int length = log.length < LONGEST_QUOTE ? (int)log.length : LONGEST_QUOTE;
     while (length > 0 && log.data[length - 1] == '\n') length--;
     bool killed = WIFSIGNALED(run->status);
+    const char *silence = killed ? "" : ", and printed nothing; is the disk of TMPDIR full?";
     frit_raise(error, FRIT_ERROR_COMPILER, "the C compiler %s %s %d%s%.*s", run->path,
                killed ? "was killed by signal" : "failed with status",
-               killed ? WTERMSIG(run->status) : WEXITSTATUS(run->status), length ? ":\n" : "",
+               killed ? WTERMSIG(run->status) : WEXITSTATUS(run->status), length ? ":\n" : silence,
                length, log.data);
 }
 

@@ -195,6 +195,8 @@ static void a_failing_compiler_is_quoted_and_leaves_nothing(void **state) {
     expect_compiler_error(padded_answer("no_such_name", 20000), "failed with status 1:\n");
     write_compiler("mktemp; kill -9 $$");
     expect_compiler_error(answer("1"), "was killed by signal 9");
+    write_compiler("exit 1");
+    expect_compiler_error(answer("1"), "printed nothing; is the disk of TMPDIR full?");
     write_compiler("exit 0");
     expect_compiler_error(answer("1"), "wrote no library");
 }
