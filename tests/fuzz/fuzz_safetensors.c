@@ -79,3 +79,17 @@ void fuzz(frit_bytes input) {
     if (length > input.length - LENGTH_BYTES) length = input.length - LENGTH_BYTES;
     compare_readers((frit_bytes){input.data + LENGTH_BYTES, length});
 }
+
+/* Half of the mutations change the header alone, and mend its length. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
+    uint64_t length = UINT64_MAX;
+    if (size >= LENGTH_BYTES) memcpy(&length, data, LENGTH_BYTES);
+    if (seed % 2 || size < LENGTH_BYTES || size > room || !length || length > size - LENGTH_BYTES)
+        return LLVMFuzzerMutate(data, size, room);
+    size_t rest = size - LENGTH_BYTES - length;
+    memmove(data + room - rest, data + size - rest, rest);
+    length = LLVMFuzzerMutate(data + LENGTH_BYTES, length, room - rest - LENGTH_BYTES);
+    memcpy(data, &length, LENGTH_BYTES);
+    memmove(data + LENGTH_BYTES + length, data + room - rest, rest);
+    return LENGTH_BYTES + length + rest;
+}

@@ -16,6 +16,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
 }
 
+uint64_t awkward_number(unsigned *seed) {
+    static const int powers[] = {4, 8, 16, 31, 32, 48, 62, 63};
+    if (rand_r(seed) % 2) return (uint64_t)(rand_r(seed) % 13 - 4);
+    uint64_t power = (uint64_t)1 << powers[rand_r(seed) % FRIT_COUNT(powers)];
+    power -= (uint64_t)(rand_r(seed) % 2);
+    return rand_r(seed) % 3 ? power : -power;
+}
+
 /* ---- Memory whose ends the sanitizer knows, as it does not those in an arena or a mapping ---- */
 
 /* A request for very much fails, as it would under a cap on memory. */
@@ -62,9 +70,11 @@ WRAP(void *, frit_duplicate, frit_arena *arena, const void *items, size_t count,
 
 /* ---- Judging ---- */
 
-/* libFuzzer keeps an input that sets a new one of these. They are its only guide in a build by gcc,
- * which cannot give it coverage. */
-__attribute__((used, section("__libfuzzer_extra_counters"))) static uint8_t outcomes[1 << 12];
+/* gcc cannot give libFuzzer coverage, and there it keeps an input that sets a new one of these. */
+#ifndef __clang__
+__attribute__((used, section("__libfuzzer_extra_counters")))
+#endif
+static uint8_t outcomes[1 << 12];
 
 /* Words between spaces, and outside quotes, are mostly frit's own and not the input's. */
 static void note_outcome(const char *text) {
@@ -127,7 +137,7 @@ void judge_graph(frit_graph *graph) {
         for (int i = 0; i < frit_weights_count(weights); i++)
             touch(frit_weights_dtype(weights, i), frit_weights_rank(weights, i),
                   frit_weights_shape(weights, i), frit_weights_data(weights, i));
-        read_back(graph);
+        if (frit_graph_output_count(graph)) read_back(graph); /* ONNX's may all be absent */
     }
     frit_graph_free(graph);
 }

@@ -8,6 +8,15 @@
 /* Meanwhile, any file that frit maps has the input as its contents. */
 void fuzz(frit_bytes input);
 
+/* libFuzzer's own mutation, and one that a target may define in its place. Both return the new
+ * size.
+ */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+
+/* Small, or near a power of two, and of either sign. */
+uint64_t awkward_number(unsigned *seed);
+
 void require(bool condition, const char *what, const char *detail);
 
 /* A refusal has a message, and does not blame frit itself. Returns whether there was none. */
