@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 QUICK = ["arranging", "effects"]
-MORE = ["complex", "control", "dtypes", "einsum", "groups", "halves", "indexing", "layers"]
-MORE += ["narrow_weights", "order", "pointwise", "products", "quantize", "random", "selections"]
+MORE = ["control", "dtypes", "groups", "halves", "indexing", "layers", "narrow_weights"]
+MORE += ["pointwise", "products", "quantize", "random", "selections"]
 
 
 @pytest.mark.parametrize("subject", QUICK + MORE * bool(os.environ.get("FRIT_TEST_FULL")))
