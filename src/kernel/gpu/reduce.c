@@ -183,7 +183,7 @@ static reduction describe(frit_cursor *cursor, frit_squad squad, frit_sweep swee
 
 static totals reduce_own_terms(frit_cursor cursor, const reduction *job, const frit_axes *at) {
     const frit_plan *plan = cursor.plan;
-    totals own = {.count = job->across.lanes}, terms;
+    totals own = {.count = job->across.lanes}, terms = {0};
     frit_sweep plain = job->sweep;
     for (int i = 0; i < own.count; i++) {
         own.items[i] = frit_new_register(cursor, plain.total->dtype, 1);
