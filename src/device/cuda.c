@@ -268,6 +268,12 @@ static void replay(frit_error *error, frit_queue queue, void *recording) {
     CALL(error, queue.device, cuGraphLaunch, *tape->ready, queue.stream);
 }
 
+static bool is_captured(frit_error *error, frit_queue queue) {
+    int status;
+    CALL(error, queue.device, cuStreamIsCapturing, queue.stream, &status);
+    return status != 0;
+}
+
 const frit_driver frit_cuda_driver = {
     .target = &frit_cuda_target,
     .open = open_device,
@@ -286,4 +292,5 @@ const frit_driver frit_cuda_driver = {
     .new_recording = new_recording,
     .record = record,
     .replay = replay,
+    .is_captured = is_captured,
 };

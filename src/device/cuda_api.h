@@ -33,6 +33,7 @@ typedef struct frit_kernel_node {
     X(int, cuStreamCreate, (void **, unsigned))                                                    \
     X(int, cuStreamDestroy_v2, (void *))                                                           \
     X(int, cuStreamBeginCapture_v2, (void *, int))                                                 \
+    X(int, cuStreamIsCapturing, (void *, int *))                                                   \
     X(int, cuStreamEndCapture, (void *, void **))                                                  \
     X(int, cuEventCreate, (void **, unsigned))                                                     \
     X(int, cuEventRecord, (void *, void *))                                                        \

@@ -65,6 +65,10 @@ struct frit_driver {
     void *(*new_recording)(frit_arena *owner, frit_device *device);
     void (*record)(frit_error *error, void *recording, void *kernel, const frit_dispatch *dispatch);
     void (*replay)(frit_error *error, frit_queue queue, void *recording);
+
+    /* Whether the stream's owner is making a recording of it, which allows no replay or wait. It is
+     * called only for a queue that has a stream. */
+    bool (*is_captured)(frit_error *error, frit_queue queue);
 };
 
 extern const frit_driver frit_cuda_driver, frit_opencl_driver;

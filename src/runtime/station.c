@@ -108,7 +108,8 @@ static void call_library(frit_call *call, void *const *buffers, char *scratch, i
 
 static void offer(frit_call *call, const frit_offered *work, void (*own)(frit_call *call)) {
     const frit_station *station = frit_station_of(call);
-    offering made = {.bid = {work, call, own, station->queue, station->unfinished != NULL}};
+    bool is_recording = station->unfinished || station->is_captured;
+    offering made = {.bid = {work, call, own, station->queue, is_recording}};
     attempt(do_decide, (errand){.call = call, .offering = &made});
     if (made.method) {
         call->parallel(call, call_library, (void *[]){&made}, 1);
@@ -150,6 +151,7 @@ static void *record(frit_station *station, frit_arena *owner, frit_call *call,
 
 static void *recording_for(frit_station *station, frit_call *call, frit_entry_function *entry,
                            frit_counts counts) {
+    if (station->is_captured) return NULL;
     if (frit_contests_tidy(&station->contests)) frit_recordings_forget(&station->recordings);
     if (!station->code->is_straight || !station->queue.device->driver->record) return NULL;
     frit_known_run *run = frit_recordings_note(&station->recordings, station->arena, call, counts);
@@ -174,6 +176,9 @@ void frit_station_run(frit_team *team, frit_entry_function *entry, frit_counts c
     frit_station *station = frit_station_of(call);
     const frit_gpu_code *code = station->code;
     const int64_t no_fault[FRIT_FIRST_CONDITION] = {0};
+    frit_queue queue = station->queue;
+    station->is_captured =
+        queue.stream && queue.device->driver->is_captured(error_of(station), queue);
     if (code->can_fault && !station->is_clear)
         move(station, FRIT_UPLOAD, station->hooks.status, no_fault, sizeof no_fault);
     station->is_clear = false;

@@ -17,6 +17,7 @@ typedef struct frit_station {
     frit_contests contests;
     frit_recordings recordings;
     void *unfinished; /* a recording that takes the launches; or NULL */
+    bool is_captured; /* this run goes into a recording of the caller's */
 } frit_station;
 
 /* Has the team's call run on the GPU, and its memory be there. All is kept in `arena`. */

@@ -23,6 +23,7 @@ enum {
     NOT_FOUND = 500,
     NOT_READY = 600,
     LAUNCH_FAILED = 719,
+    CAPTURE_UNSUPPORTED = 900,
     CAPTURE_INVALIDATED = 901
 };
 
@@ -64,9 +65,12 @@ void drain(void *stream) {
     for (auto &work : std::exchange(queued[stream], {})) work();
 }
 
+graph &work_of(void *stream) {
+    return captured.count(stream) ? captured[stream] : queued[emulated_last_stream = stream];
+}
+
 int enqueue(void *stream, std::function<void()> work) {
-    (captured.count(stream) ? captured[stream] : queued[emulated_last_stream = stream])
-        .push_back(work);
+    work_of(stream).push_back(work);
     return 0;
 }
 
@@ -188,6 +192,7 @@ int cuCtxSynchronize() {
 
 int cuStreamSynchronize(void *stream) {
     IN_CONTEXT;
+    if (captured.count(stream)) return CAPTURE_UNSUPPORTED;
     emulated_waits++;
     drain(stream);
     return 0;
@@ -209,6 +214,12 @@ int cuStreamDestroy_v2(char *stream) {
 int cuStreamBeginCapture_v2(void *stream, int) {
     IN_CONTEXT;
     return stream && captured.emplace(stream, graph()).second ? 0 : INVALID_VALUE;
+}
+
+int cuStreamIsCapturing(void *stream, int *status) {
+    IN_CONTEXT;
+    *status = (int)captured.count(stream);
+    return 0;
 }
 
 int cuStreamEndCapture(void *stream, graph **made) {
@@ -246,8 +257,10 @@ int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream)
     return transfer(stream, to, flipped(from), bytes);
 }
 
+/* A real copy between places that overlap in part would not fail, but give anything. */
 int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
     IN_CONTEXT;
+    if (to != from && (size_t)labs((long)to - (long)from) < bytes) return INVALID_VALUE;
     return enqueue(stream, [=] { memcpy(flipped(to), flipped(from), bytes); });
 }
 
@@ -312,8 +325,7 @@ int cuLaunchKernel(const entry *kernel, unsigned groups, unsigned y, unsigned z,
                    unsigned height, unsigned layers, unsigned shared, void *stream,
                    void **parameters, void **extra) {
     IN_CONTEXT;
-    emulated_last_stream = stream;
-    return add(queued[stream],
+    return add(work_of(stream),
                {kernel, {groups, y, z}, {threads, height, layers}, shared, parameters, extra});
 }
 
@@ -347,6 +359,7 @@ int cuGraphInstantiateWithFlags(graph **ready, const graph *made, unsigned long 
 
 int cuGraphLaunch(const graph *ready, void *stream) {
     IN_CONTEXT;
+    if (captured.count(stream)) return CAPTURE_UNSUPPORTED;
     emulated_replays++;
     for (const auto &work : *ready) enqueue(stream, work);
     return 0;

@@ -1,7 +1,10 @@
 """Work that is offered to cuBLASLt and cuDNN."""
 
 import re
+from ctypes import byref, c_void_p
 
+import c_api as c
+import gpu_api as g
 import numpy as np
 import pytest
 from command import call
@@ -138,6 +141,53 @@ def test_a_call_is_replayed_if_it_can_be_recorded(tmp_path, libraries, captures_
     for _ in range(2):
         check(program, case)
     assert work_of_a_run(libraries, program, case) == ([1, 3, 0] if captures_fail else [1, 0, 1])
+
+
+def in_context(emulator, name, *arguments):
+    driver, context = emulator.driver, c_void_p()
+    driver.cuDevicePrimaryCtxRetain(byref(context), 0)
+    driver.cuCtxPushCurrent_v2(context)
+    code = getattr(driver, name)(*arguments)
+    driver.cuCtxPopCurrent_v2(byref(context))
+    assert code == 0
+
+
+PRODUCT_AND_MORE = """%x = input f32[a,b,k]
+%w = input f32[k,n]
+%p = matmul %x, %w
+%y = neg %p
+output %y"""
+
+
+@pytest.mark.parametrize(("earlier_runs", "rows", "calls"), [(1, 8, 1), (3, 8, 1), (1, 2, 0)])
+def test_a_caller_can_capture_a_run(libraries, earlier_runs, rows, calls):
+    """CUDA lets nobody launch a graph on a stream that is being captured, or wait for it."""
+    stream, graph = c_void_p(0x7000), c_void_p()
+    with g.Session("cuda", PRODUCT_AND_MORE) as room:
+
+        def run(rows):
+            room.bind(g.set_input, b"x", 0, [1, rows, 4])
+            room.bind(g.set_input, b"w", 32, [4, 6])
+            room.bind(g.set_output, b"y", 64, [1, rows, 6])
+            assert c.run(room.context) == 0, g.context_error(room.context)
+
+        assert g.set_stream(room.context, stream) == g.gpu_set_stream(room.gpu, stream) == 0
+        for _ in range(earlier_runs):
+            run(8)
+        first = room.first + 1
+        assert g.upload(room.gpu, room.memory, first.ctypes.data, first.nbytes) == 0
+        in_context(libraries, "cuStreamBeginCapture_v2", stream, 0)
+        try:
+            run(rows)
+        finally:
+            in_context(libraries, "cuStreamEndCapture", stream, byref(graph))
+        np.testing.assert_array_equal(room.read(), first)
+        before = libraries.library_calls
+        in_context(libraries, "cuGraphLaunch", graph, stream)
+        in_context(libraries, "cuGraphDestroy", graph)
+        wanted = -first[: rows * 4].reshape(rows, 4) @ first[32:56].reshape(4, 6)
+        np.testing.assert_array_equal(room.read()[64 : 64 + wanted.size], wanted.ravel())
+        assert libraries.library_calls == before + calls
 
 
 @pytest.mark.parametrize("name", ["matmul", "convolution"])

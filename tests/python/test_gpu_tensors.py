@@ -342,6 +342,15 @@ def test_memory_is_shared_both_ways_and_waiting_ops_keep_the_old_elements(cuda, 
     assert producer.loans == 0
 
 
+@pytest.mark.parametrize(("to", "source"), [(1, 0), (0, 1), (0, 0)])
+def test_assigning_shared_memory_that_overlaps(cuda, to, source):
+    owner, expected = frit.asarray(X.ravel(), device=cuda), X.flatten()
+    views = [frit.from_dlpack(dlpack.Producer(address_of(owner), (11,), offset=n)) for n in (0, 1)]
+    views[to][...] = views[source]
+    expected[to : to + 11] = X.ravel()[source : source + 11]
+    assert_array_equal(owner, expected)
+
+
 def test_memory_with_strides_is_gathered_and_read_only_memory_is_not_written(cuda):
     owner = frit.asarray(X, device=cuda)
     turned = dlpack.Producer(address_of(owner), (2, 3), (2, -4), offset=9)
