@@ -4,6 +4,7 @@ frit's work on a CUDA device is on the legacy default stream.
 """
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -167,6 +168,14 @@ def _is_dense(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     return all(n == 1 or a == b for n, a, b in zip(shape, strides, steps, strict=True))
 
 
+def _defer_reuse(x: Any) -> None:
+    """A loan ends once frit's work is queued, and PyTorch would then give the memory to the next
+    tensor on its own stream, which need not follow the default one."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(x, torch.Tensor):
+        x.record_stream(torch.cuda.default_stream(x.device))
+
+
 def take_from_gpu(x: Any) -> Loan:
     _check_sign(x)
     device = str(gpu_of(x))
@@ -181,5 +190,6 @@ def take_from_gpu(x: Any) -> Loan:
         raise BufferError(f"a tensor on {device} has given memory of the device {found}")
     if kind not in _DTYPES:
         raise BufferError("frit lacks DLPack's type {} of {} bits and {} lanes".format(*kind))
+    _defer_reuse(x)
     strides = None if strides is None or _is_dense(shape, strides) else strides
     return Loan(owner, device, _DTYPES[kind], shape, strides, address, bool(flags & _READ_ONLY))

@@ -48,6 +48,16 @@ def test_dlpack_shares_memory_and_orders_streams(device):
     assert theirs.tolist() == frit.asarray(theirs.T).T.tolist() == [[2, 9, 2], [2, 2, 2]]
 
 
+def test_lent_memory_is_not_reused_while_frit_reads_it(device):
+    program = frit.trace(lambda x: x * 2, torch.ones(1000, device=device))
+    program.run({"x": torch.ones(1000, device=device)})
+    keep_busy()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        (y,) = program.run({"x": torch.ones(1000, device=device)}).values()
+        torch.zeros(1000, device=device)
+    assert y.tolist() == [2] * 1000
+
+
 def test_a_traced_program_takes_pytorchs_tensors(device):
     layer, x = torch.nn.Linear(4, 3).to(device), torch.randn(2, 4, device=device)
     (y,) = frit.trace(layer, x).run({"input": x}).values()

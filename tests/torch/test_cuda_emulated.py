@@ -18,6 +18,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
+import frit
 from frit._torch import cuda, launch
 from frit._torch.aten.table import decompositions
 from frit._torch.backend import compile_aten
@@ -85,6 +86,35 @@ def test_each_stream_has_its_own_workspace_and_nothing_is_transferred(device, st
         assert (streams.launches[-1] or 0) == streams.current
         grown.append(emulator.allocations > before)
     assert grown == [True, False, True, False] and emulator.transfers == transfers
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_backward_pass_has_the_settings_of_its_forward_pass(device, streams, strict):
+    """Only a program that is not strict offers work to a library."""
+    x = torch.ones(170, 170, requires_grad=True)
+    try:
+        frit.configure(strict=strict)
+        y = frit.jit(lambda x: x @ x)(x)
+        frit.configure(strict=not strict)
+        calls = streams.emulator.library_calls
+        y.backward(torch.ones_like(y))
+    finally:
+        frit.configure()
+    assert (streams.emulator.library_calls == calls) == strict and (x.grad == 340).all()
+
+
+def test_pytorch_is_told_which_stream_reads_the_memory_that_it_lends(tmp_path_factory, monkeypatch):
+    Emulator(tmp_path_factory.getbasetemp())
+    owner, told = frit.asarray([1.0, 2.0], device="cuda"), []
+
+    class OnTheEmulator(torch.Tensor):
+        __dlpack__ = staticmethod(owner.__dlpack__)
+        __dlpack_device__ = staticmethod(owner.__dlpack_device__)
+        record_stream = staticmethod(told.append)
+
+    monkeypatch.setattr(torch.cuda, "default_stream", lambda _: "the default stream")
+    assert frit.from_dlpack(torch.empty(2).as_subclass(OnTheEmulator)).tolist() == [1, 2]
+    assert told == ["the default stream"]
 
 
 # ---- Several devices ----

@@ -7,10 +7,8 @@ import torch
 
 from frit import _settings
 from frit._native import Graph
-from frit._torch import cuda
-from frit._torch.launch import as_input, launch_into_new
+from frit._torch.launch import as_input, compile_for, launch_into_new
 from frit._torch.recording import memory_of
-from frit._tracer import compile_graph
 
 
 class Backward:
@@ -40,10 +38,10 @@ class Backward:
         self._compiling = threading.Lock()
 
     def _compiled(self, graph: Graph) -> Any:
+        device, strict, threads, tf32 = self._settings
         with self._compiling:
             if not self._program and self._is_on_gpu:
-                self._program = compile_graph(graph, str(cuda.device_name(self.device)))
-            device, strict, threads, _ = self._settings
+                self._program = compile_for(self.device, graph, strict, tf32)
             self._program = self._program or graph.compile(device, strict, threads)
         return self._program
 

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import torch
 from torch._C._dynamo.guards import _empty_strided_cpu
 
-from frit import _native
 from frit._native import Graph
 from frit._torch import cuda
 from frit._torch.aten.terms import DTYPES
-from frit._torch.launch import launch
+from frit._torch.launch import compile_for, launch
 
 if TYPE_CHECKING:
     from frit._native import Memory
@@ -120,9 +119,7 @@ class GpuRegion(Region):
         return results
 
     def _compile(self, threads: int) -> Any:
-        device, strict = str(cuda.device_name(self._device)), self._options.strict
-        options = device, "native", strict, (), (), threads, cuda.allows_tf32()
-        return _native.compile(self._graph, False, b"", *options)
+        return compile_for(self._device, self._graph, self._options.strict, cuda.allows_tf32())
 
 
 def new_region(graph: Graph, options: Options, device: torch.device) -> Region:
