@@ -147,6 +147,23 @@ CASES = {
         ["attention"],
         float(finfo(np.float16).eps) * 4,
     ),
+    "attention that hides narrow scores": Case(
+        dict.fromkeys("qkv", "f16[1,4,128,64]"),
+        """%kt = transpose %k axes=[0,1,3,2]
+        %s = matmul %q, %kt
+        %scale = literal f16[] 0.0625
+        %scaled = mul %s, %scale
+        %i = iota shape=[128,128] axis=0
+        %j = iota shape=[128,128] axis=1
+        %hidden = less %i, %j
+        %lowest = literal f16[] -inf
+        %masked = where %hidden, %lowest, %scaled
+        %p = softmax %masked axis=3
+        %y = matmul %p, %v""",
+        lambda q, k, v: attended(q, k, v, 1 / 16, np.triu(np.full((128, 128), -np.inf), 1)),
+        ["attention"],
+        float(finfo(np.float16).eps) * 4,
+    ),
     "causal attention": Case(
         BY_POSITION,
         WIDE_HEADS.format("""%i = iota shape=[96,120] axis=0

@@ -34,14 +34,18 @@ static frit_value operand_of(frit_value value, frit_primitive op, int operand) {
     return value && value->node->op == op ? value->node->operands[operand] : NULL;
 }
 
-/* A model may round each step to 16 bits, where the library does not. */
+static bool is_single_or_half(frit_value value) {
+    return value && (value->type.dtype == FRIT_F32 || frit_dtype_is_half(value->type.dtype));
+}
+
+/* A model may round each step to 16 bits, where the library does not. A `where` is then among the
+ * narrow values, since it is not widened. */
 static frit_value unrounded(const frit_offering *offering, frit_value value) {
-    frit_value narrow = operand_of(value, FRIT_OP_CONVERT, 0);
-    frit_value wide = operand_of(narrow, FRIT_OP_CONVERT, 0);
-    return wide && wide->type.dtype == FRIT_F32 && frit_dtype_is_half(narrow->type.dtype) &&
-                   is_used(offering, narrow, 1) && is_used(offering, wide, 1)
-               ? wide
-               : value;
+    for (;;) {
+        frit_value source = operand_of(value, FRIT_OP_CONVERT, 0);
+        if (!is_single_or_half(source) || !is_used(offering, source, 1)) return value;
+        value = source;
+    }
 }
 
 static bool is_by_heads(frit_graph *graph, frit_value value) {
