@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from frit import _native
+from frit import _native, _settings
 from frit._arrays import conform, numpy_dtype
 from frit._creation import asarray
 from frit._devices import gpu_of, mixture
@@ -103,11 +103,15 @@ def run_by_name(
 
 
 def run_in_order(compiled: _native.Compiled, device: str, inputs: Sequence[Any]) -> list[Any]:
-    """For frit.jit, to which an integer is a size."""
+    """For frit.jit, to which an integer is a size. Its programs write nothing, so may run again."""
     launch = _Launch(compiled, device)
     memories: list[_native.Memory] = [
         ("bool", (abs(x), 0), None, 0) if type(x) is int else launch.read("a call", x).memory
         for x in inputs
     ]
-    made = launch.run(memories, {})
+    try:
+        made = launch.run(memories, {})
+    except MemoryError:
+        _native.configure(*_settings.current)  # which gives back what is kept for later ops
+        made = launch.run(memories, {})
     return [made[i] for i in range(len(made))]

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <climits>
 #include <cstring>
 #include <functional>
 #include <map>
@@ -29,7 +30,7 @@ enum {
 
 /* What tests read and set. */
 extern "C" {
-int emulated_architecture = 90, emulated_launches_fail;
+int emulated_architecture = 90, emulated_launches_fail, emulated_most_allocations = INT_MAX;
 int emulated_launches, emulated_replays, emulated_transfers, emulated_waits, emulated_allocations;
 int emulated_kernel_delay, emulated_library_delay; /* seconds that each adds to the clock */
 int emulated_captures_fail, emulated_libraries_decline, emulated_library_calls;
@@ -234,6 +235,7 @@ int cuMemAlloc_v2(void **address, size_t bytes) {
     IN_CONTEXT;
     void *memory;
     if (!bytes) return INVALID_VALUE;
+    if (emulated_allocations >= emulated_most_allocations) return OUT_OF_MEMORY;
     if (bytes > 1UL << 32 || posix_memalign(&memory, 256, bytes)) return OUT_OF_MEMORY;
     *address = flipped(memset(memory, 0xa5, bytes));
     emulated_allocations++;

@@ -230,6 +230,23 @@ def test_a_compiled_call_transfers_waits_and_allocates_nothing(emulator):
     assert_array_equal(x, X * 40320)
 
 
+def test_a_compiled_call_gets_the_memory_that_lies_idle(emulator):
+    x, square = frit.asarray(X, device="cuda"), frit.jit(lambda x: (x @ x.T) @ x)
+    longer = [frit.concat([x] * count) for count in (2, 3, 50)]
+    frit.flush()
+    for each in x, *longer[:2]:
+        square(each)
+    for size in 10**3, 10**4, 10**5:
+        frit.asarray(np.zeros(size), device="cuda")
+    wanted = np.asarray(longer[2])
+    frit.asarray(wanted, device="cuda")  # leaves room for the result: only the workspace lacks it
+    emulator.most_allocations = emulator.allocations - 1
+    try:
+        assert_array_equal(square(longer[2]), wanted @ wanted.T @ wanted)
+    finally:
+        emulator.most_allocations = 2**31 - 1
+
+
 def test_a_function_of_two_devices_runs_without_tracing(one_gpu):
     with pytest.warns(RuntimeWarning, match="it has tensors on cpu and"):
         y = frit.jit(lambda x: x.to_device("cpu"))(frit.asarray(X, device=one_gpu))
