@@ -180,6 +180,18 @@ def test_gradients_at_bounds_ties_and_zeros_and_where_exp_overflows():
         assert_close(*(torch.autograd.grad(y, x, seed, retain_graph=True) for y in (got, wanted)))
 
 
+@pytest.mark.parametrize(
+    "slope_of",
+    [torch.func.grad, torch.func.jacrev, lambda f: lambda x: torch.func.vjp(f, x)[1](x[0])[0]],
+)
+def test_a_function_that_turns_gradients_on_for_itself(slope_of):
+    slope, x = slope_of(lambda x: (x * x).sum()), torch.tensor([1.0, 2.0])
+    with torch.no_grad(), pytest.warns(RuntimeWarning, match="it uses autograd itself"):
+        assert frit.jit(slope)(x).tolist() == [2, 4]
+    with pytest.raises(NotImplementedError, match="it uses autograd itself"):
+        frit.trace(slope, x)
+
+
 def test_gradients_that_are_all_zero_and_inputs_that_come_back():
     assert_as_eager(lambda x: x.floor(), (varying(3),))
     calls = (varying(2, 3),), (varying(3, 2).detach().t().requires_grad_(),)

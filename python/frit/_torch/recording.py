@@ -307,7 +307,8 @@ class _Calls(TorchFunctionMode):  # type: ignore[misc]
         if x.requires_grad == requires_grad:
             return True
         self._recorder.marked.append(x)
-        return not (self._is_given(x) or self._recorder.has_gradients)
+        has_gradients = self._recorder.has_gradients or torch.is_grad_enabled()
+        return not (self._is_given(x) or has_gradients)
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
