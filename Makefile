@@ -82,6 +82,15 @@ fuzz: clang-configured .venv/test.installed
 	cmake --build --preset fuzz
 	$(VENV)/python tests/fuzz/run.py build/fuzz $(ARGS) --seconds $(FUZZ_SECONDS)
 
+# Random graphs with each compiler, and models from NNSmith. It takes hours.
+soak: wheel .venv/soak.installed
+	@tools/install-packages $(TEST_PACKAGES) $(CLANG_PACKAGES)
+	cmake --preset release -DFRIT_TESTS=ON --log-level=WARNING
+	cmake --build --preset release --target differential
+	CC=gcc build/release/differential --seed 10000 --count 25000
+	CC=clang build/release/differential --seed 35000 --count 25000
+	$(VENV)/python tests/torch/generated_models.py --count 5000
+
 lint: clang-configured .venv/lint.installed
 	@tools/install-packages $(LINT_PACKAGES)
 	@clang-format --dry-run --Werror $(C_FILES)
