@@ -116,6 +116,9 @@ static void define_results(frit_node *node, frit_types types) {
 static const frit_node *keep(const frit_node *draft) {
     frit_graph *graph = draft->graph;
     frit_arena *arena = graph->arena;
+    if (graph->node_count == FRIT_MAX_NODES)
+        frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED, "the graph has more than %d nodes",
+                   FRIT_MAX_NODES);
     frit_node *node = FRIT_COPY(arena, frit_node, draft, 1);
     node->operands = FRIT_COPY(arena, frit_value, draft->operands, draft->operand_count);
     node->attributes = frit_attributes_copy(arena, &draft->attributes, NULL);

@@ -8,7 +8,8 @@
 
 #include "graph/catalogue.h"
 
-enum { FRIT_MAX_NESTING = 32 }; /* of regions, which bounds every recursion into them */
+enum { FRIT_MAX_NODES = 1 << 24 }; /* in one graph or region, and lines in a text */
+enum { FRIT_MAX_NESTING = 32 };    /* of regions, which bounds every recursion into them */
 
 typedef struct frit_type {
     frit_dtype dtype;

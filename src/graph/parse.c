@@ -278,6 +278,14 @@ static void refuse_bare_returns(frit_reader *in, const char *at) {
     }
 }
 
+static void refuse_too_many_lines(const frit_reader *in) {
+    const char *at = in->at;
+    for (int lines = 0; (at = memchr(at, '\n', (size_t)(in->end - at))); at++)
+        if (++lines > FRIT_MAX_NODES)
+            frit_raise(frit_arena_error(in->arena), FRIT_ERROR_UNSUPPORTED,
+                       "the text has more than %d lines", FRIT_MAX_NODES);
+}
+
 static void read_version(frit_reader *in) {
     if (frit_reader_accept(in, "\xff\xfe") || frit_reader_accept(in, "\xfe\xff"))
         frit_reader_fail(in, "the text is UTF-16; save it as UTF-8");
@@ -298,6 +306,7 @@ static void read_program(void *data) {
     if (frit_reader_accept(&p->in, "\xef\xbb\xbf")) p->reached.at = p->in.at;
     refuse_bare_returns(&p->in, p->reached.at);
     read_version(&p->in);
+    refuse_too_many_lines(&p->in);
     read_statements(p, &outermost);
     if (frit_reader_peek(&p->in) != FRIT_END_OF_TEXT) frit_reader_expected(&p->in, "a statement");
     if (p->program->outputs.count == 0 && p->program->effects.count == 0)

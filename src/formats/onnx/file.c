@@ -46,9 +46,7 @@ void frit_onnx_read_file(frit_importer *importer, const frit_bytes *contents) {
     frit_arena *mapping = frit_arena_child(importer->storage),
                *work = frit_arena_child(importer->scratch);
     frit_bytes file = contents ? *contents : frit_file_map(mapping, importer->path);
-    if (frit_onnx_nests_too_deep(file))
-        frit_raise(error, FRIT_ERROR_UNSUPPORTED, "%s: its subgraphs nest more than %d deep",
-                   importer->path, FRIT_ONNX_MOST_NESTED);
+    frit_onnx_check_limits(importer, file);
     frit_bytes message = contents ? file : frit_onnx_lift_data(work, file);
     ProtobufCAllocator allocator = {allocate, leave_to_arena, importer};
     const Frit__Onnx__Model *model =

@@ -12,7 +12,7 @@ enum {
     FRIT_ONNX_KEPT_BYTES =
         1 << 16,                /* data this large stays in its file, or in the weights' arena */
     FRIT_ONNX_MOST_NESTED = 24, /* subgraphs and calls; it leaves room for composites' regions */
-    FRIT_ONNX_MOST_EXPANDED = 1 << 20, /* nodes that come from functions, or from subgraphs */
+    FRIT_ONNX_MOST_EXPANDED = 1 << 20, /* nodes of a file; and from functions and subgraphs */
 };
 
 /* One import of a graph or of a function's body. */
@@ -81,8 +81,8 @@ int64_t frit_onnx_opset(const frit_importer *importer, const char *domain);
 /* The message in a file, less its initializers' large raw data; or `file` itself if it has none. */
 frit_bytes frit_onnx_lift_data(frit_arena *arena, frit_bytes file);
 
-/* Whether the subgraphs in a file nest more than FRIT_ONNX_MOST_NESTED deep. */
-bool frit_onnx_nests_too_deep(frit_bytes file);
+/* Raises if a file's subgraphs nest too deep or it has too many nodes, before it is parsed. */
+void frit_onnx_check_limits(const frit_importer *importer, frit_bytes file);
 
 /* ---- survey.c ---- */
 

@@ -64,20 +64,25 @@ static bool read_field(frit_bytes *rest, uint64_t *key, frit_bytes *contents) {
     return true;
 }
 
-static bool is_too_deep(frit_bytes message, part whole, int depth) {
-    if (depth > FRIT_ONNX_MOST_NESTED) return true;
+static void check_limits(const frit_importer *importer, frit_bytes message, part whole, int depth,
+                         int *nodes) {
+    frit_error *error = importer->graph->error;
+    if (depth > FRIT_ONNX_MOST_NESTED)
+        frit_raise(error, FRIT_ERROR_UNSUPPORTED, "%s: its subgraphs nest more than %d deep",
+                   importer->path, FRIT_ONNX_MOST_NESTED);
     uint64_t key;
     for (frit_bytes contents; read_field(&message, &key, &contents);) {
         part inner = inside(whole, key);
-        if (inner != OTHER && inner != INITIALIZER &&
-            is_too_deep(contents, inner, depth + (whole == ATTRIBUTE)))
-            return true;
+        if (inner == NODE && ++*nodes > FRIT_ONNX_MOST_EXPANDED)
+            frit_raise(error, FRIT_ERROR_UNSUPPORTED, "%s: it has more than %d nodes",
+                       importer->path, FRIT_ONNX_MOST_EXPANDED);
+        if (inner != OTHER && inner != INITIALIZER)
+            check_limits(importer, contents, inner, depth + (whole == ATTRIBUTE), nodes);
     }
-    return false;
 }
 
-bool frit_onnx_nests_too_deep(frit_bytes file) {
-    return is_too_deep(file, MODEL, 0);
+void frit_onnx_check_limits(const frit_importer *importer, frit_bytes file) {
+    check_limits(importer, file, MODEL, 0, &(int){0});
 }
 
 static void set_piece(lifter *job, int index, frit_bytes piece) {
