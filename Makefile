@@ -25,7 +25,7 @@ TEST_PACKAGES := graphviz pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-a
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c test-torch test-packages fuzz lint docs public-names bench \
+.PHONY: build run test test-full test-c test-torch test-packages fuzz soak lint docs public-names bench \
     pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
