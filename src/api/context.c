@@ -143,8 +143,9 @@ frit_status frit_set_device_output(frit_context *context, const char *name, frit
 
 void frit_context_unbind(frit_context *context) {
     if (!context) return;
-    for (int i = 0; i < context->inputs.open; i++) context->inputs.sockets[i].bound = false;
-    for (int i = 0; i < context->outputs.count; i++) context->outputs.sockets[i].bound = false;
+    for (int i = 0; i < context->inputs.open; i++) frit_side_set_bound(&context->inputs, i, false);
+    for (int i = 0; i < context->outputs.count; i++)
+        frit_side_set_bound(&context->outputs, i, false);
 }
 
 /* ---- Running ---- */

@@ -24,6 +24,7 @@ static frit_side new_side(frit_arena *arena, const char *noun, frit_port_list po
         .sockets = FRIT_NEW(arena, frit_socket, count),
         .tensors = FRIT_NEW(arena, frit_tensor, count),
         .data = FRIT_NEW(arena, void *, count),
+        .claims.items = FRIT_NEW(arena, frit_claim, 2 * count),
     };
 }
 
@@ -31,7 +32,7 @@ static void bind_weight(frit_context *context, int index, const frit_weight_entr
     frit_side *inputs = &context->inputs;
     inputs->tensors[index] = entry->tensor;
     frit_strided_set(&context->error, &inputs->sockets[index].memory, &entry->tensor, NULL);
-    inputs->sockets[index].bound = true;
+    frit_side_set_bound(inputs, index, true);
 }
 
 static void set_up(void *data) {
@@ -47,8 +48,7 @@ static void set_up(void *data) {
     context->host.inner_sizes = context->sizes;
     frit_allowances_start(&context->program->allowances, context->sizes);
     for (int i = 0; i < context->inputs.count; i++)
-        if (frit_last_write(context->inputs.ports[i].value))
-            context->writes = context->inputs.sockets[i].written = true;
+        context->inputs.sockets[i].written = frit_last_write(context->inputs.ports[i].value);
     for (int i = 0; i < context->program->loose.count; i++) {
         frit_loose_weight weight = context->program->loose.items[i];
         if (weight.input >= 0) bind_weight(context, weight.input, weight.entry);
@@ -93,7 +93,7 @@ frit_context *frit_context_aside(const frit_context *context, const frit_program
             frit_raise(frit_arena_error(owner), FRIT_ERROR_ARGUMENT,
                        "input \"%s\" must be in the host's memory for this",
                        context->inputs.ports[i].name);
-        aside->inputs.sockets[i].bound = true;
+        frit_side_set_bound(&aside->inputs, i, true);
         aside->inputs.sockets[i].on_device = context->inputs.sockets[i].on_device;
         aside->inputs.sockets[i].memory = context->inputs.sockets[i].memory;
         aside->inputs.tensors[i] = context->inputs.tensors[i];
@@ -148,7 +148,7 @@ void frit_context_bind(frit_context *context, frit_side *side, int index, const 
                    index, side->open);
     frit_socket *socket = &side->sockets[index];
     bool is_output = side == &context->outputs;
-    socket->bound = false;
+    frit_side_set_bound(side, index, false);
     if (!frit_try(error, describe,
                   &(description){error, offer, socket, is_output, context->team.call.gpu}))
         frit_raise_within(error, "%s \"%s\": ", side->noun, side->ports[index].name);
@@ -159,7 +159,7 @@ void frit_context_bind(frit_context *context, frit_side *side, int index, const 
         side->tensors[index] = *tensor;
         context->sized = context->read = false;
     }
-    socket->bound = true;
+    frit_side_set_bound(side, index, true);
 }
 
 /* ---- Sizes ---- */
@@ -177,8 +177,7 @@ static _Noreturn void report_unbound(frit_context *context) {
 }
 
 void frit_context_size(frit_context *context) {
-    for (int i = 0; i < context->inputs.count; i++)
-        if (!context->inputs.sockets[i].bound) report_unbound(context);
+    if (context->inputs.bound < context->inputs.count) report_unbound(context);
     if (context->sized) return;
 
     const frit_program *program = context->program;
@@ -208,38 +207,33 @@ static void check_output(frit_context *context, int index) {
 
 /* ---- Placing tensors ---- */
 
-bool frit_meets_output(const frit_side *outputs, frit_span span, int except) {
+static void stake_claims(frit_context *context) {
+    frit_side *inputs = &context->inputs, *outputs = &context->outputs;
+    inputs->claims.count = outputs->claims.count = 0;
+    for (int i = 0, count = frit_socketed_inputs(context); i < count; i++)
+        if (inputs->sockets[i].written)
+            frit_claims_add(&inputs->claims, inputs->sockets[i].memory.span, i);
     for (int i = 0; i < outputs->count; i++) {
         const frit_socket *socket = &outputs->sockets[i];
-        if (i == except) continue;
-        if (frit_spans_overlap(span, frit_room_span(&socket->store))) return true;
-        if (socket->bound && frit_spans_overlap(span, socket->memory.span)) return true;
+        frit_claims_add(&outputs->claims, frit_room_span(&socket->store), i);
+        if (socket->bound) frit_claims_add(&outputs->claims, socket->memory.span, i);
     }
-    return false;
+    frit_claims_arrange(&inputs->claims);
+    frit_claims_arrange(&outputs->claims);
 }
 
-static bool meets_written_input(const frit_context *context, int index) {
-    const frit_side *inputs = &context->inputs;
-    for (int i = 0, count = frit_socketed_inputs(context); i < count; i++)
-        if (i != index && inputs->sockets[i].written &&
-            frit_spans_overlap(inputs->sockets[index].memory.span, inputs->sockets[i].memory.span))
-            return true;
-    return false;
+bool frit_input_may_change(const frit_context *context, int index) {
+    frit_span span = context->inputs.sockets[index].memory.span;
+    return frit_claims_meet(&context->outputs.claims, span, -1) ||
+           frit_claims_meet(&context->inputs.claims, span, index);
 }
 
 static void check_written_input(frit_context *context, int index) {
-    const frit_socket *socket = &context->inputs.sockets[index];
-    if (socket->written && (frit_meets_output(&context->outputs, socket->memory.span, -1) ||
-                            meets_written_input(context, index)))
+    if (context->inputs.sockets[index].written && frit_input_may_change(context, index))
         frit_raise(&context->error, FRIT_ERROR_ARGUMENT,
                    "input \"%s\" is written, and its memory overlaps that of an output or of "
                    "another written input",
                    context->inputs.ports[index].name);
-}
-
-bool frit_input_may_change(const frit_context *context, int index) {
-    return frit_meets_output(&context->outputs, context->inputs.sockets[index].memory.span, -1) ||
-           (context->writes && meets_written_input(context, index));
 }
 
 static void *place_input(frit_context *context, int index) {
@@ -261,7 +255,7 @@ static void *place_output(frit_context *context, int index) {
     const frit_strided *memory = &socket->memory;
     if (frit_is_on_device(socket)) return frit_place_on_device(context, outputs, index);
     if (socket->extended) return memory->tensor.data;
-    if (socket->bound && memory->dense && !frit_meets_output(outputs, memory->span, index))
+    if (socket->bound && memory->dense && !frit_claims_meet(&outputs->claims, memory->span, index))
         return memory->tensor.data;
     if (socket->awaits) return frit_context_place_awaited(context, index);
     return frit_room_reserve(&socket->store, context->arena,
@@ -363,6 +357,7 @@ void frit_context_run(frit_context *context) {
     context->ran = context->read = false;
     frit_context_size(context);
     for (int i = 0; i < outputs->count; i++) check_output(context, i);
+    stake_claims(context);
     for (int i = 0; i < socketed; i++) check_written_input(context, i);
     frit_context_find_capacities(context);
     if (!frit_writes_replicas(context)) bring_weights_home(context);

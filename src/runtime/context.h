@@ -2,6 +2,7 @@
 #ifndef FRIT_RUNTIME_CONTEXT_H
 #define FRIT_RUNTIME_CONTEXT_H
 
+#include "runtime/claims.h"
 #include "runtime/program.h"
 
 typedef struct frit_socket {
@@ -29,7 +30,14 @@ typedef struct frit_side {
     frit_tensor *tensors; /* as the program sees them */
     void **data;          /* of those tensors, in the form that generated code takes */
     void **addresses;     /* which on a GPU takes these instead */
+    int bound;            /* how many of the sockets are */
+    frit_claims claims;   /* what the current run may write or free, by socket */
 } frit_side;
+
+static inline void frit_side_set_bound(frit_side *side, int index, bool is_bound) {
+    side->bound += is_bound - side->sockets[index].bound;
+    side->sockets[index].bound = is_bound;
+}
 
 struct frit_context {
     frit_error error;
@@ -41,7 +49,6 @@ struct frit_context {
     bool ran;   /* the outputs hold the results of the last run */
     int64_t *sizes;
     bool read;      /* `sizes` also has the extents that the last run read */
-    bool writes;    /* some input is written */
     bool rehearses; /* written inputs are left in their stores, and the caller's are not changed */
     frit_host host;
     frit_needs needs;
@@ -83,9 +90,6 @@ typedef struct frit_offer {
 } frit_offer;
 
 void frit_context_bind(frit_context *context, frit_side *side, int index, const frit_offer *offer);
-
-/* Whether a run may write to any of the span, or free it, for an output other than `except`. */
-bool frit_meets_output(const frit_side *outputs, frit_span span, int except);
 
 /* Whether a run may change the memory of an input, other than by writing that input. */
 bool frit_input_may_change(const frit_context *context, int index);

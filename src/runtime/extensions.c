@@ -34,7 +34,7 @@ static bool is_in_place(const frit_context *context, const frit_extension_entry 
         return false;
     if (!whole->bytes) return true;
     return has_capacity(whole, entry->axis, capacity) &&
-           !frit_meets_output(&context->outputs, whole->span, entry->output) &&
+           !frit_claims_meet(&context->outputs.claims, whole->span, entry->output) &&
            (!start->bytes || (start->tensor.data == whole->tensor.data &&
                               has_capacity(start, entry->axis, capacity)));
 }

@@ -68,7 +68,7 @@ void frit_mirror_output(frit_context *context, int index, size_t bytes) {
     frit_side *outputs = &context->outputs;
     frit_socket *socket = &outputs->sockets[index];
     outputs->addresses[index] =
-        is_usable(socket, frit_meets_output(outputs, socket->memory.span, index))
+        is_usable(socket, frit_claims_meet(&outputs->claims, socket->memory.span, index))
             ? outputs->data[index]
             : frit_room_reserve(&socket->mirror, context->arena, bytes);
 }
