@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from typing import ClassVar
 
 CUDA, READ_ONLY, IS_COPIED = 2, 1, 2
 Deleter = ctypes.CFUNCTYPE(None, c_void_p)
@@ -45,6 +46,8 @@ def contents(capsule):
 class Producer:
     """float32 on a CUDA device. It notes the streams that it is given, and counts its loans."""
 
+    lenders: ClassVar[list] = []  # each must outlive its loans, which point into it
+
     def __init__(self, address, shape, strides=None, offset=0, flags=0, is_old=False):
         lists = [x and (c_int64 * len(x))(*x) for x in (shape, strides)]
         tensor = Tensor(address, CUDA, 0, len(shape), 2, 32, 1, *lists, 4 * offset)
@@ -65,5 +68,6 @@ class Producer:
             raise TypeError("unexpected keyword")
         self.streams.append(stream)
         self.loans += 1
+        self.lenders.append(self)
         self.capsule = new_capsule(ctypes.addressof(self.managed), NAMES[type(self.managed)], None)
         return self.capsule
