@@ -61,6 +61,9 @@ frit_add_test(transformer ${CMAKE_CURRENT_SOURCE_DIR}/examples/check_transformer
               $<TARGET_FILE:transformer>)
 frit_add_test(gpu_transformer ${CMAKE_CURRENT_SOURCE_DIR}/examples/check_transformer.sh
               $<TARGET_FILE:transformer> ${FRIT_TEST_GPU})
+frit_add_test(nvrtc_transformer ${CMAKE_CURRENT_SOURCE_DIR}/gpu/check_cubins.sh
+              $<TARGET_FILE:transformer> cuda)
+set_tests_properties(nvrtc_transformer PROPERTIES SKIP_RETURN_CODE 77)
 
 # It fails unless it reaches the exact energy.
 add_executable(spin_chain ../examples/spin_chain.c)

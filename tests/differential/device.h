@@ -28,6 +28,10 @@ device open_library(frit_arena *arena, frit_graph *graph, const frit_settings *s
  * processor lacks, it goes on to build the source, and NEON can then be run under qemu. */
 device open_source(frit_arena *arena, const frit_graph *graph, const frit_settings *settings);
 
+/* Has NVRTC build the graph's CUDA source for sm_80 and sm_90. */
+bool has_nvrtc(void);
+void build_cubins(frit_arena *arena, const frit_graph *graph, const frit_settings *settings);
+
 typedef enum reach { REACH_NATIVE, REACH_EMULATED, REACH_COMPILED, REACH_NONE } reach;
 
 reach reach_of(const frit_target *target);

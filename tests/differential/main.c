@@ -146,6 +146,9 @@ int main(int count, char **arguments) {
     if (left == 0 && on_gpu) left = BATCH * (getenv("FRIT_TEST_FULL") ? turns : GPU_TURNS);
     if (left == 0) left = BATCH * turns * (getenv("FRIT_TEST_FULL") ? FULL_PASSES : 1);
 
+    if (asked.trial.settings.target == &frit_opencl_target && !has_nvrtc())
+        printf("NVRTC is not installed, so the CUDA source of these graphs is NOT BUILT\n");
+
     findings found = {0};
     int failures = 0;
     trial t = asked.trial;

@@ -200,6 +200,8 @@ void trial_run(const trial *t, const batch *drawn, findings *found) {
     frit_arena *arena = frit_arena_child(graph->arena);
     bool has_c = !t->reference && !frit_target_is_gpu(t->settings.target);
     device opened = !has_c ? (device){0} : open_source(arena, graph, &t->settings);
+    if (t->settings.target == &frit_opencl_target && has_nvrtc())
+        build_cubins(arena, graph, &t->settings);
     if (reach_of(t->settings.target) == REACH_NATIVE)
         opened = open_library(arena, graph, &t->settings, t->reference);
 

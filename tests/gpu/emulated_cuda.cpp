@@ -30,7 +30,8 @@ enum {
 
 /* What tests read and set. */
 extern "C" {
-int emulated_architecture = 90, emulated_launches_fail, emulated_most_allocations = INT_MAX;
+int emulated_architecture = atoi(getenv("EMULATED_ARCHITECTURE") ?: "90");
+int emulated_launches_fail, emulated_most_allocations = INT_MAX;
 int emulated_launches, emulated_replays, emulated_transfers, emulated_waits, emulated_allocations;
 int emulated_kernel_delay, emulated_library_delay; /* seconds that each adds to the clock */
 int emulated_captures_fail, emulated_libraries_decline, emulated_library_calls;
