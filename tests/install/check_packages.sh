@@ -7,7 +7,7 @@ python=$1
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-unset PYTHONPATH
+unset PYTHONPATH MODEL # the second is exported by a make around this one
 export FRIT_CACHE_DIR=$scratch/cache
 
 source=$scratch/source
