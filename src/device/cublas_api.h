@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "device/constants.h"
+
 /* cublasLtMatmulHeuristicResult_t */
 typedef struct frit_heuristic {
     uint64_t algorithm[8];
@@ -56,8 +58,6 @@ typedef struct frit_heuristic {
     X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 5)                                               \
     X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8)
 
-#define FRIT_AS_ENUMERATOR(name, value) FRIT_##name = (value),
 enum { FRIT_CUBLAS_CONSTANTS(FRIT_AS_ENUMERATOR) };
-#undef FRIT_AS_ENUMERATOR
 
 #endif

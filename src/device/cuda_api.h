@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+#include "device/constants.h"
+
 /* CUDA_KERNEL_NODE_PARAMS_v2 */
 typedef struct frit_kernel_node {
     void *function;
@@ -74,8 +76,6 @@ typedef struct frit_kernel_node {
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                            \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)
 
-#define FRIT_AS_ENUMERATOR(name, value) FRIT_##name = (value),
 enum { FRIT_CUDA_CONSTANTS(FRIT_AS_ENUMERATOR) };
-#undef FRIT_AS_ENUMERATOR
 
 #endif

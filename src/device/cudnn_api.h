@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "device/constants.h"
+
 #define FRIT_CUDNN_CALLS(X)                                                                        \
     X(int, cudnnCreate, (void **))                                                                 \
     X(int, cudnnDestroy, (void *))                                                                 \
@@ -115,8 +117,6 @@
     X(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, 1001)                                                 \
     X(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 1003)
 
-#define FRIT_AS_ENUMERATOR(name, value) FRIT_##name = (value),
 enum { FRIT_CUDNN_CONSTANTS(FRIT_AS_ENUMERATOR) };
-#undef FRIT_AS_ENUMERATOR
 
 #endif

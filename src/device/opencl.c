@@ -3,8 +3,8 @@
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "device/driver.h"
 #include "device/opencl_api.h"
 #include "device/vendor.h"
@@ -291,16 +291,15 @@ static void launch(frit_error *error, frit_queue queue, void *kernel,
 /* ---- Marks, on the host's clock: the device's would slow the queue for all its users ---- */
 
 static void *mark(frit_arena *owner, frit_queue queue) {
-    struct timespec *now = FRIT_NEW(owner, struct timespec, 1);
+    double *now = FRIT_NEW(owner, double, 1);
     wait_for(frit_arena_error(owner), queue);
-    (void)clock_gettime(CLOCK_MONOTONIC, now);
+    *now = frit_seconds();
     return now;
 }
 
 static double between(frit_error *error, frit_device *device, void *earlier, void *later) {
     (void)error, (void)device;
-    const struct timespec *from = earlier, *to = later;
-    return (double)(to->tv_sec - from->tv_sec) + (double)(to->tv_nsec - from->tv_nsec) / 1e9;
+    return *(const double *)later - *(const double *)earlier;
 }
 
 const frit_driver frit_opencl_driver = {

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "device/constants.h"
+
 /* Each list of events to wait for is empty, and none is asked for. */
 #define FRIT_CL_EVENTS uint32_t, const void *, void *
 
@@ -61,8 +63,6 @@
     X(CL_INVALID_WORK_GROUP_SIZE, -54)                                                             \
     X(CL_INVALID_BUFFER_SIZE, -61)
 
-#define FRIT_AS_ENUMERATOR(name, value) FRIT_##name = (value),
 enum { FRIT_OPENCL_CONSTANTS(FRIT_AS_ENUMERATOR) FRIT_OPENCL_ERRORS(FRIT_AS_ENUMERATOR) };
-#undef FRIT_AS_ENUMERATOR
 
 #endif

@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "backend/probe.h"
+#include "base/clock.h"
 #include "runtime/library.h"
-#include "runtime/stopwatch.h"
+#include "runtime/threads.h"
 
 enum { TRIALS = 16, TASKS_PER_THREAD = 512, LEAST_BYTES = 256 << 20, MOST_BYTES = 1 << 30 };
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "runtime/marks.h"
 
 enum { FEWEST_RUNS = 5, SECONDS = 1 };

@@ -1,20 +1,14 @@
 #include "runtime/stopwatch.h"
 
 #include <stdalign.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "runtime/marks.h"
 
 /* One thread's part of the current step, on a cache line of its own. */
 typedef struct frit_shift {
     alignas(FRIT_ALIGNMENT) frit_interval busy;
 } frit_shift;
-
-double frit_seconds(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 frit_stopwatch frit_stopwatch_new(frit_arena *arena, int count, int threads) {
     return (frit_stopwatch){.count = count,

@@ -5,8 +5,6 @@
 
 #include "runtime/threads.h"
 
-double frit_seconds(void); /* on a steady clock */
-
 typedef struct frit_interval {
     double begin, end; /* both 0 if it never began */
 } frit_interval;
