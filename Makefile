@@ -14,6 +14,7 @@ VENV := .venv/bin
 # The tests of one file share what they compile.
 PYTEST := $(VENV)/pytest --numprocesses $(JOBS) --dist loadfile
 TORCH_VERSION := 2.13
+TORCH_GROUP = $(if $(FRIT_TEST_FULL),torch-full,torch)
 C_FILES = $(shell find cli examples include python src tests -name '*.[ch]' -o -name '*.cpp')
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libprotobuf-c-dev protobuf-c-compiler libxxhash-dev \
@@ -25,8 +26,8 @@ TEST_PACKAGES := graphviz pkg-config qemu-user gcc-aarch64-linux-gnu libc6-dev-a
 LINT_PACKAGES := clang-format clang-tidy
 BENCH_PACKAGES := g++
 
-.PHONY: build run test test-full test-c test-torch test-packages fuzz soak lint docs public-names bench \
-    pretrained clean wheel clang-configured
+.PHONY: build run test test-full test-c test-torch test-packages fuzz soak coverage lint docs \
+    public-names bench pretrained clean wheel clang-configured
 .NOTPARALLEL:
 
 # A newer compiler's new warnings must not stop a user, so here they are not errors.
@@ -61,16 +62,15 @@ test-c: clang-configured
 
 # To test with a PyTorch of your own, into whose environment frit is then installed:
 # make test-torch TORCH_PYTHON=/path/to/python
-test-torch: GROUP = $(if $(FRIT_TEST_FULL),torch-full,torch)
 ifdef TORCH_PYTHON
 test-torch:
 	@tools/install-packages $(BUILD_PACKAGES)
 	$(TORCH_PYTHON) -m pip install --quiet 'pip>=25.1'
-	$(TORCH_PYTHON) -m pip install --quiet . --group $(GROUP)
+	$(TORCH_PYTHON) -m pip install --quiet . --group $(TORCH_GROUP)
 	$(TORCH_PYTHON) -m pytest tests/torch
 else
 test-torch: wheel build/pytorch/ready
-	build/pytorch/bin/python -m pip install --quiet --group $(GROUP)
+	build/pytorch/bin/python -m pip install --quiet --group $(TORCH_GROUP)
 	rm -rf build/pytorch/frit && mkdir build/pytorch/frit
 	cp -r .venv/lib/python*/site-packages/frit* build/pytorch/frit
 	PYTHONPATH=$(CURDIR)/build/pytorch/frit build/pytorch/bin/python -m pytest tests/torch
@@ -90,6 +90,20 @@ soak: wheel .venv/soak.installed
 	CC=gcc build/release/differential --seed 10000 --count 25000
 	CC=clang build/release/differential --seed 35000 --count 25000
 	$(VENV)/python tests/torch/generated_models.py --count 5000
+
+# The lines of the library that the tests run. For all their cases: make coverage FRIT_TEST_FULL=1
+coverage: export PYTHONPATH = $(CURDIR)/build/coverage/python
+coverage: export FRIT_COMMAND = $(CURDIR)/build/coverage/frit
+coverage: clang-configured .venv/test.installed .venv/coverage.installed build/pytorch/ready
+	@tools/install-packages $(TEST_PACKAGES)
+	build/pytorch/bin/python -m pip install --quiet --group $(TORCH_GROUP)
+	cmake --preset coverage -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/python --log-level=WARNING
+	cmake --build --preset coverage
+	find build/coverage -name '*.gcda' -delete
+	ctest --preset coverage --parallel $(JOBS)
+	$(PYTEST)
+	build/pytorch/bin/python -m pytest tests/torch
+	$(VENV)/gcovr build/coverage --txt build/coverage/missed.txt --txt-summary
 
 lint: clang-configured .venv/lint.installed
 	@tools/install-packages $(LINT_PACKAGES)
