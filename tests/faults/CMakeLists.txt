@@ -10,7 +10,8 @@ function(frit_add_fault_test name)
 endfunction()
 
 frit_add_fault_test(test_disk WRAP mkdir mkostemp write fsync rename dlopen)
-frit_add_fault_test(test_allocations SOURCES allocator.c onnx_model.c story.c
-  WRAP malloc calloc posix_memalign free mmap munmap dlopen dlclose fopen opendir
-       frit_allocate frit_allocate_data frit_duplicate frit_list_grow)
+set(allocators malloc calloc posix_memalign free mmap munmap dlopen dlclose fopen opendir
+    frit_allocate frit_allocate_data frit_duplicate frit_list_grow)
+frit_add_fault_test(test_allocations SOURCES allocator.c onnx_model.c story.c WRAP ${allocators})
+frit_add_fault_test(test_jit_allocations SOURCES allocator.c story.c WRAP ${allocators})
 frit_add_fault_test(test_host WRAP frit_read_short_file sched_getaffinity)

@@ -20,6 +20,16 @@ typedef struct fault {
     bool is_lasting, has_new_route;
 } fault;
 
+const outcome done = {FRIT_OK, ""}, no_handle = {FRIT_ERROR_MEMORY, "no memory"};
+
+outcome of_graph(const frit_graph *graph) {
+    return graph ? (outcome){frit_graph_status(graph), frit_graph_error(graph)} : no_handle;
+}
+
+outcome of_context(const frit_context *context) {
+    return (outcome){frit_context_status(context), frit_context_error(context)};
+}
+
 /* No allocator may serve these, since they are filled from within it. */
 static unsigned long routes[ROUTE_SLOTS];
 static fault faults[MOST_FAULTS];
@@ -46,6 +56,11 @@ static void free_handles(const handles *held) {
     frit_program_free(held->program);
     frit_context_free(held->context);
     frit_npy_free(held->npy);
+    frit_builder_free(held->builder);
+    frit_jit_free(held->function);
+    frit_stream_free(held->stream);
+    frit_tape_free(held->tape);
+    for (int i = 0; i < FRIT_COUNT(held->arrays); i++) frit_array_free(held->arrays[i]);
 }
 
 static void must_take(const step *next, handles *held) {

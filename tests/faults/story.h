@@ -6,7 +6,10 @@
 #ifndef FRIT_TESTS_FAULTS_STORY_H
 #define FRIT_TESTS_FAULTS_STORY_H
 
+#include "frit/lazy.h"
 #include "frit/npy.h"
+#include "frit/scalar.h"
+#include "frit/traces.h"
 #include "support/sandbox.h"
 
 /* What the user holds, all of which is freed after each telling. */
@@ -17,12 +20,21 @@ typedef struct handles {
     frit_program *program;
     frit_context *context;
     frit_npy *npy;
+    frit_builder *builder;
+    frit_jit *function;
+    frit_stream *stream;
+    frit_tape *tape;
+    frit_array *arrays[8];
 } handles;
 
 typedef struct outcome {
     frit_status status;
     const char *message;
 } outcome;
+
+extern const outcome done, no_handle;
+outcome of_graph(const frit_graph *graph);
+outcome of_context(const frit_context *context);
 
 typedef struct step {
     const char *name;

@@ -8,22 +8,13 @@
 #include "faults/allocator.h"
 #include "faults/onnx_model.h"
 #include "faults/story.h"
+#include "frit/host.h"
 
 /* Paths are made beforehand, since steps must not allocate for themselves. */
 static const char *model, *saved, *exported;
 static const char *device;
 
 static const float x[][2] = {{1, 2}, {30, 4}, {-5, -60}};
-
-static const outcome done = {FRIT_OK, ""}, no_handle = {FRIT_ERROR_MEMORY, "no memory"};
-
-static outcome of_graph(const frit_graph *graph) {
-    return graph ? (outcome){frit_graph_status(graph), frit_graph_error(graph)} : no_handle;
-}
-
-static outcome of_context(const frit_context *context) {
-    return (outcome){frit_context_status(context), frit_context_error(context)};
-}
 
 /* ---- Steps ---- */
 
@@ -209,6 +200,59 @@ static void building_differentiating_and_storing(void **state) {
     TELL(has_derivatives, BUILD, COMPILE_AND_RUN, STEP(check), STEP(report));
 }
 
+/* ---- Formulas, external ops, regions and halves ---- */
+
+static void has_its_operands_type(frit_invocation *call, int count, const frit_value *operands,
+                                  void *data) {
+    (void)count, (void)operands, (void)data;
+    frit_invocation_add_result(call, "f32[n,2]");
+}
+
+static void negate(frit_invocation *call, void *data) {
+    (void)data;
+    const float *from = frit_invocation_data(call, 0);
+    float *to = frit_invocation_data(call, 1);
+    for (int64_t i = 0; i < 2 * frit_invocation_shape(call, 0)[0]; i++) to[i] = -from[i];
+}
+
+static outcome new_builder(handles *held) {
+    return (held->builder = frit_builder_new(NULL)) ? done : no_handle;
+}
+
+/* A joint program, whose forward half gives (-x)^2. */
+static outcome extend(handles *held) {
+    frit_graph *g = held->graph, *region = held->other = frit_graph_new();
+    frit_formula v = frit_scalar_variable(held->builder, "v", "f32");
+    frit_value inner = frit_input(region, "inner", "f32[n,2]"), y = NULL;
+    frit_output(region, "square", frit_apply_formula(region, frit_scalar_mul(v, v), 1, &v, &inner));
+    frit_graph_add_external(g, "negate", has_its_operands_type, negate, NULL);
+    frit_value negated = FRIT_APPLY(g, "negate", NULL, frit_graph_input(g, 0));
+    if (!region) frit_graph_free(g), g = held->graph = NULL;
+    frit_apply_regions(g, "composite", 1, &negated, "name=square", 1, &region, 1, &y);
+    frit_output(g, "y", y);
+    frit_output(g, "slope",
+                FRIT_APPLY(g, "vjp", NULL, y, FRIT_APPLY(g, "exogenous_like", NULL, y), negated));
+    return of_graph(g);
+}
+
+static outcome halve(handles *held) {
+    frit_graph *joint = held->graph;
+    held->graph = frit_graph_forward_half(joint);
+    frit_graph_free(joint);
+    return of_graph(held->graph);
+}
+
+static void has_squares(handles *held) {
+    assert_floats(frit_output_data(held->context, 0), 1, 4, 900, 16, 25, 3600);
+}
+
+static void extending_the_catalogue(void **state) {
+    (void)state;
+    device = "cpu";
+    TELL(has_squares, STICKY_STEP(build), STEP(new_builder), STICKY_STEP(extend),
+         STICKY_STEP(halve), COMPILE_AND_RUN);
+}
+
 /* ---- Generating code ---- */
 
 static void has_products(handles *held) {
@@ -250,6 +294,35 @@ static void showing_and_exporting(void **state) {
     exported = in_sandbox("exported");
     device = "cpu";
     TELL(has_exported, MULTIPLY, STEP(show), STEP(draw), STEP(export));
+}
+
+/* ---- GPUs ---- */
+
+static outcome show_source(handles *held) {
+    frit_show(held->graph, held->options, "source");
+    return of_graph(held->graph);
+}
+
+static void has_a_kernel(handles *held) {
+    assert_mentions(frit_show(held->graph, held->options, "source"), "__global__");
+}
+
+/* A driver is slow to build a program, so all the tellings share one. */
+static frit_program *gpu_program;
+
+static outcome open_gpu_context(handles *held) {
+    return (held->context = frit_context_new(gpu_program)) ? done : no_handle;
+}
+
+static void using_a_gpu(void **state) {
+    (void)state;
+    device = "cuda";
+    TELL(has_a_kernel, MULTIPLY, STEP(show_source));
+    frit_graph *graph = frit_graph_parse(text, NULL);
+    gpu_program = must_compile(graph, "opencl");
+    TELL(has_sums_and_order, STEP(open_gpu_context), STEP(run_strided), STEP(run));
+    frit_program_free(gpu_program);
+    frit_graph_free(graph);
 }
 
 /* ---- Files of tensors ---- */
@@ -324,12 +397,10 @@ static void writing_and_reading_npy(void **state) {
 
 int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
-        SANDBOXED(writing_and_reading_npy),
-        SANDBOXED(loading_weights),
-        SANDBOXED(showing_and_exporting),
-        SANDBOXED(generating_and_building_code),
-        SANDBOXED(building_differentiating_and_storing),
-        SANDBOXED(importing_onnx),
+        SANDBOXED(writing_and_reading_npy),      SANDBOXED(loading_weights),
+        SANDBOXED(showing_and_exporting),        SANDBOXED(using_a_gpu),
+        SANDBOXED(generating_and_building_code), SANDBOXED(building_differentiating_and_storing),
+        SANDBOXED(extending_the_catalogue),      SANDBOXED(importing_onnx),
         SANDBOXED(reading_text_and_running_it),
     };
     if (count > 1) cmocka_set_test_filter(arguments[1]);
