@@ -171,10 +171,7 @@ static void apply_freely(void *data) {
 static void apply(void *data) {
     const application *asked = data;
     apply_freely(data);
-    if (asked->results.count != asked->result_count)
-        frit_graph_fail(asked->graph, FRIT_ERROR_ARGUMENT,
-                        "%s: it has %d results, but there is room for %d", asked->op,
-                        asked->results.count, asked->result_count);
+    frit_require_room(asked->graph, asked->op, asked->results.count, asked->result_count);
 }
 
 frit_status frit_apply_many(frit_graph *graph, const char *op, int operand_count,

@@ -12,12 +12,6 @@ typedef struct request {
     frit_value *results;
 } request;
 
-static void check_list(const frit_graph *graph, const char *op, int count, const frit_value *list) {
-    if (count < 0 || (count && !list))
-        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: there is no list of %d values", op, count);
-    for (int i = 0; i < count; i++) frit_require_own(graph, op, list[i]);
-}
-
 static int result_count(const request *asked) {
     return asked->mode == JVP ? asked->outputs.count : asked->inputs.count;
 }
@@ -28,10 +22,11 @@ static void differentiate(void *data) {
     frit_graph *graph = asked->graph;
     const char *op = names[asked->mode];
     frit_values outputs = asked->outputs, inputs = asked->inputs;
-    check_list(graph, op, outputs.count, outputs.items);
-    check_list(graph, op, inputs.count, inputs.items);
+    frit_require_operands(graph, op, outputs.count, outputs.items);
+    frit_require_operands(graph, op, inputs.count, inputs.items);
     if (asked->mode != GRAD)
-        check_list(graph, op, asked->mode == VJP ? outputs.count : inputs.count, asked->seeds);
+        frit_require_operands(graph, op, asked->mode == VJP ? outputs.count : inputs.count,
+                              asked->seeds);
     if (result_count(asked) && !asked->results)
         frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "%s: there is no room for the results", op);
 

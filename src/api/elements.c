@@ -12,8 +12,8 @@ frit_status frit_convert_elements(frit_dtype from, const void *source, frit_dtyp
         return frit_convert_elements(frit_dtype_part(from), source, frit_dtype_part(to),
                                      destination, 2 * count);
 
-    ((char *)destination)[frit_dtype_bytes(to, count) - 1] =
-        0; /* packed elements may not fill it */
+    /* Packed elements may not fill the last byte. */
+    ((char *)destination)[frit_dtype_bytes(to, count) - 1] = 0;
     for (int64_t i = 0; i < count; i++) {
         frit_number number = frit_number_convert(from, to, frit_number_load(from, source, i));
         if (is_complex && to == FRIT_BOOL)

@@ -66,3 +66,9 @@ void frit_require_operands(const frit_graph *graph, const char *op, int count,
                         count);
     for (int i = 0; i < count; i++) frit_require_own(graph, op, operands[i]);
 }
+
+void frit_require_room(const frit_graph *graph, const char *op, int result_count, int room) {
+    if (result_count != room)
+        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,
+                        "%s: it has %d results, but there is room for %d", op, result_count, room);
+}

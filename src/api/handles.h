@@ -26,6 +26,9 @@ struct frit_options {
 
 frit_choices frit_default_choices(void);
 
+/* Those of the options, which may be NULL. Passes on the error that has stuck in them. */
+frit_choices frit_choices_of(frit_error *error, const frit_options *options);
+
 /* Runs body(data) unless the graph is NULL or broken, and returns whether it ran to its end. */
 bool frit_graph_attempt(frit_graph *graph, void (*body)(void *data), void *data);
 
@@ -58,6 +61,8 @@ static inline void frit_require_whole(frit_error *error, const frit_graph *graph
 void frit_require_own(const frit_graph *graph, const char *user, frit_value value);
 void frit_require_operands(const frit_graph *graph, const char *op, int count,
                            const frit_value *operands);
+
+void frit_require_room(const frit_graph *graph, const char *op, int result_count, int room);
 
 static inline bool frit_is_index(int index, int count) {
     return index >= 0 && index < count;

@@ -15,10 +15,7 @@ typedef struct configuration {
 
 static void configure(void *data) {
     const configuration *asked = data;
-    const frit_options *options = asked->options;
-    if (options && options->error.status != FRIT_OK)
-        frit_raise(&asked->stream->error, options->error.status, "%s", options->error.message);
-    frit_choices choices = options ? options->choices : frit_default_choices();
+    frit_choices choices = frit_choices_of(&asked->stream->error, asked->options);
     frit_plans_reset(&asked->stream->plans, &choices);
     frit_depots_clear(&asked->stream->depots);
 }

@@ -12,6 +12,13 @@ frit_choices frit_default_choices(void) {
     return (frit_choices){.settings.target = frit_target_native()};
 }
 
+frit_choices frit_choices_of(frit_error *error, const frit_options *options) {
+    if (!options) return frit_default_choices();
+    if (options->error.status != FRIT_OK)
+        frit_raise(error, options->error.status, "%s", options->error.message);
+    return options->choices;
+}
+
 frit_options *frit_options_new(void) {
     frit_options *options = calloc(1, sizeof *options);
     if (!options) return NULL;

@@ -17,14 +17,6 @@ typedef struct request {
     frit_text text;
 } request;
 
-static frit_choices choices_of(const request *asked) {
-    const frit_options *options = asked->options;
-    if (!options) return frit_default_choices();
-    if (options->error.status != FRIT_OK)
-        frit_raise(asked->graph->error, options->error.status, "%s", options->error.message);
-    return options->choices;
-}
-
 /* The library that a graph came from, unless it has been built upon since. */
 static const char *library_of(frit_graph *graph) {
     const frit_graph_owner *owner = frit_owner_of(graph);
@@ -37,7 +29,7 @@ static const char *library_of(frit_graph *graph) {
 
 static void compile(void *data) {
     request *asked = data;
-    frit_choices choices = choices_of(asked);
+    frit_choices choices = frit_choices_of(asked->graph->error, asked->options);
     choices.library = library_of(asked->graph);
     asked->program = frit_program_create(asked->graph->error, asked->graph, &choices);
 }
@@ -50,7 +42,7 @@ frit_program *frit_compile(frit_graph *graph, const frit_options *options) {
 
 static void show(void *data) {
     request *asked = data;
-    frit_choices choices = choices_of(asked);
+    frit_choices choices = frit_choices_of(asked->graph->error, asked->options);
     asked->text.arena = frit_arena_renew(&frit_owner_of(asked->graph)->shown, asked->graph->arena);
     asked->print(&asked->text, asked->graph, &choices, asked->stage);
 }
@@ -68,7 +60,7 @@ const char *frit_draw(frit_graph *graph, const frit_options *options, const char
 
 static void export(void *data) {
     request *asked = data;
-    frit_choices choices = choices_of(asked);
+    frit_choices choices = frit_choices_of(asked->graph->error, asked->options);
     frit_require_given(asked->graph->error, asked->folder, "the folder");
     if (!*asked->folder)
         frit_raise(asked->graph->error, FRIT_ERROR_ARGUMENT, "the name of the folder is empty");

@@ -47,10 +47,7 @@ static void apply(void *data) {
     if (asked->region_count > 1) region->otherwise = copy_of(graph, asked->regions[1]);
     asked->node =
         frit_emit_node(graph, op, asked->operand_count, asked->operands, &attributes, region);
-    if (asked->node->result_count != asked->result_count)
-        frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,
-                        "%s: it has %d results, but there is room for %d", asked->op,
-                        asked->node->result_count, asked->result_count);
+    frit_require_room(graph, asked->op, asked->node->result_count, asked->result_count);
 }
 
 frit_status frit_apply_regions(frit_graph *graph, const char *op, int operand_count,

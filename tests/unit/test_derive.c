@@ -105,8 +105,8 @@ static void bad_arguments_stick(void **state) {
     assert_null(frit_grad(NULL, foreign, foreign));
     static const char *const messages[] = {
         "grad: a value is NULL", "grad: a value belongs to another graph",
-        "vjp: there is no list of 1 values", "jvp: there is no room for the results",
-        "grad: there is no list of -1 values"};
+        "vjp: there is no list of 1 operands", "jvp: there is no room for the results",
+        "grad: there is no list of -1 operands"};
     for (int i = 0; i < FRIT_COUNT(messages); i++) {
         frit_graph *g = frit_graph_new();
         frit_value x = frit_input(g, "x", "f32[]"), result = x;
