@@ -1,5 +1,6 @@
 /* Expressions as text: extents for the text form, and the rest for dumps. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "scalar/build.h"
@@ -28,9 +29,16 @@ static precedence precedence_of(frit_expr a) {
     }
 }
 
+/* A sign is read apart from its digits, and this index has no magnitude in 64 bits. */
+static bool is_lowest_index(frit_expr a) {
+    return a->dtype == FRIT_INDEX && frit_expr_is(a, INT64_MIN);
+}
+
 static void print_constant(frit_text *text, frit_expr a) {
     if (frit_dtype_is_real(a->dtype)) {
         frit_text_print(text, "%.*g", a->dtype == FRIT_F64 ? 17 : 9, a->number.real);
+    } else if (is_lowest_index(a)) {
+        frit_text_print(text, "(%" PRId64 " - 1)", INT64_MIN + 1);
     } else if (a->dtype == FRIT_BOOL) {
         frit_text_print(text, a->number.integer ? "true" : "false");
     } else {
@@ -46,18 +54,18 @@ static void print_symbol(frit_text *text, const char *name) {
 /* The constant that an index is, or is multiplied by; 1 if there is none. */
 static int64_t coefficient_of(frit_expr a) {
     frit_expr last = a->op == FRIT_SCALAR_MUL ? a->operands[1] : a;
-    return a->dtype == FRIT_INDEX && frit_expr_is_constant(last) ? last->number.integer : 1;
+    bool has_one = a->dtype == FRIT_INDEX && frit_expr_is_constant(last) && !is_lowest_index(last);
+    return has_one ? last->number.integer : 1;
 }
 
 /* Prints a term without its sign: `12*n`. */
 static void print_magnitude(printer out, frit_expr term) {
-    int64_t coefficient = coefficient_of(term);
-    uint64_t magnitude = coefficient < 0 ? -(uint64_t)coefficient : (uint64_t)coefficient;
+    long long magnitude = llabs(coefficient_of(term));
     if (frit_expr_is_constant(term)) {
-        frit_text_print(out.text, "%" PRIu64, magnitude);
+        frit_text_print(out.text, "%lld", magnitude);
         return;
     }
-    if (magnitude != 1) frit_text_print(out.text, "%" PRIu64 "*", magnitude);
+    if (magnitude != 1) frit_text_print(out.text, "%lld*", magnitude);
     print(out, term->operands[0], TIGHTEST);
 }
 

@@ -152,6 +152,19 @@ static uint64_t draw(uint64_t *seed) {
     return frit_hash_word(0, ++*seed);
 }
 
+GRAPH_TEST(test_the_lowest_index_reads_back) {
+    frit_graph *graph = graph_empty(arena);
+    frit_expr lowest = frit_expr_index(graph->pool, INT64_MIN);
+    frit_expr m = frit_expr_symbol(graph->pool, "m"), n = frit_expr_symbol(graph->pool, "n");
+    frit_expr multiple = frit_expr_mul(n, lowest);
+    const frit_expr extents[] = {lowest, multiple, frit_expr_add(m, lowest),
+                                 frit_expr_add(m, multiple)};
+    for (int i = 0; i < FRIT_COUNT(extents); i++) {
+        const char *text = frit_format(arena, "value=%s", frit_expr_text(arena, extents[i]));
+        assert_ptr_equal(frit_parse_attributes(graph, text).value, extents[i]);
+    }
+}
+
 static frit_expr random_extent(frit_pool *pool, uint64_t *seed, int depth) {
     static const frit_scalar_op ops[] = {FRIT_SCALAR_ADD, FRIT_SCALAR_SUB,     FRIT_SCALAR_MUL,
                                          FRIT_SCALAR_DIV, FRIT_SCALAR_REM,     FRIT_SCALAR_MIN,
@@ -401,6 +414,7 @@ int main(void) {
         cmocka_unit_test(test_the_manuals_example_is_a_program),
         cmocka_unit_test(test_only_requirements_that_no_node_implies_are_printed),
         cmocka_unit_test(test_extents_have_the_precedence_of_c),
+        cmocka_unit_test(test_the_lowest_index_reads_back),
         cmocka_unit_test(test_random_extents_read_back_as_themselves),
         cmocka_unit_test(test_numbers_keep_their_bits),
         cmocka_unit_test(test_floats_are_rounded_once),
