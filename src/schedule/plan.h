@@ -254,6 +254,11 @@ static inline bool frit_nest_can_fail(const frit_nest *nest) {
     return nest->kind == FRIT_NEST_CHECK || nest->kind == FRIT_NEST_HOST;
 }
 
+/* Such a nest stays inside its buffer only if the check of its indices has passed. */
+static inline bool frit_nest_scatters(const frit_nest *nest) {
+    return nest->kind == FRIT_NEST_SERIAL && nest->term;
+}
+
 static inline bool frit_is_read_when_running(const frit_buffer *buffer) {
     for (int r = 0; r < buffer->readers.count; r++)
         if (!buffer->readers.items[r]->frozen) return true;

@@ -12,6 +12,7 @@ typedef struct turn turn;
 struct turn {
     frit_step *step;
     FRIT_LIST(turn *) needs;
+    const turn *check;  /* for a scatter, the last before it that can fail; or NULL */
     const turn *reader; /* one of those that need it */
     bool is_shared;     /* there are several */
     bool is_grouped;
@@ -46,9 +47,13 @@ static void find_needs(const sequence *all) {
                          &all->turns[buffer->writers.items[w]->step->position]);
     }
     turn *reading = NULL; /* of an extent, which any later step may use */
+    const turn *fallible = NULL;
     for (turn *each = all->turns; each < all->turns + all->count; each++) {
+        const frit_nest *nest = each->step->nests.items[0];
         if (reading) add_need(all, each, reading);
-        if (frit_call_is_reading(&each->step->nests.items[0]->host)) reading = each;
+        if (frit_call_is_reading(&nest->host)) reading = each;
+        if (frit_nest_scatters(nest)) each->check = fallible;
+        if (can_fail(each)) fallible = each;
     }
 }
 
@@ -60,7 +65,8 @@ static int later_of(int a, int b) {
 static void move_up(const sequence *all, turn *last, int after) {
     FRIT_LIST(turn *) group = {0};
     FRIT_PUSH(all->arena, &group, last);
-    for (int i = 0; i < group.count; i++)
+    for (int i = 0; i < group.count; i++) {
+        if (group.items[i]->check) after = later_of(after, group.items[i]->check->after);
         for (int n = 0; n < group.items[i]->needs.count; n++) {
             turn *need = group.items[i]->needs.items[n];
             if (need->is_shared || can_fail(need)) {
@@ -70,6 +76,7 @@ static void move_up(const sequence *all, turn *last, int after) {
                 FRIT_PUSH(all->arena, &group, need);
             }
         }
+    }
     for (int i = 1; i < group.count; i++)
         if (group.items[i]->after > after) group.items[i]->after = after;
     last->after = after;

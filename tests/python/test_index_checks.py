@@ -72,3 +72,30 @@ def test_what_may_not_be_is_a_fault(tmp_path, n, body, index):
     i = np.array([1, 200, -9])
     with pytest.raises(IndexError, match=f"index {index} is out of range"):
         frit.load(path).run({"x": np.zeros((2, 7), np.float32), "i": i, "j": i.astype(np.int32)})
+
+
+LATE_CHECK = """frit 1
+%a = input f32[100]
+%x = input f32[n,3000]
+%i = input i64[1]
+%u = input f32[1,3000]
+%s = sum %a
+%limit = literal f32[] 1e9
+%ok = less %s, %limit
+check %ok message="too large"
+%y = scatter %x, %i, %u axis=0
+%t = div %a, %s
+output %t
+output %y
+"""
+
+
+@pytest.mark.parametrize("n", [0, 2])
+def test_a_scatter_waits_for_its_check_when_that_waits_for_another(tmp_path, n):
+    (tmp_path / "case.frit").write_text(LATE_CHECK)
+    room = np.zeros((4, 3000), np.float32)
+    x, u = room[1 : 1 + n], np.ones((1, 3000), np.float32)
+    inputs = {"a": np.ones(100, np.float32), "x": x, "i": np.array([5]), "u": u}
+    with pytest.raises(IndexError, match="index 5 is out of range"):
+        frit.load(tmp_path / "case.frit").run(inputs, out={"y": x})
+    assert not room.any()

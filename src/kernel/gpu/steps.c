@@ -27,7 +27,7 @@ static void lower_rows(frit_cursor cursor, const frit_step *step) {
 
 /* A thread goes along each line. */
 static void lower_serial(frit_cursor cursor, const frit_nest *nest) {
-    if (nest->term && frit_sorted_scatter(cursor, nest)) return;
+    if (frit_nest_scatters(nest) && frit_sorted_scatter(cursor, nest)) return;
     cursor = frit_open_threads(cursor, &nest->axes);
     frit_assign_all(frit_open_loops(cursor, nest->reduced.count, nest->reduced.items),
                     frit_resolve_stores(cursor.plan, nest));
@@ -39,8 +39,7 @@ static void lower_serial(frit_cursor cursor, const frit_nest *nest) {
 static bool could_do_harm(const frit_step *step) {
     for (int n = 0; n < step->nests.count; n++) {
         const frit_nest *nest = step->nests.items[n];
-        if (nest->kind == FRIT_NEST_CHECK || (nest->kind == FRIT_NEST_SERIAL && nest->term))
-            return true;
+        if (nest->kind == FRIT_NEST_CHECK || frit_nest_scatters(nest)) return true;
         for (int i = 0; i < nest->stores.count; i++)
             if (nest->stores.items[i].buffer->whole->storage == FRIT_IN_INPUT) return true;
     }
