@@ -82,25 +82,32 @@ static void count_nest(audit *job, const frit_nest *nest) {
     frit_table seen = {.arena = job->arena};
     double results = iterations(job, &nest->axes, UINT64_MAX);
     double terms = results * iterations(job, &nest->reduced, UINT64_MAX);
+    bool reduces = nest->kind == FRIT_NEST_REDUCE || nest->kind == FRIT_NEST_PRODUCT;
     if (nest->kind == FRIT_NEST_PRODUCT)
         add_flops(job, nest->total->dtype, (nest->tile.pairs ? 4 : 2) * terms);
-    if (nest->kind == FRIT_NEST_REDUCE) add_flops(job, nest->total->dtype, terms);
+    if (nest->kind == FRIT_NEST_REDUCE || nest->kind == FRIT_NEST_SCAN)
+        add_flops(job, nest->total->dtype, terms);
     count_parts(job, nest, &seen, nest->term, false);
     count_parts(job, nest, &seen, nest->factor, false);
     for (int i = 0; i < nest->stores.count; i++) {
         const frit_store *store = &nest->stores.items[i];
         count_parts(job, nest, &seen, store->value, true);
-        touch(job, store->buffer, nest->kind == FRIT_NEST_SERIAL || !nest->term ? terms : results);
+        touch(job, store->buffer, reduces ? results : terms);
     }
     for (int i = 0; i < nest->host.buffers.count; i++)
         if (!nest->host.buffers.items[i]->is_room)
             touch(job, nest->host.buffers.items[i], INFINITY);
 }
 
+static bool stays_in_step(const frit_buffer *buffer) {
+    return buffer->storage == FRIT_IN_SCRATCH || buffer->storage == FRIT_IN_SHARED ||
+           buffer->storage == FRIT_IN_PRIVATE;
+}
+
 static void count_bytes(audit *job) {
     for (int i = 0; i < job->buffers.count; i++) {
         const frit_buffer *buffer = job->buffers.items[i];
-        if (buffer->storage == FRIT_IN_SCRATCH) continue;
+        if (stays_in_step(buffer)) continue;
         const double *touched = frit_table_find_pointer(&job->touched, buffer);
         double elements = 1;
         for (int axis = 0; axis < buffer->shape.count; axis++)

@@ -40,6 +40,15 @@ def test_a_gpu_times_each_step_and_measures_a_copy(tmp_path, gpu):
     assert row[5:7] == [f"{rate / 1e9:.1f}", f"{100 * rate / machine['bytes_per_second']:.0f}%"]
 
 
+def test_a_scan_counts_all_its_sums_and_what_stays_on_the_chip_is_no_traffic(tmp_path, gpu):
+    text = "frit 1\n%x = input f32[7,300]\n%y = scan %x\n%z = softmax %x\noutput %y\noutput %z\n"
+    (tmp_path / "m.frit").write_text(text)
+    program = frit.load(tmp_path / "m.frit", device=gpu)
+    steps = steps_of(program.profile({"x": np.ones((7, 300), "f4")}, runs=1).trace)
+    assert [step["args"]["bytes"] for step in steps.values()] == [2 * 7 * 300 * 4] * 2
+    assert steps["scan 7 over 300"]["args"]["flops"] == 7 * 300
+
+
 def test_a_step_of_several_kernels_is_timed_as_one(tmp_path, gpu):
     """The long scan takes two kernels. Were each a step, the loop's would be out of place."""
     text = LOOP.replace("%y = loop %x length=1030", "%y = loop %start length=3")

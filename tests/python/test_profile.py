@@ -83,6 +83,11 @@ output y = %y
     assert (gather["args"]["flops"], gather["args"]["bytes"]) == (0, 5 * 8 + 2 * 5 * 8 * 8)
 
 
+def test_a_sort_counts_every_position_that_it_writes():
+    [sort] = profile("frit 1\n%x = input f32[3,50]\n%y = argsort %x\noutput %y\n")[2]
+    assert sort["args"]["bytes"] == 3 * 50 * (4 + 8)
+
+
 def test_empty_steps_and_host_calls_keep_their_places():
     text = """frit 1
 %none = input f32[n]
