@@ -19,13 +19,15 @@ typedef struct generation {
     frit_code code;
 } generation;
 
-static int function_for(generation *state, frit_kernel_source source) {
+static int function_for(generation *state, frit_arena *temporary, frit_kernel_source source) {
     frit_arena *arena = state->module->arena;
-    const char *text = frit_format(arena, "%s%s%s", source.loops, source.offsets, source.passed);
+    const char *text =
+        frit_format(temporary, "%s%s%s", source.loops, source.offsets, source.passed);
     const int *known = frit_table_find_name(&state->numbers, text);
     if (known) return *known;
     int number = state->code.parts.count;
-    frit_table_put_name(&state->numbers, text, FRIT_COPY(arena, int, &number, 1));
+    frit_table_put_name(&state->numbers, frit_format(arena, "%s", text),
+                        FRIT_COPY(arena, int, &number, 1));
     size_t start = state->device.text.length;
     FRIT_PUSH(arena, &state->code.parts,
               state->device.target ? frit_gpu_name_kernel(&state->device, source, number)
@@ -36,23 +38,27 @@ static int function_for(generation *state, frit_kernel_source source) {
     return number;
 }
 
+/* Most of a deep model's kernels are repeats, whose text is not kept. */
+static frit_launch launch_of_kernel(generation *state, const frit_kernel *kernel) {
+    frit_arena *temporary = frit_arena_child(state->module->arena);
+    frit_kernel_source source =
+        state->device.target
+            ? frit_gpu_kernel(temporary, &state->prelude, &state->device, state->module, kernel)
+            : frit_c_kernel(temporary, &state->prelude, state->module, kernel);
+    int number = function_for(state, temporary, source);
+    frit_arena_free(temporary);
+    return (frit_launch){.kernel = kernel, .arguments = source.arguments, .number = number};
+}
+
 static frit_launches write_routine(generation *state, const frit_routine *routine);
 
 static frit_launch launch_of(generation *state, const frit_kernel *kernel) {
+    if (!kernel->host) return launch_of_kernel(state, kernel);
     frit_launch launch = {.kernel = kernel};
-    if (kernel->host) {
-        for (int i = 0; i < kernel->host->buffers.count; i++)
-            FRIT_PUSH(state->module->arena, &launch.source.arguments,
-                      kernel->host->buffers.items[i]);
-        for (int r = 0; r < kernel->host->region_count; r++)
-            launch.regions[r] = write_routine(state, &kernel->regions[r]);
-    } else {
-        launch.source =
-            state->device.target
-                ? frit_gpu_kernel(&state->prelude, &state->device, state->module, kernel)
-                : frit_c_kernel(&state->prelude, state->module, kernel);
-        launch.number = function_for(state, launch.source);
-    }
+    for (int i = 0; i < kernel->host->buffers.count; i++)
+        FRIT_PUSH(state->module->arena, &launch.arguments, kernel->host->buffers.items[i]);
+    for (int r = 0; r < kernel->host->region_count; r++)
+        launch.regions[r] = write_routine(state, &kernel->regions[r]);
     return launch;
 }
 

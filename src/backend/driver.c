@@ -71,8 +71,8 @@ static void write_arguments(frit_text *text, numbers *list, const frit_module *m
                                            [FRIT_IN_OUTPUT] = "OUTPUT",
                                            [FRIT_IN_CONSTANT] = "CONSTANT"};
     frit_text_print(text, "       ");
-    for (int i = 0; i < launch->source.arguments.count; i++) {
-        const frit_buffer *buffer = launch->source.arguments.items[i]->whole;
+    for (int i = 0; i < launch->arguments.count; i++) {
+        const frit_buffer *buffer = launch->arguments.items[i]->whole;
         frit_expr number =
             buffer->offset ? buffer->offset : frit_expr_index(module->pool, buffer->slot);
         frit_text_print(text, " {%s, %d},", storages[buffer->storage], place_of(list, number));
@@ -101,7 +101,7 @@ static void write_step(frit_text *text, numbers *list, const frit_function *func
         frit_text_print(text, "        {frit_kernel_%d%s", launch->number,
                         function->prelude->scope);
     }
-    frit_text_print(text, ", %d, %d},\n", place_of(list, tasks), launch->source.arguments.count);
+    frit_text_print(text, ", %d, %d},\n", place_of(list, tasks), launch->arguments.count);
 }
 
 static void write_table(frit_function *function, const frit_launch *launches, int count) {
@@ -242,7 +242,7 @@ static void write_measure(frit_function *function) {
 int frit_most_arguments(frit_launches launches, int most) {
     for (int i = 0; i < launches.count; i++) {
         const frit_launch *launch = &launches.items[i];
-        if (launch->source.arguments.count > most) most = launch->source.arguments.count;
+        if (launch->arguments.count > most) most = launch->arguments.count;
         for (int r = 0; r < FRIT_COUNT(launch->regions); r++)
             most = frit_most_arguments(launch->regions[r], most);
     }

@@ -11,6 +11,7 @@ typedef struct frit_prelude {
     const char *scope; /* ends the name of every function; "" unless the code is a section */
     frit_text text;
     frit_table defined;
+    frit_text asked; /* the last name that was looked up there */
 } frit_prelude;
 
 /* prelude.c. A vector of bools is a mask: integers with all their bits set or clear. */
@@ -83,14 +84,17 @@ const char *frit_c_named_value(frit_function *function, frit_expr a);
 const char *frit_c_element(frit_function *function, frit_expr load); /* "b2[i + 1]" */
 void frit_c_store(frit_function *function, frit_expr place, const char *value);
 
+typedef FRIT_LIST(const frit_buffer *) frit_arguments; /* that the driver passes to a step */
+
 /* kernel.c: the pieces of a kernel's definition that lie between the mentions of its name. */
 typedef struct frit_kernel_source {
     const char *qualifier, *loops, *offsets, *passed;
-    FRIT_LIST(const frit_buffer *) arguments; /* that the driver passes */
+    frit_arguments arguments;
 } frit_kernel_source;
 
-frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *module,
-                                 const frit_kernel *kernel);
+/* The texts are in `arena`, and the arguments in the module's. */
+frit_kernel_source frit_c_kernel(frit_arena *arena, frit_prelude *prelude,
+                                 const frit_module *module, const frit_kernel *kernel);
 
 const char *frit_c_name_kernel(const frit_prelude *prelude, frit_kernel_source source, int number);
 
@@ -103,7 +107,7 @@ const char *frit_c_pass(frit_kernel_source *source, frit_function *entry,
 
 /* gpu_kernel.c: the same two for a GPU. The second adds the kernel to the device's source, and
  * returns the function that launches it. */
-frit_kernel_source frit_gpu_kernel(frit_prelude *host, frit_prelude *device,
+frit_kernel_source frit_gpu_kernel(frit_arena *arena, frit_prelude *host, frit_prelude *device,
                                    const frit_module *module, const frit_kernel *kernel);
 const char *frit_gpu_name_kernel(frit_prelude *device, frit_kernel_source source, int number);
 
@@ -113,7 +117,7 @@ typedef FRIT_LIST(frit_launch) frit_launches;
 
 struct frit_launch {
     const frit_kernel *kernel;
-    frit_kernel_source source;
+    frit_arguments arguments;
     int number;               /* of the function that it calls */
     frit_launches regions[2]; /* of a branch or a loop */
 };

@@ -58,13 +58,13 @@ static void repeat_launch(interface *face, frit_function *entry, frit_expr count
     add_number(face, frit_format(entry->text.arena, "i%d", counter->tag), "launch");
 }
 
-frit_kernel_source frit_gpu_kernel(frit_prelude *host, frit_prelude *device,
+frit_kernel_source frit_gpu_kernel(frit_arena *arena, frit_prelude *host, frit_prelude *device,
                                    const frit_module *module, const frit_kernel *kernel) {
-    frit_arena *arena = module->arena;
     frit_function loops = frit_function_new(device, module),
                   entry = frit_function_new(host, module);
     interface face = {{.arena = arena}, {.arena = arena}, {.arena = arena}, {.arena = arena}, 0, 0};
     frit_kernel_source source = {0};
+    loops.text.arena = entry.text.arena = arena;
     write_body(&loops, kernel);
     add_address(&face, "BUFFER", "int64_t", "status", "call->gpu->status");
     for (int i = 0; i < loops.buffers.count; i++)

@@ -116,21 +116,21 @@ static void write_rows(frit_function *function, const frit_kernel *kernel) {
 
 const char *frit_c_pass(frit_kernel_source *source, frit_function *entry,
                         const frit_buffer *buffer) {
-    frit_arena *arena = entry->module->arena;
+    frit_arena *arena = entry->text.arena;
     if (buffer->storage == FRIT_IN_SCRATCH)
         return frit_format(arena, "(void *)(scratch + %s)",
                            frit_c_lone_value(entry, buffer->offset));
-    FRIT_PUSH(arena, &source->arguments, buffer);
+    FRIT_PUSH(entry->module->arena, &source->arguments, buffer);
     return frit_format(arena, "buffers[%d]", source->arguments.count - 1);
 }
 
-frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *module,
-                                 const frit_kernel *kernel) {
+frit_kernel_source frit_c_kernel(frit_arena *arena, frit_prelude *prelude,
+                                 const frit_module *module, const frit_kernel *kernel) {
     frit_function loops = frit_function_new(prelude, module),
                   entry = frit_function_new(prelude, module);
-    frit_text parameters = {.arena = module->arena}, arguments = {.arena = module->arena};
+    frit_text parameters = {.arena = arena}, arguments = {.arena = arena};
     frit_kernel_source source = {.qualifier = kernel->is_crowded ? "CROWDED " : ""};
-    loops.text.arena = frit_arena_child(module->arena);
+    loops.text.arena = entry.text.arena = arena;
     write_rows(&loops, kernel);
     for (int i = 0; i < loops.buffers.count; i++) {
         const frit_buffer *buffer = loops.buffers.items[i].buffer;
@@ -139,9 +139,8 @@ frit_kernel_source frit_c_kernel(frit_prelude *prelude, const frit_module *modul
                         frit_c_element_type(buffer->dtype), i);
         frit_text_print(&arguments, ", %s", frit_c_pass(&source, &entry, buffer));
     }
-    source.loops = frit_format(module->arena, "%s) {\n%s", frit_text_string(&parameters),
+    source.loops = frit_format(arena, "%s) {\n%s", frit_text_string(&parameters),
                                frit_text_string(&loops.text));
-    frit_arena_free(loops.text.arena);
     source.offsets = frit_text_string(&entry.text);
     source.passed = frit_text_string(&arguments);
     return source;

@@ -1,5 +1,6 @@
 /* Vector types, and the small functions that hide how a target does each operation on them. Every
  * operation has a portable body; instructions.c has better ones for some. */
+#include <stdarg.h>
 #include <string.h>
 
 #include "backend/emitter.h"
@@ -156,7 +157,7 @@ static const helper helpers[] = {
 };
 
 frit_prelude frit_prelude_scoped(frit_arena *arena, const frit_target *target, const char *scope) {
-    return (frit_prelude){target, scope, {.arena = arena}, {.arena = arena}};
+    return (frit_prelude){target, scope, {.arena = arena}, {.arena = arena}, {.arena = arena}};
 }
 
 frit_prelude frit_prelude_new(frit_arena *arena, const frit_target *target) {
@@ -186,10 +187,19 @@ frit_prelude frit_prelude_for_device(frit_arena *arena, const frit_target *targe
     return prelude;
 }
 
-/* Whether this name is new, and so must be defined now. */
-static bool claim(frit_prelude *prelude, const char *name) {
-    if (frit_table_find_name(&prelude->defined, name)) return false;
-    frit_table_put_name(&prelude->defined, name, name);
+/* Sets `*name`, and returns whether it is new, and so must be defined now. A name is asked for at
+ * each of its uses, and is kept only once. */
+FRIT_PRINTF(3)
+static bool claim(frit_prelude *prelude, const char **name, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    prelude->asked.length = 0;
+    frit_text_print_list(&prelude->asked, format, arguments);
+    va_end(arguments);
+    *name = frit_table_find_name(&prelude->defined, prelude->asked.bytes);
+    if (*name) return false;
+    *name = frit_format(prelude->text.arena, "%s", prelude->asked.bytes);
+    frit_table_put_name(&prelude->defined, *name, *name);
     return true;
 }
 
@@ -209,8 +219,8 @@ const char *frit_c_element_type(frit_dtype dtype) {
 const char *frit_c_type(frit_prelude *prelude, frit_dtype dtype, int lanes) {
     if (lanes == 1) return dtype == FRIT_BOOL ? "int" : frit_c_element_type(dtype);
     if (dtype == FRIT_BOOL) dtype = frit_mask_dtype(prelude, lanes);
-    const char *name = frit_format(prelude->text.arena, "%sx%d", frit_dtypes[dtype].name, lanes);
-    if (!claim(prelude, name)) return name;
+    const char *name;
+    if (!claim(prelude, &name, "%sx%d", frit_dtypes[dtype].name, lanes)) return name;
     const char *element = frit_c_element_type(dtype);
     int bytes = lanes * frit_dtypes[dtype].size;
     if (frit_target_is_gpu(prelude->target)) {
@@ -272,10 +282,9 @@ static const char *body_for(const frit_prelude *prelude, const helper *found, co
 const char *frit_c_helper(frit_prelude *prelude, const char *operation, frit_dtype dtype,
                           int lanes) {
     frit_arena *arena = prelude->text.arena;
-    const char *name = frit_format(
-        arena, "%s_%s%s", operation,
-        lanes == 1 ? frit_dtypes[dtype].name : frit_c_type(prelude, dtype, lanes), prelude->scope);
-    if (!claim(prelude, name)) return name;
+    const char *type = lanes == 1 ? frit_dtypes[dtype].name : frit_c_type(prelude, dtype, lanes),
+               *name;
+    if (!claim(prelude, &name, "%s_%s%s", operation, type, prelude->scope)) return name;
     const helper *found = helpers;
     while (found->operation && strcmp(found->operation, operation) != 0) found++;
     const char *pattern = frit_format(
@@ -289,10 +298,8 @@ const char *frit_c_helper(frit_prelude *prelude, const char *operation, frit_dty
 }
 
 const char *frit_c_bitcaster(frit_prelude *prelude, frit_dtype from, frit_dtype to) {
-    const char *name =
-        frit_format(prelude->text.arena, "%s_as_%s", frit_dtypes[from].name, frit_dtypes[to].name);
-    const char *before = frit_c_element_type(from), *after = frit_c_element_type(to);
-    if (claim(prelude, name))
+    const char *before = frit_c_element_type(from), *after = frit_c_element_type(to), *name;
+    if (claim(prelude, &name, "%s_as_%s", frit_dtypes[from].name, frit_dtypes[to].name))
         frit_text_print(&prelude->text,
                         "HELPER %s %s(%s a) {\n    union { %s from; %s to; } both = {a};\n"
                         "    return both.to;\n}\n\n",
@@ -302,9 +309,8 @@ const char *frit_c_bitcaster(frit_prelude *prelude, frit_dtype from, frit_dtype 
 
 const char *frit_c_vector_maker(frit_prelude *prelude, frit_dtype dtype, int lanes) {
     frit_arena *arena = prelude->text.arena;
-    const char *type = frit_c_type(prelude, dtype, lanes),
-               *name = frit_format(arena, "make_%s", type);
-    if (!claim(prelude, name)) return name;
+    const char *type = frit_c_type(prelude, dtype, lanes), *name;
+    if (!claim(prelude, &name, "make_%s", type)) return name;
     frit_text parameters = {.arena = arena}, values = {.arena = arena};
     for (int lane = 0; lane < lanes; lane++) {
         frit_text_print(&parameters, "%s%s a%d", lane ? ", " : "", frit_c_element_type(dtype),
