@@ -99,12 +99,15 @@ static void (*const families[FRIT_FAMILY_COUNT])(const frit_application *applica
     [FRIT_FAMILY_HOST] = evaluate_host,          [FRIT_FAMILY_CONTROL] = frit_evaluate_control,
 };
 
+/* It has the node's type, which for a packed weight may be that of its bytes. */
 static frit_tensor find_weight(frit_error *error, const frit_node *node) {
     const frit_weight_entry *entry = frit_weights_find(node->graph->weights, node->attributes.name);
     if (!entry)
         frit_raise(error, FRIT_ERROR_ARGUMENT, "the weight \"%s\" has no data",
                    node->attributes.name);
-    return frit_weight_tensor(entry);
+    frit_tensor weight = frit_weight_tensor(entry);
+    if (weight.dtype == node->attributes.dtype) return weight;
+    return (frit_tensor){FRIT_U8, 1, {(int64_t)frit_tensor_bytes(&weight)}, weight.data};
 }
 
 static frit_tensor new_result(frit_arena *arena, const frit_application *application,
@@ -142,7 +145,7 @@ typedef struct node_state {
 } node_state;
 
 static frit_tensor tensor_of(const node_state *states, frit_value value) {
-    return states[value->node->id].results[value - value->node->results];
+    return states[value->node->id].results[frit_result_index(value)];
 }
 
 static void count_uses(node_state *states, const frit_graph *graph, frit_node_list order) {

@@ -61,7 +61,7 @@ void frit_evaluate_scatter(const frit_application *application) {
     int64_t count = frit_tensor_count(&application->operands[1]);
     for (int64_t i = 0; i < count; i++) {
         int64_t index = frit_evaluate_index(application, i, x.extent);
-        for (int64_t outer = 0; outer < x.outer; outer++)
+        for (int64_t outer = 0; outer < x.outer && x.inner; outer++)
             for (int64_t inner = 0; inner < x.inner; inner++) {
                 int64_t to = (outer * x.extent + index) * x.inner + inner;
                 combine(op, &totals, to, to, &application->operands[2],

@@ -12,6 +12,7 @@
 #include "eval/eval.h"
 #include "frit/frit.h"
 #include "graph/parse.h"
+#include "graph/weights.h"
 
 typedef struct example {
     frit_graph *graph;
@@ -180,6 +181,23 @@ static void test_joins_and_gathers(void **state) {
     EXPECT(MATRIX Y("i32[] -2"), "take %x, %y axis=0", "i32[3] [1, 2, 3]");
 }
 
+static void test_scatters_of_nothing_do_not_walk_the_other_axes(void **state) {
+    (void)state;
+    EXPECT(X("f32[1099511627776,1,0] []") Y("f32[1099511627776,0] []") "%i = literal i64[] 0\n",
+           "scatter %x, %i, %y axis=1 combine=add", "f32[1099511627776,1,0] []");
+}
+
+static void test_a_packed_weight_can_be_read_as_its_bytes(void **state) {
+    (void)state;
+    example e = {.graph = frit_graph_new(),
+                 .text = "%w = weight u8[3]\n%y = convert %w dtype=i32\noutput %y"};
+    frit_tensor codes = {FRIT_I4, 2, {2, 3}, (uint8_t[]){0x21, 0x43, 0xf5}};
+    frit_weights_insert_copy(frit_graph_weights(e.graph), e.graph->error, "w", codes);
+    assert_true(frit_try(e.graph->error, parse_and_evaluate, &e));
+    assert_memory_equal(e.outputs[0].data, ((int32_t[]){0x21, 0x43, 0xf5}), 3 * sizeof(int32_t));
+    frit_graph_free(e.graph);
+}
+
 static void test_reductions(void **state) {
     (void)state;
     EXPECT(MATRIX, "reduce_sum %x axes=[0]", "i32[3] [5, 7, 9]");
@@ -265,6 +283,8 @@ int main(void) {
         cmocka_unit_test(test_conversions),
         cmocka_unit_test(test_views),
         cmocka_unit_test(test_joins_and_gathers),
+        cmocka_unit_test(test_scatters_of_nothing_do_not_walk_the_other_axes),
+        cmocka_unit_test(test_a_packed_weight_can_be_read_as_its_bytes),
         cmocka_unit_test(test_reductions),
         cmocka_unit_test(test_contractions),
         cmocka_unit_test(test_symbols_take_the_sizes_of_the_run),
