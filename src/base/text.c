@@ -60,24 +60,43 @@ void frit_text_append(frit_text *text, const char *bytes, size_t length) {
     text->length += length;
 }
 
+int frit_first_character(const char *string, uint32_t *code) {
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const unsigned char *at = (const unsigned char *)string;
+    int length = *at < 0x80 ? 1 : *at < 0xc0 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
+    *code = *at & 0xffU >> length;
+    for (int i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80) return 0;
+        *code = *code << 6 | (at[i] & 0x3f);
+    }
+    bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
+    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+bool frit_is_word(const char *string) {
+    static const char bytes[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
+    return *string && (*string < '0' || *string > '9') && !string[strspn(string, bytes)];
+}
+
 void frit_text_quote(frit_text *text, const char *string) {
     frit_text_append(text, "\"", 1);
-    for (const char *at = string; *at; at++) {
-        unsigned char byte = (unsigned char)*at;
-        if (byte < ' ' || byte == 0x7f) {
-            frit_text_print(text, "\\x%02x", byte);
+    for (const char *at = string; *at;) {
+        uint32_t code;
+        int length = frit_first_character(at, &code);
+        if (!length || code < ' ' || code == 0x7f) {
+            frit_text_print(text, "\\x%02x", (unsigned char)*at++);
             continue;
         }
-        if (byte == '"' || byte == '\\') frit_text_append(text, "\\", 1);
-        frit_text_append(text, at, 1);
+        if (code == '"' || code == '\\') frit_text_append(text, "\\", 1);
+        frit_text_append(text, at, (size_t)length);
+        at += length;
     }
     frit_text_append(text, "\"", 1);
 }
 
 void frit_text_name(frit_text *text, const char *name) {
-    size_t plain = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789");
-    if (plain > 0 && !name[plain] && (name[0] < '0' || name[0] > '9')) {
-        frit_text_append(text, name, plain);
+    if (frit_is_word(name)) {
+        frit_text_append(text, name, strlen(name));
     } else {
         frit_text_quote(text, name);
     }

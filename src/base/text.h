@@ -18,11 +18,17 @@ __attribute__((format(printf, 2, 0), nonnull)) void
 frit_text_print_list(frit_text *text, const char *format, va_list arguments);
 void frit_text_append(frit_text *text, const char *bytes, size_t length);
 
-/* Appends a user's string in double quotes, escaping quotes, backslashes (both with a backslash)
- * and control characters (as \xHH). */
+/* The bytes that a string's first character takes, and its code; 0 if they are not UTF-8. */
+int frit_first_character(const char *string, uint32_t *code);
+
+/* Whether a string matches [A-Za-z_][A-Za-z0-9_]*. */
+bool frit_is_word(const char *string);
+
+/* Appends a user's string in double quotes, as UTF-8. Quotes and backslashes get a backslash, and
+ * control characters and bytes that are not UTF-8 become \xHH. */
 void frit_text_quote(frit_text *text, const char *string);
 
-/* Appends a name as it is if it matches [A-Za-z_][A-Za-z0-9_]*, and quoted otherwise. */
+/* Appends a name as it is if it is a word, and quoted otherwise. */
 void frit_text_name(frit_text *text, const char *name);
 
 const char *frit_text_string(const frit_text *text);

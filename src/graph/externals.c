@@ -1,7 +1,5 @@
 #include "graph/externals.h"
 
-#include <string.h>
-
 #include "graph/print.h"
 
 /* ---- Lists of types ---- */
@@ -84,8 +82,7 @@ static frit_external *entry_for(frit_graph *graph, const char *name) {
 }
 
 static void check_name(const frit_graph *graph, const char *name) {
-    static const char word[] = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    if (*name && !memchr(word, *name, 10) && !name[strspn(name, word)]) return;
+    if (frit_is_word(name)) return;
     frit_text quoted = {.arena = graph->arena};
     frit_text_quote(&quoted, name);
     frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "the name of an external op must be a word, not %s",

@@ -41,7 +41,7 @@ static position advance(position from, const char *to) {
 static frit_reader reader_of(frit_graph *graph, frit_arena *arena, frit_bytes text,
                              frit_status status) {
     const char *end = text.data + text.length;
-    return (frit_reader){arena, graph->pool, status, text.data, end, text.data, 0};
+    return (frit_reader){arena, graph->pool, status, text.data, end, text.data, 0, 0};
 }
 
 /* ---- Nodes ---- */

@@ -3,6 +3,9 @@
 
 #include "graph/reader.h"
 
+/* A level of a printed expression takes two at most: an operator's right side, and a bracket. */
+enum { MOST_NESTED = 2 * FRIT_MAX_EXPR_DEPTH };
+
 typedef struct infix {
     const char *spelling;
     frit_scalar_op op;
@@ -73,8 +76,8 @@ static frit_expr read_call(frit_reader *in, const char *name) {
 
 /* primary = digits | "(" expression ")" | word "(" arguments ")" | "true" | "false" | name */
 static frit_expr read_primary(frit_reader *in) {
+    if (frit_reader_sees_digit(in)) return frit_expr_index(in->pool, frit_read_digits(in));
     int next = frit_reader_peek(in);
-    if (next >= '0' && next <= '9') return frit_expr_index(in->pool, frit_read_digits(in));
     if (next == '(') {
         frit_reader_open(in, "(");
         frit_expr inner = read_expression(in, 0, FRIT_NO_DTYPE);
@@ -92,6 +95,7 @@ static frit_expr read_primary(frit_reader *in) {
 /* signed = ["-"] primary */
 static frit_expr read_signed(frit_reader *in) {
     if (!frit_reader_accept(in, "-")) return read_primary(in);
+    if (frit_reader_sees_digit(in)) return frit_expr_index(in->pool, frit_read_negated_digits(in));
     const char *start = in->at;
     return frit_expr_times(checked(in, start, read_primary(in), FRIT_INDEX), -1);
 }
@@ -107,6 +111,7 @@ static const infix *accept_infix(frit_reader *in, int precedence) {
 /* expression = signed {infix signed} */
 static frit_expr read_expression(frit_reader *in, int precedence, frit_dtype wanted) {
     frit_reader_peek(in);
+    if (++in->expressions > MOST_NESTED) frit_raise_too_deep(frit_arena_error(in->arena));
     const char *start = in->at;
     frit_expr left = read_signed(in);
     for (const infix *found; (found = accept_infix(in, precedence));) {
@@ -116,6 +121,7 @@ static frit_expr read_expression(frit_reader *in, int precedence, frit_dtype wan
         left = found->turned_round ? frit_expr_binary(found->op, right, left)
                                    : frit_expr_binary(found->op, left, right);
     }
+    in->expressions--;
     return checked(in, start, left, wanted);
 }
 

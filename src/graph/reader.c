@@ -1,7 +1,6 @@
 #include "graph/reader.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,12 +30,12 @@ static const char *take(frit_reader *in, size_t length) {
 }
 
 void frit_reader_fail(const frit_reader *in, const char *format, ...) {
-    char message[FRIT_MESSAGE_SIZE];
+    frit_text message = {.arena = in->arena};
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
+    frit_text_print_list(&message, format, arguments);
     va_end(arguments);
-    frit_raise(frit_arena_error(in->arena), in->status, "%s", message);
+    frit_raise(frit_arena_error(in->arena), in->status, "%s", message.bytes);
 }
 
 void frit_reader_expected(frit_reader *in, const char *wanted) {
@@ -79,9 +78,7 @@ void frit_reader_expect(frit_reader *in, const char *punctuation) {
 
 void frit_reader_open(frit_reader *in, const char *bracket) {
     frit_reader_expect(in, bracket);
-    if (++in->brackets > FRIT_MAX_BRACKETS)
-        frit_raise(frit_arena_error(in->arena), FRIT_ERROR_UNSUPPORTED,
-                   "brackets nest more than %d deep", FRIT_MAX_BRACKETS);
+    in->brackets++;
 }
 
 void frit_reader_close(frit_reader *in, const char *bracket) {
@@ -122,13 +119,31 @@ static char read_escape(frit_reader *in) {
     return (char)strtol(digits, NULL, 16);
 }
 
+/* In another encoding, a name would silently be another name. */
+static void read_character(frit_reader *in, frit_text *text) {
+    char bytes[5] = {0};
+    memcpy(bytes, in->at, in->end - in->at < 4 ? (size_t)(in->end - in->at) : 4);
+    int length = frit_first_character(bytes, &(uint32_t){0});
+    if (!length) {
+        in->mark = in->at;
+        frit_reader_fail(
+            in, "the string is not UTF-8; save the text as UTF-8, or write the byte as \\x%02x",
+            (unsigned char)*bytes);
+    }
+    frit_text_append(text, bytes, (size_t)length);
+    in->at += length;
+}
+
 static const char *read_string(frit_reader *in) {
     frit_text text = {.arena = in->arena};
     for (in->at++; in->at < in->end && *in->at && *in->at != '\n';) {
-        char byte = *in->at++;
-        if (byte == '"') return frit_text_string(&text);
-        if (byte == '\\') byte = read_escape(in);
-        frit_text_append(&text, &byte, 1);
+        if (!is_among(*in->at, "\"\\")) {
+            read_character(in, &text);
+        } else if (*in->at++ == '"') {
+            return frit_text_string(&text);
+        } else {
+            frit_text_append(&text, &(char){read_escape(in)}, 1);
+        }
     }
     frit_reader_fail(in, "the string does not end on its line");
 }
@@ -146,22 +161,38 @@ const char *frit_read_value_name(frit_reader *in) {
 
 /* ---- Numbers ---- */
 
-static void read_number(frit_reader *in, const char *bytes, frit_dtype dtype, void *element) {
+static const char *take_numeral(frit_reader *in, const char *bytes, frit_dtype dtype) {
     frit_reader_peek(in);
     size_t length = span(in, in->at, bytes);
     if (length == 0) frit_reader_expected(in, dtype == FRIT_BOOL ? "true or false" : "a number");
-    const char *numeral = take(in, length);
+    return take(in, length);
+}
+
+static void convert(const frit_reader *in, const char *numeral, frit_dtype dtype, void *element) {
     if (!frit_numeral_parse(dtype, numeral, element))
         frit_reader_fail(in, "`%.*s` is not a value of %s", LONGEST_QUOTATION, numeral,
                          frit_dtypes[dtype].name);
 }
 
 void frit_read_numeral(frit_reader *in, frit_dtype dtype, void *element) {
-    read_number(in, LETTERS DIGITS ".+-()", dtype, element);
+    convert(in, take_numeral(in, LETTERS DIGITS ".+-()", dtype), dtype, element);
+}
+
+bool frit_reader_sees_digit(frit_reader *in) {
+    return is_among(frit_reader_peek(in), DIGITS);
+}
+
+static int64_t read_digits_after(frit_reader *in, const char *sign) {
+    const char *digits = take_numeral(in, LETTERS DIGITS ".", FRIT_I64);
+    int64_t value;
+    convert(in, frit_format(in->arena, "%s%s", sign, digits), FRIT_I64, &value);
+    return value;
 }
 
 int64_t frit_read_digits(frit_reader *in) {
-    int64_t value;
-    read_number(in, LETTERS DIGITS ".", FRIT_I64, &value);
-    return value;
+    return read_digits_after(in, "");
+}
+
+int64_t frit_read_negated_digits(frit_reader *in) {
+    return read_digits_after(in, "-");
 }

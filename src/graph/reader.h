@@ -8,7 +8,6 @@
 
 #include "graph/graph.h"
 
-enum { FRIT_MAX_BRACKETS = 256 }; /* open at once, which bounds the reader's recursion */
 enum { FRIT_END_OF_TEXT = -1 };
 
 typedef struct frit_reader {
@@ -18,6 +17,7 @@ typedef struct frit_reader {
     const char *at, *end;
     const char *mark; /* the start of what was last looked at */
     int brackets;     /* while any is open, the end of a line is a blank */
+    int expressions;  /* that are being read, one inside another */
 } frit_reader;
 
 /* ---- reader.c ---- */
@@ -41,6 +41,7 @@ void frit_reader_close(frit_reader *in, const char *bracket);
 bool frit_reader_has_item(frit_reader *in, int index);
 
 bool frit_reader_sees_word(frit_reader *in);
+bool frit_reader_sees_digit(frit_reader *in);
 
 /* `wanted` names the thing for the error. A name is a word or a quoted string. */
 const char *frit_read_word(frit_reader *in, const char *wanted);
@@ -51,6 +52,7 @@ const char *frit_read_value_name(frit_reader *in);
 
 void frit_read_numeral(frit_reader *in, frit_dtype dtype, void *element);
 int64_t frit_read_digits(frit_reader *in);
+int64_t frit_read_negated_digits(frit_reader *in); /* which reach one further */
 
 /* ---- read_extent.c ---- */
 

@@ -37,6 +37,7 @@ typedef const struct frit_expression *frit_expr;
 
 /* Builders refuse expressions deeper than this, which bounds every recursion over one. */
 enum { FRIT_MAX_EXPR_DEPTH = 2000 };
+_Noreturn void frit_raise_too_deep(frit_error *error);
 
 /* A math function, or a cast of a narrow float, counts as deep as it may become when expanded. */
 enum { FRIT_FUNCTION_DEPTH = 40, FRIT_POWER_DEPTH = 80, FRIT_CONVERSION_DEPTH = 10 };

@@ -20,6 +20,19 @@ static frit_expr settled(frit_expr a) {
 
 /* ---- Sums and products ---- */
 
+static void multiply_out(frit_polynomial *product, frit_expr a, frit_expr b) {
+    frit_polynomial scales;
+    frit_polynomial_set(&scales, b);
+    frit_polynomial_clear(product, a->pool);
+    for (int i = 0; i < scales.count; i++) frit_polynomial_add(product, a, scales.terms[i]);
+}
+
+static frit_expr multiply(frit_expr a, frit_expr b) {
+    frit_polynomial product;
+    multiply_out(&product, a, b);
+    return frit_polynomial_build(&product);
+}
+
 /* How many divisions an index holds, looking a few levels down. */
 static int count_divisions(frit_expr a, int levels) {
     if (!a || levels == 0) return 0;
@@ -44,7 +57,7 @@ static bool rejoin_term(frit_polynomial *sum, frit_term term, frit_expr remainde
     frit_polynomial joined = *sum;
     frit_polynomial_add(&joined, remainder, minus_scale);
     frit_polynomial_add(&joined, x, scale);
-    frit_polynomial_add(&joined, frit_expr_mul(frit_expr_div(x, d), d), minus_scale);
+    frit_polynomial_add(&joined, multiply(frit_expr_div(x, d), d), minus_scale);
     if (joined.overflowed || divisions_in(&joined) >= divisions_in(sum)) return false;
     *sum = joined;
     return true;
@@ -65,20 +78,23 @@ static bool rejoin_once(frit_polynomial *sum) {
     return false;
 }
 
+static frit_expr rejoined(frit_polynomial *sum) {
+    while (rejoin_once(sum)) continue;
+    return frit_polynomial_build(sum);
+}
+
 static frit_expr add_scaled(frit_expr a, frit_expr b, frit_term scale) {
     frit_polynomial sum;
     frit_polynomial_set(&sum, a);
     frit_polynomial_add(&sum, b, scale);
-    while (rejoin_once(&sum)) continue;
-    return frit_polynomial_build(&sum);
+    return rejoined(&sum);
 }
 
-static frit_expr multiply(frit_expr a, frit_expr b) {
-    frit_polynomial scales, product;
-    frit_polynomial_set(&scales, b);
-    frit_polynomial_clear(&product, a->pool);
-    for (int i = 0; i < scales.count; i++) frit_polynomial_add(&product, a, scales.terms[i]);
-    return frit_polynomial_build(&product);
+/* Its terms may join as those of any sum do, and would when it is printed and read. */
+static frit_expr multiply_and_rejoin(frit_expr a, frit_expr b) {
+    frit_polynomial product;
+    multiply_out(&product, a, b);
+    return rejoined(&product);
 }
 
 /* ---- Quotients and remainders ---- */
@@ -244,7 +260,7 @@ frit_expr frit_index_binary(frit_scalar_op op, frit_expr a, frit_expr b) {
     switch (op) {
     case FRIT_SCALAR_ADD: return add_scaled(a, b, frit_term_one);
     case FRIT_SCALAR_SUB: return add_scaled(a, b, frit_term_minus_one);
-    case FRIT_SCALAR_MUL: return multiply(a, b);
+    case FRIT_SCALAR_MUL: return multiply_and_rejoin(a, b);
     case FRIT_SCALAR_DIV: return divide(a, b).quotient;
     case FRIT_SCALAR_REM: return divide(a, b).remainder;
     case FRIT_SCALAR_MIN:

@@ -35,6 +35,11 @@ static bool same_expression(const void *stored, const void *key) {
     return a->tag == b->tag && a->number.integer == b->number.integer && a->extent == b->extent;
 }
 
+void frit_raise_too_deep(frit_error *error) {
+    frit_raise(error, FRIT_ERROR_UNSUPPORTED, "an expression is more than %d levels deep",
+               FRIT_MAX_EXPR_DEPTH);
+}
+
 static void derive(frit_expression *a) {
     a->depth = 1;
     a->variables = a->op == FRIT_SCALAR_VARIABLE ? (uint64_t)1 << a->tag : 0;
@@ -48,9 +53,7 @@ static void derive(frit_expression *a) {
     if (a->op == FRIT_SCALAR_CAST &&
         (frit_dtype_is_narrow(a->dtype) || frit_dtype_is_narrow(a->operands[0]->dtype)))
         a->depth += FRIT_CONVERSION_DEPTH;
-    if (a->depth > FRIT_MAX_EXPR_DEPTH)
-        frit_raise(frit_arena_error(a->pool->arena), FRIT_ERROR_UNSUPPORTED,
-                   "an expression is more than %d levels deep", FRIT_MAX_EXPR_DEPTH);
+    if (a->depth > FRIT_MAX_EXPR_DEPTH) frit_raise_too_deep(frit_arena_error(a->pool->arena));
     a->range = frit_range_of(a);
 }
 

@@ -78,7 +78,9 @@ static void print_infix(printer out, frit_expr a) {
         return;
     }
     print(out, left, own >= SUM ? own : COMPARISON + (own == COMPARISON));
-    if (a->op == FRIT_SCALAR_ADD && coefficient_of(right) < 0) {
+    /* The magnitude of the lowest integer could not be read back. */
+    if (a->op == FRIT_SCALAR_ADD && coefficient_of(right) < 0 &&
+        coefficient_of(right) != INT64_MIN) {
         frit_text_print(out.text, " - ");
         print_magnitude(out, right);
         return;

@@ -104,8 +104,6 @@ def test_messages_hold_no_controls_but_their_own_line_ends():
 
 
 def test_in_exported_c():
-    assert "takes only UTF-8" in refusal("export", FILE, "-o", "out") and not Path("out").exists()
-    write_model(name for name in NAMES if b"\xff" not in name)
     call("export", FILE, "-o", "out")
     assert all(
         Path("out", name).read_bytes().isascii() for name in ("model.c", "model.h", "main.c")

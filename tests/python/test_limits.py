@@ -32,7 +32,7 @@ def cap_memory():
         (lambda: f"%x = input f32[{'1,' * 10**6}1]\noutput %x", "16"),
         (lambda: f"%x = input f32[{2**24},{2**24 + 1}]\noutput %x", "2^48"),
         (lambda: f"%x = literal f32[{2**40}] [1]\noutput %x", "256"),
-        (lambda: f"%x = input f32[{'(' * 10**6}1]\noutput %x", "256"),
+        (lambda: f"%x = input f32[{'(' * 10**6}1]\noutput %x", "2000 levels"),
         (lambda: nested(33), "32"),
         (lambda: nested(5000), "32"),
         (lambda: "%x = input f32[]\n" + "print %x\n" * 2**24, "16777216 lines"),

@@ -77,3 +77,15 @@ def test_the_extent_after_strides_has_one_form(tmp_path):
     assert [info.shape for info in program.outputs] == [(1, 8, "(n + 7)/8"), ("(n + 7)/8", 2, 4)]
     with pytest.raises(ValueError, match="n is 0"):
         program.run(m.feeds(n=0))
+
+
+@pytest.mark.parametrize("device", ["reference", "cpu"])
+def test_extents_round_down_below_zero(tmp_path, device):
+    """C's own division rounds toward zero, and Python's rounds down."""
+    extents = ["(n - 1)/3", "(n - 1) % 3", "-n/4", "(n - 7)/(n + 2)", "(5 - n)/(2*n - 3)"]
+    lines = [f"%{i} = extent value={extent}\noutput %{i}\n" for i, extent in enumerate(extents)]
+    (tmp_path / "a.frit").write_text("frit 1\n%x = input f32[n]\n" + "".join(lines))
+    program = frit.load(tmp_path / "a.frit", device=device)
+    for n in range(9):
+        expected = [(n - 1) // 3, (n - 1) % 3, -n // 4, (n - 7) // (n + 2), (5 - n) // (2 * n - 3)]
+        assert list(program.run({"x": np.zeros(n, np.float32)}).values()) == expected

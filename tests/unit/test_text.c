@@ -91,6 +91,15 @@ GRAPH_TEST(test_text_as_people_write_it) {
     assert_string_equal(reprint(arena, typed, NULL), clean);
 }
 
+/* A stray byte, an overlong form, a surrogate, a code past U+10FFFF, and a cut character. */
+GRAPH_TEST(test_text_is_utf8_whatever_the_names) {
+    const char *text =
+        "frit 1\n"
+        "%0 = input \"\\xe9 \\xc0\\xaf \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80\" f32[]\n"
+        "output \"\xf0\x9f\x98\x80\\xe2\\x82\" = %0\n";
+    assert_string_equal(reprint(arena, text, NULL), text);
+}
+
 GRAPH_TEST(test_compositions_come_from_the_builder) {
     const char *printed = reprint(
         arena, "frit 1\n%x = input f32[n,3]\n%y = softmax %x axis=1\noutput %y", frit_build_named);
@@ -195,6 +204,36 @@ GRAPH_TEST(test_random_extents_read_back_as_themselves) {
     }
 }
 
+/* The product of these is printed as a sum, and a sum joins a remainder to its quotient. */
+GRAPH_TEST(test_products_with_remainders_read_back) {
+    frit_graph *graph = graph_empty(arena);
+    frit_expr extent = frit_parse_attributes(graph, "value=(a - a % 2)*(b/2)").value;
+    const char *again = frit_format(arena, "value=%s", frit_expr_text(arena, extent));
+    assert_ptr_equal(frit_parse_attributes(graph, again).value, extent);
+}
+
+GRAPH_TEST(test_the_lowest_integer_reads_back) {
+    static const char *const texts[] = {"-9223372036854775808", "-9223372036854775808*n",
+                                        "n + -9223372036854775808", "n - 9223372036854775807"};
+    frit_graph *graph = graph_empty(arena);
+    for (int i = 0; i < FRIT_COUNT(texts); i++) {
+        const char *attribute = frit_format(arena, "value=%s", texts[i]);
+        assert_string_equal(frit_expr_text(arena, frit_parse_attributes(graph, attribute).value),
+                            texts[i]);
+    }
+}
+
+/* Each window, like each slice, puts an extent inside one more bracket. */
+GRAPH_TEST(test_the_deepest_extent_reads_back) {
+    frit_graph *graph = graph_empty(arena);
+    frit_expr n = frit_expr_symbol(graph->pool, "n"), extent = n;
+    while (extent->depth + 2 <= FRIT_MAX_EXPR_DEPTH)
+        extent = frit_expr_select(frit_expr_lt(n, frit_expr_index(graph->pool, extent->depth)), n,
+                                  frit_expr_plus(extent, 1));
+    const char *type = frit_format(arena, "f32[%s]", frit_expr_text(arena, extent));
+    assert_ptr_equal(frit_parse_type(graph, type).shape[0], extent);
+}
+
 /* ---- Numbers ---- */
 
 static void assert_numeral(frit_arena *arena, frit_dtype dtype, const void *element,
@@ -282,6 +321,7 @@ GRAPH_TEST(test_syntax_errors_give_line_and_column) {
         {X "output %x\n}", "4:1: expected a statement, found `}`"},
         {X "output y %x", "3:10: expected `=`, found `%x`"},
         {X "output \"\xc3\xa9\xc3\xa9\" = \xc3\xa9", "3:15: expected a value such as `%x`, found the byte 0xc3"},
+        {X "output \"caf\xe9\" = %x", "3:12: the string is not UTF-8; save the text as UTF-8, or write the byte as \\xe9"},
         {X "output \"y = %x\n", "3:8: the string does not end on its line"},
         {X "output \"a\\x00\" = %x", "3:10: the escapes are \\\", \\\\, and \\x01 to \\xff"},
         {X "%y, %z = neg %x", "3:10: neg: has 1 result, not 2"},
@@ -346,7 +386,8 @@ GRAPH_TEST(test_limits) {
     assert_text_refused(arena, nested_regions(arena, 100000), FRIT_ERROR_UNSUPPORTED,
                         "t.frit:67:26: regions nest more than 32 deep");
     assert_text_refused(arena, frit_format(arena, "require %s", repeat(arena, "(", 100000)),
-                        FRIT_ERROR_UNSUPPORTED, "t.frit:2:265: brackets nest more than 256 deep");
+                        FRIT_ERROR_UNSUPPORTED,
+                        "t.frit:2:4009: an expression is more than 2000 levels deep");
     assert_text_refused(arena, frit_format(arena, "%%x = input f32[%s]", repeat(arena, "1,", 17)),
                         FRIT_ERROR_UNSUPPORTED, "t.frit:2:50: the type has more than 16 axes");
     assert_text_refused(
@@ -410,12 +451,16 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_printed_text_is_a_fixed_point),
         cmocka_unit_test(test_text_as_people_write_it),
+        cmocka_unit_test(test_text_is_utf8_whatever_the_names),
         cmocka_unit_test(test_compositions_come_from_the_builder),
         cmocka_unit_test(test_the_manuals_example_is_a_program),
         cmocka_unit_test(test_only_requirements_that_no_node_implies_are_printed),
         cmocka_unit_test(test_extents_have_the_precedence_of_c),
         cmocka_unit_test(test_the_lowest_index_reads_back),
         cmocka_unit_test(test_random_extents_read_back_as_themselves),
+        cmocka_unit_test(test_products_with_remainders_read_back),
+        cmocka_unit_test(test_the_lowest_integer_reads_back),
+        cmocka_unit_test(test_the_deepest_extent_reads_back),
         cmocka_unit_test(test_numbers_keep_their_bits),
         cmocka_unit_test(test_floats_are_rounded_once),
         cmocka_unit_test(test_numbers_outside_their_dtype_are_refused),
