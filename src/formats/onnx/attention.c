@@ -20,7 +20,7 @@ static frit_value heads_input(frit_onnx_node *node, int index, const char *count
     frit_value x = frit_onnx_input(node, index);
     frit_op_insist(node->graph, node->op->name, "each of Q, K and V", x, is_real(x),
                    "be of floats");
-    if (x->type.rank != 4) return frit_onnx_split_heads(node, x, frit_onnx_head_count(node, count));
+    if (x->type.rank != 4) return frit_onnx_split_heads(node, x, frit_onnx_count(node, count, 0));
     frit_onnx_attribute(node, count, FRIT_ONNX_INTEGER);
     return x;
 }
@@ -156,14 +156,14 @@ static frit_value rotated(frit_onnx_node *node, int64_t heads, int place, frit_v
 
 static int64_t heads_to_rotate(frit_onnx_node *node) {
     bool is_stated = frit_onnx_integer(node, "num_heads", 0);
-    return is_stated ? frit_onnx_head_count(node, "num_heads") : 0;
+    return is_stated ? frit_onnx_count(node, "num_heads", 0) : 0;
 }
 
 static frit_value rotary_embedding(frit_onnx_node *node) {
     int64_t heads = heads_to_rotate(node);
     if (!heads && frit_onnx_input(node, 0)->type.rank != 4)
         FRIT_ONNX_INVALID(node, "the attribute num_heads is missing");
-    return rotated(node, heads, 1, frit_onnx_has_input(node, 3) ? frit_onnx_input(node, 3) : NULL);
+    return rotated(node, heads, 1, frit_onnx_optional_input(node, 3));
 }
 
 /* Without num_heads, a head is as long as the cosines and sines together. */

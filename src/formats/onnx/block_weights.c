@@ -46,10 +46,7 @@ static frit_value dequantize_blocks(frit_onnx_node *node, frit_quantized x, int 
 /* ---- MatMulNBits ---- */
 
 static frit_expr size_attribute(frit_onnx_node *node, const char *name) {
-    int64_t size = frit_onnx_required_integer(node, name);
-    if (size < 1 || size > FRIT_MAX_ELEMENTS)
-        FRIT_ONNX_INVALID(node, "%s cannot be %" PRId64, name, size);
-    return frit_expr_index(node->graph->pool, size);
+    return frit_expr_index(node->graph->pool, frit_onnx_count(node, name, 0));
 }
 
 /* Older files have these inputs flat. */
@@ -90,10 +87,7 @@ static frit_value matmul_bits(frit_onnx_node *node) {
     }
     frit_value y = frit_op_contract(node->graph, frit_onnx_input(node, 0), -1,
                                     dequantize_blocks(node, w, 1, block->number.integer), 1);
-    if (!frit_onnx_has_input(node, 5)) return y;
-    return BOTH(ADD, y,
-                frit_op_fit(node->graph, node->op->name, "the bias",
-                            frit_onnx_input_like(node, 5, y), frit_shape_of(y)));
+    return frit_onnx_add_bias(node, y, frit_onnx_optional_input_like(node, 5, y));
 }
 
 /* ---- MatMulBnb4, whose codes select levels, and whose blocks run on from row to row ---- */

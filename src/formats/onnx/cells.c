@@ -363,8 +363,7 @@ static frit_value dequantized_weights(frit_onnx_node *node, int codes, int scale
 static frit_value quantized_lstm(frit_onnx_node *node) {
     enum { W_SCALE = PEEPHOLES + 1, R_SCALE = W_SCALE + 2 };
     frit_value inputs[W_SCALE];
-    for (int i = 0; i < W_SCALE; i++)
-        inputs[i] = frit_onnx_has_input(node, i) ? frit_onnx_input(node, i) : NULL;
+    for (int i = 0; i < W_SCALE; i++) inputs[i] = frit_onnx_optional_input(node, i);
     inputs[W] = dequantized_weights(node, W, W_SCALE);
     inputs[R] = dequantized_weights(node, R, R_SCALE);
     frit_onnx_node plain = *node;

@@ -65,7 +65,7 @@ static frit_value split(frit_onnx_node *node) {
         frit_axis_resolve(graph, node->op->name, frit_onnx_integer(node, "axis", 0), x->type.rank);
     frit_expr one = frit_expr_index(graph->pool, 1);
     frit_expr part = frit_onnx_integer(node, "keepdims", 1) ? one : NULL;
-    frit_value given = frit_onnx_has_input(node, 1) ? frit_onnx_input(node, 1) : NULL;
+    frit_value given = frit_onnx_optional_input(node, 1);
     frit_expr repeated = given ? repeated_size(node, given) : NULL;
     if (repeated) {
         part = repeated;

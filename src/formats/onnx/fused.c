@@ -1,6 +1,5 @@
 /* The operators that ONNX Runtime's optimizer makes out of a few standard ones. frit fuses for
  * itself, so here they are taken apart again. */
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -15,19 +14,12 @@
 #include "ops/reductions.h"
 #include "ops/shapes.h"
 
-/* x plus an input, which must broadcast to it. */
 static frit_value plus_input(frit_onnx_node *node, frit_value x, int index) {
-    return BOTH(ADD, x,
-                frit_op_fit(node->graph, node->op->name, "what is added",
-                            frit_onnx_input_like(node, index, x), frit_shape_of(x)));
+    return frit_onnx_add_bias(node, x, frit_onnx_input_like(node, index, x));
 }
 
 static frit_value plus_optional(frit_onnx_node *node, frit_value x, int index) {
-    return frit_onnx_has_input(node, index) ? plus_input(node, x, index) : x;
-}
-
-static frit_value optional_input(frit_onnx_node *node, int index) {
-    return frit_onnx_has_input(node, index) ? frit_onnx_input(node, index) : NULL;
+    return frit_onnx_add_bias(node, x, frit_onnx_optional_input_like(node, index, x));
 }
 
 /* ---- Activations ---- */
@@ -96,7 +88,7 @@ static frit_value activated(frit_onnx_node *node, frit_value x,
 
 static frit_value as_standard(frit_onnx_node *node) {
     frit_value inputs[3];
-    for (int i = 0; i < FRIT_COUNT(inputs); i++) inputs[i] = optional_input(node, i);
+    for (int i = 0; i < FRIT_COUNT(inputs); i++) inputs[i] = frit_onnx_optional_input(node, i);
     return frit_onnx_apply(node, node->op->name + strlen("Fused"), FRIT_COUNT(inputs), inputs);
 }
 
@@ -147,7 +139,8 @@ static double read_epsilon(frit_onnx_node *node) {
 
 /* The scale is input `place`, and the bias may follow it. */
 static frit_value normalized(frit_onnx_node *node, frit_value x, int place) {
-    frit_value operands[] = {x, frit_onnx_input(node, place), optional_input(node, place + 1)};
+    frit_value operands[] = {x, frit_onnx_input(node, place),
+                             frit_onnx_optional_input(node, place + 1)};
     return frit_op_layer_norm(node->graph, operands[2] ? 3 : 2, operands, last_axis(node, x),
                               read_epsilon(node));
 }
@@ -186,8 +179,8 @@ static frit_value looked_up(frit_onnx_node *node, int place, frit_value indices)
 static frit_value embed_layer_norm(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_onnx_attribute(node, "mask_index_type", FRIT_ONNX_INTEGER);
-    frit_value words = frit_onnx_input(node, 0), mask = optional_input(node, 7),
-               positions = optional_input(node, 8);
+    frit_value words = frit_onnx_input(node, 0), mask = frit_onnx_optional_input(node, 7),
+               positions = frit_onnx_optional_input(node, 8);
     frit_op_insist(graph, node->op->name, "input_ids", words, words->type.rank == 2, "have rank 2");
     if (!positions) positions = frit_op_count_along(graph, words->type.shape[1], 1, 2);
     frit_value sum = looked_up(node, 2, words);
@@ -208,8 +201,7 @@ static frit_value group_norm(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
     frit_op_insist(graph, node->op->name, "X", x, x->type.rank == 4, "have rank 4");
-    int64_t groups = frit_onnx_required_integer(node, "groups");
-    if (groups < 1) FRIT_ONNX_INVALID(node, "groups cannot be %" PRId64, groups);
+    int64_t groups = frit_onnx_count(node, "groups", 0);
     int channel = frit_onnx_integer(node, "channels_last", 1) ? 3 : 1;
     frit_value grouped = frit_op_group_axis(graph, x, channel, groups);
     frit_integers kept = {2, (int64_t[]){0, channel}};

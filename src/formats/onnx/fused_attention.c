@@ -37,11 +37,6 @@ static projections as_heads(frit_onnx_node *node, projections x, int64_t heads, 
     return x;
 }
 
-static frit_value plus(frit_onnx_node *node, frit_value x, frit_value bias) {
-    return BOTH(ADD, x,
-                frit_op_fit(node->graph, node->op->name, "the bias", bias, frit_shape_of(x)));
-}
-
 /* ---- Attention, QAttention and MultiHeadAttention ---- */
 
 /* Where each sample's keys end, and if the list is twice as long, where they then start. */
@@ -107,9 +102,8 @@ static projections heads_of_projection(frit_onnx_node *node, frit_value projecte
     frit_expr third = frit_expr_over(last_extent(node, projected), 3);
     frit_extents sizes =
         frit_extents_from(node->graph, frit_onnx_integers(node, "qkv_hidden_sizes"));
-    if (sizes.count)
-        frit_op_require_length(node->graph, node->op->name, "qkv_hidden_sizes", sizes.count, 3);
-    int64_t heads = frit_onnx_head_count(node, "num_heads");
+    if (sizes.count) frit_onnx_check_length(node, "qkv_hidden_sizes", sizes.count, 3);
+    int64_t heads = frit_onnx_count(node, "num_heads", 0);
     return as_heads(node,
                     split_in_three(node, projected,
                                    sizes.count ? sizes.items : (frit_expr[]){third, third, third}),
@@ -140,8 +134,7 @@ static frit_value attend_to_self(frit_onnx_node *node, frit_value projected, fri
 static frit_value attention(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
     frit_value projected = frit_op_matmul(node->graph, x, frit_onnx_input_like(node, 1, x));
-    if (frit_onnx_has_input(node, 2))
-        projected = plus(node, projected, frit_onnx_input_like(node, 2, x));
+    projected = frit_onnx_add_bias(node, projected, frit_onnx_optional_input_like(node, 2, x));
     return attend_to_self(node, projected, x->type.dtype, 3, 4, 5);
 }
 
@@ -149,7 +142,8 @@ static frit_value quantized_attention(frit_onnx_node *node) {
     frit_quantized x = frit_onnx_quantized_input(node, 0, 3, 6);
     frit_value projected = frit_onnx_quantized_matmul(x, frit_onnx_quantized_input(node, 1, 4, 7));
     frit_value bias = frit_onnx_input(node, 2);
-    return attend_to_self(node, plus(node, projected, bias), bias->type.dtype, 5, 8, -1);
+    return attend_to_self(node, frit_onnx_add_bias(node, projected, bias), bias->type.dtype, 5, 8,
+                          -1);
 }
 
 /* Keys and values that come as heads are a cache for cross-attention, and have had their bias. */
@@ -157,15 +151,17 @@ static projections separate_heads(frit_onnx_node *node) {
     frit_value query = frit_onnx_input(node, 0), heads[3];
     if (!frit_onnx_has_input(node, 2))
         FRIT_ONNX_UNSUPPORTED(node, "packed queries, keys and values are not supported");
-    int64_t count = frit_onnx_head_count(node, "num_heads");
-    frit_value bias = frit_onnx_has_input(node, 3) ? frit_onnx_input_like(node, 3, query) : NULL;
+    int64_t count = frit_onnx_count(node, "num_heads", 0);
+    frit_value bias = frit_onnx_optional_input_like(node, 3, query);
     if (bias && bias->type.rank != 1) FRIT_ONNX_INVALID(node, "the bias must have rank 1");
     frit_expr start = frit_expr_index(node->graph->pool, 0);
     for (int i = 0; i < 3; i++) {
         frit_value x = heads[i] = frit_onnx_input_like(node, i, query);
         if (i > 0 && x->type.rank == 4) continue;
         frit_expr size = last_extent(node, x);
-        if (bias) x = plus(node, x, frit_op_slice_axis(node->graph, bias, 0, start, size, 1));
+        if (bias)
+            x = frit_onnx_add_bias(node, x,
+                                   frit_op_slice_axis(node->graph, bias, 0, start, size, 1));
         start = frit_expr_add(start, size);
         heads[i] = frit_onnx_split_heads(node, x, count);
     }
@@ -185,8 +181,8 @@ static frit_value multi_head_attention(frit_onnx_node *node) {
 /* ---- GroupQueryAttention ---- */
 
 static projections grouped_heads(frit_onnx_node *node) {
-    int64_t heads = frit_onnx_head_count(node, "num_heads"),
-            key_heads = frit_onnx_head_count(node, "kv_num_heads");
+    int64_t heads = frit_onnx_count(node, "num_heads", 0),
+            key_heads = frit_onnx_count(node, "kv_num_heads", 0);
     projections x = {.query = frit_onnx_input(node, 0)};
     if (frit_onnx_has_input(node, 1)) {
         x.key = frit_onnx_input_like(node, 1, x.query);
@@ -265,7 +261,7 @@ static frit_value appended(frit_onnx_node *node, int place, frit_value x, frit_v
 
 static frit_expr total_length(frit_onnx_node *node) {
     frit_extents total = frit_onnx_extents_input(node, 6);
-    frit_op_require_length(node->graph, node->op->name, "total_sequence_length", total.count, 1);
+    frit_onnx_check_length(node, "total_sequence_length", total.count, 1);
     return total.items[0];
 }
 

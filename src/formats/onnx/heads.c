@@ -21,13 +21,6 @@ static void check_rank(frit_onnx_node *node, const char *role, frit_value x) {
 
 /* ---- Heads ---- */
 
-int64_t frit_onnx_head_count(frit_onnx_node *node, const char *name) {
-    int64_t heads = frit_onnx_required_integer(node, name);
-    if (heads < 1 || heads > FRIT_MAX_ELEMENTS)
-        FRIT_ONNX_INVALID(node, "%s cannot be %" PRId64, name, heads);
-    return heads;
-}
-
 frit_value frit_onnx_split_heads(frit_onnx_node *node, frit_value x, int64_t heads) {
     frit_graph *graph = node->graph;
     frit_expr fits = x->type.rank == 3 ? frit_expr_eq(frit_expr_modulo(x->type.shape[2], heads),

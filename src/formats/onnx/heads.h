@@ -10,9 +10,6 @@
 
 /* ---- Heads ---- */
 
-/* The attribute `name`, which must be there and be positive. */
-int64_t frit_onnx_head_count(frit_onnx_node *node, const char *name);
-
 /* From [batch, length, heads * size], and back to it. */
 frit_value frit_onnx_split_heads(frit_onnx_node *node, frit_value x, int64_t heads);
 frit_value frit_onnx_join_heads(frit_value x);

@@ -197,7 +197,6 @@ typedef struct frit_onnx_part {
 typedef struct frit_known {
     int count;
     const frit_expr *elements;         /* NULL unless all are known */
-    frit_value obstacle;               /* in that case, the value that could not be worked out */
     const frit_onnx_part *parts;       /* NULL if the value is too large to follow */
     struct frit_onnx_proviso *proviso; /* known.c's own */
 } frit_known;

@@ -72,9 +72,7 @@ static frit_value linear_matmul(frit_onnx_node *node) {
 
 static frit_value with_bias(frit_onnx_node *node, frit_value y, int index) {
     if (!frit_onnx_has_input(node, index)) return y;
-    frit_value bias = as_dtype(frit_onnx_input(node, index), y->type.dtype);
-    return BOTH(ADD, y,
-                frit_op_fit(node->graph, node->op->name, "the bias", bias, frit_shape_of(y)));
+    return frit_onnx_add_bias(node, y, as_dtype(frit_onnx_input(node, index), y->type.dtype));
 }
 
 static frit_value dynamic_matmul(frit_onnx_node *node) {
@@ -125,8 +123,7 @@ static frit_value conv_integer(frit_onnx_node *node) {
 static frit_value linear_conv(frit_onnx_node *node) {
     frit_quantized x = frit_onnx_quantized_input(node, 0, 1, 2),
                    w = frit_onnx_quantized_input(node, 3, 4, 5);
-    frit_value sums =
-        integer_conv(node, x, w, frit_onnx_has_input(node, 8) ? frit_onnx_input(node, 8) : NULL);
+    frit_value sums = integer_conv(node, x, w, frit_onnx_optional_input(node, 8));
     frit_value y = scaled(sums, along(BOTH(MUL, x.scale, w.scale), sums, 1));
     return frit_onnx_requantize(node, y, 6, x.codes->type.dtype);
 }

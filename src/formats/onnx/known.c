@@ -117,25 +117,23 @@ static bool compute(step *s) {
 
 static frit_known walk(frit_importer *importer, frit_value value);
 
-static frit_known sum_up(const step *s, frit_value obstacle) {
+static frit_known sum_up(const step *s) {
     frit_expr *elements = FRIT_NEW(s->importer->scratch, frit_expr, s->count);
     int known = 0;
     for (int j = 0; j < s->count; j++) {
         elements[j] = s->parts[j].known;
         known += elements[j] != NULL;
     }
-    return (frit_known){s->count, known == s->count ? elements : NULL, obstacle, s->parts,
+    return (frit_known){s->count, known == s->count ? elements : NULL, s->parts,
                         known ? s->proviso : NULL};
 }
 
 static frit_known work_out(frit_importer *importer, frit_value value) {
     const frit_node *node = value->node;
     frit_known *operands = FRIT_NEW(importer->scratch, frit_known, node->operand_count);
-    frit_value obstacle = value;
     bool can_follow = !node->region || node->op == FRIT_OP_COMPOSITE;
-    for (int i = node->operand_count - 1; i >= 0; i--) {
+    for (int i = 0; i < node->operand_count; i++) {
         operands[i] = *recall(importer, node->operands[i]);
-        if (!operands[i].elements) obstacle = operands[i].obstacle;
         can_follow &= operands[i].parts != NULL;
     }
     if (node->region && can_follow) {
@@ -149,7 +147,7 @@ static frit_known work_out(frit_importer *importer, frit_value value) {
     for (int i = 0; i < node->operand_count; i++) frit_onnx_inherit(&s, &operands[i]);
     for (int j = 0; j < count; j++) s.parts[j] = (frit_onnx_part){NULL, value, j};
     if (can_follow && count) compute(&s);
-    return sum_up(&s, obstacle);
+    return sum_up(&s);
 }
 
 static frit_known walk(frit_importer *importer, frit_value value) {
@@ -159,7 +157,7 @@ static frit_known walk(frit_importer *importer, frit_value value) {
         int waiting = pending.count;
         frit_value next = pending.items[waiting - 1];
         if (!recall(importer, next) && count_of(next) < 0)
-            remember(importer, next, (frit_known){.obstacle = next});
+            remember(importer, next, (frit_known){0});
         if (recall(importer, next)) {
             pending.count--;
             continue;

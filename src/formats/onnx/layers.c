@@ -72,7 +72,7 @@ static frit_extents filter_window(frit_onnx_node *node, frit_value w) {
 
 static frit_value conv(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0), w = frit_onnx_input_like(node, 1, x);
-    frit_value bias = frit_onnx_has_input(node, 2) ? frit_onnx_input_like(node, 2, x) : NULL;
+    frit_value bias = frit_onnx_optional_input_like(node, 2, x);
     frit_attributes attributes = frit_onnx_sliding(node, x, filter_window(node, w));
     attributes.groups = frit_onnx_integer(node, "group", 1);
     return frit_op_conv(node->graph, bias ? 3 : 2, (frit_value[]){x, w, bias}, attributes);
@@ -104,7 +104,7 @@ static void crop_to_fit(frit_onnx_node *node, frit_value x, frit_attributes *a) 
 
 static frit_value conv_transpose(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0), w = frit_onnx_input_like(node, 1, x);
-    frit_value bias = frit_onnx_has_input(node, 2) ? frit_onnx_input_like(node, 2, x) : NULL;
+    frit_value bias = frit_onnx_optional_input_like(node, 2, x);
     frit_attributes a = frit_onnx_sliding(node, x, filter_window(node, w));
     a.groups = frit_onnx_integer(node, "group", 1);
     a.output_padding = frit_extents_from(
@@ -139,8 +139,7 @@ static frit_value deformed_windows(frit_onnx_node *node, frit_value x, frit_exte
                                    const frit_attributes *a) {
     frit_graph *graph = node->graph;
     int spatial = a->window.count;
-    int64_t groups = frit_onnx_integer(node, "offset_group", 1);
-    if (groups < 1) FRIT_ONNX_INVALID(node, "offset_group must be positive");
+    int64_t groups = frit_onnx_count(node, "offset_group", 1);
     frit_value offsets = for_each_tap(node, 2, "the offsets", taps, groups, spatial);
     frit_value *points = FRIT_NEW(node->importer->scratch, frit_value, spatial);
     for (int i = 0; i < spatial; i++) {

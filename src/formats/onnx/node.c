@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "ops/axes.h"
+#include "ops/checks.h"
 #include "ops/halves.h"
+#include "ops/pointwise.h"
 #include "ops/shapes.h"
 
 /* ---- Inputs and outputs ---- */
@@ -64,26 +66,22 @@ frit_value frit_onnx_input_like(frit_onnx_node *node, int index, frit_value like
     return typed_input(node, index, like->type.dtype);
 }
 
+frit_value frit_onnx_optional_input(frit_onnx_node *node, int index) {
+    return frit_onnx_has_input(node, index) ? frit_onnx_input(node, index) : NULL;
+}
+
+frit_value frit_onnx_optional_input_like(frit_onnx_node *node, int index, frit_value like) {
+    return frit_onnx_has_input(node, index) ? frit_onnx_input_like(node, index, like) : NULL;
+}
+
 frit_value frit_onnx_scalar_input(frit_onnx_node *node, int index, frit_dtype dtype) {
     return frit_op_reshape(node->graph, typed_input(node, index, dtype), (frit_extents){0});
 }
 
-static const char *describe_obstacle(const frit_importer *importer, frit_value obstacle) {
-    const frit_node *source = obstacle->node;
-    if (source->op == FRIT_OP_INPUT || source->op == FRIT_OP_WEIGHT)
-        return frit_format(importer->scratch, "the data of the %s %s", frit_ops[source->op].name,
-                           frit_onnx_quote(importer, source->attributes.name));
-    return frit_format(importer->scratch, "the %s that %s computes at run time",
-                       frit_type_text(importer->scratch, obstacle->type), source->origin);
-}
-
-frit_extents frit_onnx_known_input(frit_onnx_node *node, int index) {
-    frit_known known = frit_onnx_known(node->importer, frit_onnx_input(node, index));
-    if (!known.elements)
-        FRIT_ONNX_UNSUPPORTED(
-            node, "input %s must follow from shapes and constants, but depends on %s",
-            input_name(node, index), describe_obstacle(node->importer, known.obstacle));
-    return (frit_extents){known.count, known.elements};
+frit_value frit_onnx_add_bias(const frit_onnx_node *node, frit_value x, frit_value bias) {
+    if (!bias) return x;
+    bias = frit_op_fit(node->graph, node->op->name, "what is added", bias, frit_shape_of(x));
+    return frit_op_binary(node->graph, FRIT_OP_ADD, x, bias);
 }
 
 /* ---- Attributes ---- */
@@ -110,6 +108,14 @@ int64_t frit_onnx_required_integer(frit_onnx_node *node, const char *name) {
     const Frit__Onnx__Attribute *found = frit_onnx_attribute(node, name, FRIT_ONNX_INTEGER);
     if (!found) FRIT_ONNX_INVALID(node, "the attribute %s is missing", name);
     return found->integer;
+}
+
+int64_t frit_onnx_count(frit_onnx_node *node, const char *name, int64_t otherwise) {
+    int64_t count = otherwise ? frit_onnx_integer(node, name, otherwise)
+                              : frit_onnx_required_integer(node, name);
+    if (count < 1 || count > FRIT_MAX_ELEMENTS)
+        FRIT_ONNX_INVALID(node, "%s is %" PRId64 ", but must be from 1 to 2^48", name, count);
+    return count;
 }
 
 double frit_onnx_real(frit_onnx_node *node, const char *name, double otherwise) {

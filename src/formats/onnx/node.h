@@ -73,15 +73,19 @@ frit_value frit_onnx_give_any(frit_onnx_node *node, int index, frit_onnx_binding
 /* An input that must have the dtype of `like`. */
 frit_value frit_onnx_input_like(frit_onnx_node *node, int index, frit_value like);
 
+/* These give NULL for an input that is absent. */
+frit_value frit_onnx_optional_input(frit_onnx_node *node, int index);
+frit_value frit_onnx_optional_input_like(frit_onnx_node *node, int index, frit_value like);
+
 /* An input with one element, as a value of rank 0. */
 frit_value frit_onnx_scalar_input(frit_onnx_node *node, int index, frit_dtype dtype);
-
-/* The elements of an input, which must not depend on tensors' data. */
-frit_extents frit_onnx_known_input(frit_onnx_node *node, int index);
 
 /* A list of integers as extents, of which those that depend on data are read in each run, and must
  * not be negative. extents.h has more of this kind. */
 frit_extents frit_onnx_extents_input(frit_onnx_node *node, int index);
+
+/* x plus a value that must broadcast to it; or x itself, if that is NULL. */
+frit_value frit_onnx_add_bias(const frit_onnx_node *node, frit_value x, frit_value bias);
 
 /* ---- Attributes ---- */
 
@@ -103,6 +107,9 @@ enum {
 
 int64_t frit_onnx_integer(frit_onnx_node *node, const char *name, int64_t otherwise);
 int64_t frit_onnx_required_integer(frit_onnx_node *node, const char *name);
+/* One that must be from 1 to 2^48. With 0 for `otherwise`, it must also be there. */
+int64_t frit_onnx_count(frit_onnx_node *node, const char *name, int64_t otherwise);
+
 double frit_onnx_real(frit_onnx_node *node, const char *name, double otherwise);
 frit_integers frit_onnx_integers(frit_onnx_node *node, const char *name); /* empty if absent */
 const char *frit_onnx_text(frit_onnx_node *node, const char *name);       /* NULL if absent */

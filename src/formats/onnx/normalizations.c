@@ -53,7 +53,7 @@ static void give_statistics(frit_onnx_node *node, frit_value x, frit_integers ax
 
 static frit_value layer_norm(frit_onnx_node *node) {
     frit_value x = stashed_input(node), scale = frit_onnx_input(node, 1);
-    frit_value bias = frit_onnx_has_input(node, 2) ? frit_onnx_input(node, 2) : NULL;
+    frit_value bias = frit_onnx_optional_input(node, 2);
     frit_integers axes = trailing_axes(node, x->type.rank);
     if (node->output_count > 1) give_statistics(node, x, axes);
     frit_value operands[] = {x, scale, bias};
@@ -153,8 +153,7 @@ static frit_value group_norm(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     check_channels(node);
     frit_value x = stashed_input(node);
-    int64_t groups = frit_onnx_required_integer(node, "num_groups");
-    if (groups < 1) FRIT_ONNX_INVALID(node, "num_groups must be positive");
+    int64_t groups = frit_onnx_count(node, "num_groups", 0);
     frit_value y = normalize_channels(node, frit_op_group_axis(graph, x, 1, groups));
     if (node->opset < 21) return frit_op_reshape(graph, scale_channels(node, y), frit_shape_of(x));
     return scale_channels(node, frit_op_reshape(graph, y, frit_shape_of(x)));
@@ -195,8 +194,7 @@ static frit_value local_response_norm(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     check_channels(node);
     frit_value x = frit_onnx_input(node, 0);
-    int64_t size = frit_onnx_required_integer(node, "size");
-    if (size < 1) FRIT_ONNX_INVALID(node, "size must be positive");
+    int64_t size = frit_onnx_count(node, "size", 0);
     frit_value padded = frit_op_pad_axis(graph, x, frit_op_scalar_like(graph, x, 0), 1,
                                          frit_expr_index(graph->pool, (size - 1) / 2),
                                          frit_expr_index(graph->pool, size / 2));

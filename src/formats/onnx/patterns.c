@@ -21,9 +21,7 @@ static frit_integers order_in_depth(frit_onnx_node *node) {
 }
 
 static frit_expr block_size(frit_onnx_node *node) {
-    int64_t size = frit_onnx_required_integer(node, "blocksize");
-    if (size < 1) FRIT_ONNX_INVALID(node, "blocksize must be positive");
-    return frit_expr_index(node->graph->pool, size);
+    return frit_expr_index(node->graph->pool, frit_onnx_count(node, "blocksize", 0));
 }
 
 /* The extent of an axis of the input over a divisor, which must go into it. */
@@ -69,7 +67,7 @@ static frit_value center_crop_pad(frit_onnx_node *node) {
     frit_integers axes = frit_onnx_integers(node, "axes");
     axes = axes.count ? frit_axes_resolve(graph, node->op->name, axes, x->type.rank)
                       : frit_axes_range(graph, 0, x->type.rank);
-    frit_op_require_length(graph, node->op->name, "shape", shape.count, axes.count);
+    frit_onnx_check_length(node, "shape", shape.count, axes.count);
     frit_expr zero = frit_expr_index(graph->pool, 0);
     for (int i = 0; i < axes.count; i++) {
         frit_expr lack = frit_expr_sub(shape.items[i], x->type.shape[axes.items[i]]);

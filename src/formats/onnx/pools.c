@@ -84,12 +84,6 @@ static frit_value average_pool(frit_onnx_node *node) {
 
 /* ---- Lp norms ---- */
 
-static double read_order(frit_onnx_node *node) {
-    int64_t p = frit_onnx_integer(node, "p", 2);
-    if (p < 1) FRIT_ONNX_INVALID(node, "p must be positive");
-    return (double)p;
-}
-
 static frit_value powers(frit_value x, double p) {
     return p == 2 ? BOTH(MUL, x, x) : p == 1 ? OF(ABS, x) : WITH(POW, OF(ABS, x), p);
 }
@@ -99,20 +93,35 @@ static frit_value root(frit_value sum, double p) {
 }
 
 static frit_value lp_pool(frit_onnx_node *node) {
-    double p = read_order(node);
+    double p = (double)frit_onnx_count(node, "p", 2);
     frit_value x = frit_onnx_input(node, 0);
     frit_attributes a = read_pooling(node);
     frit_value windows = frit_op_pool_windows(node->graph, powers(x, p), like(x, 0), &a);
     return root(reduce_taps(FRIT_OP_REDUCE_SUM, windows, &a), p);
 }
 
+/* ---- Whole channels ---- */
+
+static frit_integers spatial_axes(frit_onnx_node *node) {
+    int rank = frit_onnx_input(node, 0)->type.rank;
+    if (rank < 2) FRIT_ONNX_INVALID(node, "the input needs a batch axis and a channel axis");
+    return frit_axes_range(node->graph, 2, rank);
+}
+
+static frit_value global_average_pool(frit_onnx_node *node) {
+    return frit_op_mean(node->graph, frit_onnx_input(node, 0), spatial_axes(node), true);
+}
+
+static frit_value global_max_pool(frit_onnx_node *node) {
+    return frit_op_reduce(node->graph, FRIT_OP_REDUCE_MAX, frit_onnx_input(node, 0),
+                          spatial_axes(node), true);
+}
+
 static frit_value global_lp_pool(frit_onnx_node *node) {
-    double p = read_order(node);
-    frit_value x = frit_onnx_input(node, 0);
-    if (x->type.rank < 2)
-        FRIT_ONNX_INVALID(node, "the input needs a batch axis and a channel axis");
-    frit_integers spatial = frit_axes_range(node->graph, 2, x->type.rank);
-    return root(frit_op_reduce(node->graph, FRIT_OP_REDUCE_SUM, powers(x, p), spatial, true), p);
+    double p = (double)frit_onnx_count(node, "p", 2);
+    frit_value terms = powers(frit_onnx_input(node, 0), p);
+    return root(frit_op_reduce(node->graph, FRIT_OP_REDUCE_SUM, terms, spatial_axes(node), true),
+                p);
 }
 
 /* ---- The ways back ---- */
@@ -133,7 +142,7 @@ static frit_value max_unpool(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0), places = frit_onnx_input(node, 1);
     frit_extents shape = unpooled_shape(node, x);
-    frit_op_require_length(graph, node->op->name, "output_shape", shape.count, x->type.rank);
+    frit_onnx_check_length(node, "output_shape", shape.count, x->type.rank);
     frit_op_require_sizes(graph, node->op->name, "the output's shape", shape);
     frit_op_require_shape(graph, node->op->name, "the indices", places, frit_shape_of(x));
     frit_value y =
@@ -178,12 +187,14 @@ static frit_value columns_to_image(frit_onnx_node *node) {
 
 /* clang-format off */
 const frit_onnx_operator frit_onnx_pools[] = {
-    {"MaxPool",      max_pool,         FRIT_NUMBERS, 0},
-    {"AveragePool",  average_pool,     FRIT_FLOATS,  0},
-    {"LpPool",       lp_pool,          FRIT_FLOATS,  0},
-    {"GlobalLpPool", global_lp_pool,   FRIT_FLOATS,  0},
-    {"MaxUnpool",    max_unpool,       FRIT_FLOATS,  0},
-    {"Col2Im",       columns_to_image, FRIT_ALGEBRA, 0},
+    {"MaxPool",            max_pool,            FRIT_NUMBERS, 0},
+    {"AveragePool",        average_pool,        FRIT_FLOATS,  0},
+    {"LpPool",             lp_pool,             FRIT_FLOATS,  0},
+    {"GlobalMaxPool",      global_max_pool,     FRIT_FLOATS,  0},
+    {"GlobalAveragePool",  global_average_pool, FRIT_FLOATS,  0},
+    {"GlobalLpPool",       global_lp_pool,      FRIT_FLOATS,  0},
+    {"MaxUnpool",          max_unpool,          FRIT_FLOATS,  0},
+    {"Col2Im",             columns_to_image,    FRIT_ALGEBRA, 0},
     {0},
 };
 /* clang-format on */

@@ -182,40 +182,23 @@ static frit_value top_k(frit_onnx_node *node) {
     return values;
 }
 
-static frit_integers spatial_axes(frit_onnx_node *node) {
-    int rank = frit_onnx_input(node, 0)->type.rank;
-    if (rank < 2) FRIT_ONNX_INVALID(node, "the input needs a batch axis and a channel axis");
-    return frit_axes_range(node->graph, 2, rank);
-}
-
-static frit_value global_average_pool(frit_onnx_node *node) {
-    return frit_op_mean(node->graph, frit_onnx_input(node, 0), spatial_axes(node), true);
-}
-
-static frit_value global_max_pool(frit_onnx_node *node) {
-    return frit_op_reduce(node->graph, FRIT_OP_REDUCE_MAX, frit_onnx_input(node, 0),
-                          spatial_axes(node), true);
-}
-
 /* clang-format off */
 const frit_onnx_operator frit_onnx_reductions[] = {
-    {"ReduceSum",         plain,               FRIT_NUMBERS, FRIT_OP_REDUCE_SUM},
-    {"ReduceProd",        plain,               FRIT_NUMBERS, FRIT_OP_REDUCE_PROD},
-    {"ReduceMax",         plain,               FRIT_ANY,     FRIT_OP_REDUCE_MAX},
-    {"ReduceMin",         plain,               FRIT_ANY,     FRIT_OP_REDUCE_MIN},
-    {"ReduceMean",        mean,                FRIT_NUMBERS, 0},
-    {"ReduceSumSquare",   sum_square,          FRIT_NUMBERS, 0},
-    {"ReduceL1",          l1,                  FRIT_NUMBERS, 0},
-    {"ReduceL2",          l2,                  FRIT_NUMBERS, 0},
-    {"ReduceLogSum",      log_sum,             FRIT_NUMBERS, 0},
-    {"ReduceLogSumExp",   log_sum_exp,         FRIT_NUMBERS, 0},
-    {"ArgMax",            position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MAX},
-    {"ArgMin",            position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MIN},
-    {"CumSum",            cumulative,          FRIT_NUMBERS, FRIT_OP_ADD},
-    {"CumProd",           cumulative,          FRIT_NUMBERS, FRIT_OP_MUL},
-    {"TopK",              top_k,               FRIT_NUMBERS, 0},
-    {"GlobalAveragePool", global_average_pool, FRIT_FLOATS,  0},
-    {"GlobalMaxPool",     global_max_pool,     FRIT_FLOATS,  0},
+    {"ReduceSum",       plain,               FRIT_NUMBERS, FRIT_OP_REDUCE_SUM},
+    {"ReduceProd",      plain,               FRIT_NUMBERS, FRIT_OP_REDUCE_PROD},
+    {"ReduceMax",       plain,               FRIT_ANY,     FRIT_OP_REDUCE_MAX},
+    {"ReduceMin",       plain,               FRIT_ANY,     FRIT_OP_REDUCE_MIN},
+    {"ReduceMean",      mean,                FRIT_NUMBERS, 0},
+    {"ReduceSumSquare", sum_square,          FRIT_NUMBERS, 0},
+    {"ReduceL1",        l1,                  FRIT_NUMBERS, 0},
+    {"ReduceL2",        l2,                  FRIT_NUMBERS, 0},
+    {"ReduceLogSum",    log_sum,             FRIT_NUMBERS, 0},
+    {"ReduceLogSumExp", log_sum_exp,         FRIT_NUMBERS, 0},
+    {"ArgMax",          position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MAX},
+    {"ArgMin",          position_of_extreme, FRIT_NUMBERS, FRIT_OP_REDUCE_MIN},
+    {"CumSum",          cumulative,          FRIT_NUMBERS, FRIT_OP_ADD},
+    {"CumProd",         cumulative,          FRIT_NUMBERS, FRIT_OP_MUL},
+    {"TopK",            top_k,               FRIT_NUMBERS, 0},
     {0},
 };
 /* clang-format on */

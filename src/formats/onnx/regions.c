@@ -122,7 +122,7 @@ static frit_value max_roi_pool(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0), boxes = read_boxes(node, 5), pixels[2];
     frit_integers pooled = frit_onnx_integers(node, "pooled_shape");
-    frit_op_require_length(graph, node->op->name, "pooled_shape", pooled.count, 2);
+    frit_onnx_check_length(node, "pooled_shape", pooled.count, 2);
     frit_value corners =
         frit_op_round_away(graph, WITH(MUL, boxes, frit_onnx_real(node, "spatial_scale", 1)));
     frit_value is_empty = frit_op_scalar(graph, FRIT_BOOL, (frit_number){0});

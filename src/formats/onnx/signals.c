@@ -126,7 +126,7 @@ static frit_value short_time_transform(frit_onnx_node *node) {
     frit_op_insist(graph, "STFT", "the signal", x, x->type.rank == 2 || x->type.rank == 3,
                    "have 2 or 3 axes");
     frit_value z = x->type.rank == 2 ? x : read_signal(node); /* PyTorch leaves out the parts */
-    frit_value window = frit_onnx_has_input(node, 2) ? frit_onnx_input_like(node, 2, x) : NULL;
+    frit_value window = frit_onnx_optional_input_like(node, 2, x);
     frit_expr length = window && window->type.rank    ? window->type.shape[0]
                        : frit_onnx_has_input(node, 3) ? frit_onnx_size_input(node, 3)
                                                       : z->type.shape[1];

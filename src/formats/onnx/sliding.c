@@ -13,8 +13,7 @@ frit_integers frit_onnx_window_list(frit_onnx_node *node, const char *name, int 
                                     int64_t least) {
     frit_integers list = frit_onnx_integers(node, name);
     if (!list.count) return frit_integers_filled(node->graph, count, least);
-    if (list.count != count)
-        FRIT_ONNX_INVALID(node, "%s has %d items, but must have %d", name, list.count, count);
+    frit_onnx_check_length(node, name, list.count, count);
     for (int i = 0; i < count; i++)
         if (list.items[i] < least || list.items[i] > FRIT_MAX_ELEMENTS)
             FRIT_ONNX_INVALID(node, "%s cannot hold %" PRId64, name, list.items[i]);

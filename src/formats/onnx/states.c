@@ -52,11 +52,10 @@ static void read_parts(frit_onnx_node *node, frit_value *parts) {
     static const char *const rules[] = {"gated_delta", "gated", "delta", "linear", NULL};
     enum { WITHOUT_RATE = 1, WITHOUT_DECAY = 2 };
     int rule = frit_onnx_choice(node, "update_rule", rules);
-    int64_t queries = frit_onnx_head_count(node, "q_num_heads"),
-            keys = frit_onnx_head_count(node, "kv_num_heads");
-    int64_t heads = frit_onnx_integer(node, "v_num_heads", 0)
-                        ? frit_onnx_head_count(node, "v_num_heads")
-                        : keys;
+    int64_t queries = frit_onnx_count(node, "q_num_heads", 0),
+            keys = frit_onnx_count(node, "kv_num_heads", 0);
+    int64_t heads =
+        frit_onnx_integer(node, "v_num_heads", 0) ? frit_onnx_count(node, "v_num_heads", 0) : keys;
     if (queries % keys || heads % keys || (queries != keys && heads != keys))
         FRIT_ONNX_INVALID(node,
                           "%" PRId64 " heads of keys cannot serve %" PRId64
@@ -137,14 +136,12 @@ static frit_value linear_attention(frit_onnx_node *node) {
 static frit_value causal_conv(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0), w = frit_onnx_input_like(node, 1, x);
-    frit_value bias = frit_onnx_has_input(node, 2) ? frit_onnx_input_like(node, 2, x) : NULL;
+    frit_value bias = frit_onnx_optional_input_like(node, 2, x);
     frit_op_insist(graph, node->op->name, "the weight", w,
                    x->type.rank == 3 && w->type.rank == 3 &&
                        frit_expr_is_constant(w->type.shape[0]),
                    "have rank 3, like the input, and a fixed number of channels");
-    int64_t dilation = frit_onnx_integer(node, "dilation", 1);
-    if (dilation < 1 || dilation > FRIT_MAX_ELEMENTS)
-        FRIT_ONNX_INVALID(node, "dilation cannot be %" PRId64, dilation);
+    int64_t dilation = frit_onnx_count(node, "dilation", 1);
     frit_expr length = x->type.shape[2], zero = frit_expr_index(graph->pool, 0),
               history = frit_expr_times(frit_expr_plus(w->type.shape[2], -1), dilation);
     frit_type state = {x->type.dtype, 3, frit_extents_with(graph, x, 2, history).items};
