@@ -1,6 +1,7 @@
 """The inputs that each target starts from, and words that help it to change them."""
 
 import io
+import itertools
 import json
 import re
 import struct
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT / "tests" / "python"))
@@ -93,7 +95,42 @@ def model_of(schema: onnx.defs.OpSchema, rank: int) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=[opset], ir_version=10)
 
 
+def microsoft_model_of(schema, rank: int, count: int) -> onnx.ModelProto:
+    """One node with its first `count` inputs, whose extents and sizes are all 2."""
+    ports = []
+    for i, operand in enumerate(schema.inputs[:count]):
+        names = [each.removeprefix("tensor(")[:-1].upper() for each in sorted(operand.types)]
+        kind = next((each for each in ("FLOAT", "UINT8", "INT32") if each in names), names[0])
+        is_scalar = re.search("scale$|zero_point$|total", operand.name)
+        shape = (
+            [] if is_scalar else [2] if re.search("bias|gamma|beta", operand.name) else [2] * rank
+        )
+        ports.append(helper.make_tensor_value_info(f"x{i}", getattr(TensorProto, kind), shape))
+    guesses = {"INT": 2, "INTS": [2, 2], "FLOAT": 0.5}
+    attributes = {
+        name: 1 if "heads" in name else guesses[each.type.name]
+        for name, each in sorted(schema.attributes.items())
+        if each.required
+    }
+    names = [port.name for port in ports]
+    node = helper.make_node(schema.name, names, ["y"], domain=schema.domain, **attributes)
+    graph = helper.make_graph([node], "", ports, [helper.make_empty_tensor_value_info("y")])
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid(schema.domain, 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+def microsoft_models() -> Iterator[onnx.ModelProto]:
+    """For each operator of ONNX Runtime's own that the manual lists."""
+    listed = (ROOT / "docs" / "onnx.md").read_text().split("the operators of `com.microsoft`")[1]
+    for schema in sorted(get_all_operator_schema(), key=lambda each: each.name):
+        if schema.domain == "com.microsoft" and f"`{schema.name}`" in listed.split("\n## ")[0]:
+            counts = sorted({schema.min_input, min(len(schema.inputs), 3), len(schema.inputs)})
+            for rank, count in itertools.product([2, 3, 4], counts):
+                yield microsoft_model_of(schema, rank, count)
+
+
 def onnx_models() -> Iterator[bytes]:
+    yield from (model.SerializeToString() for model in microsoft_models())
     schemas = [each for each in onnx.defs.get_all_schemas() if not each.domain]
     for schema in sorted(schemas, key=lambda each: each.name):
         for rank in 2, 4:
