@@ -137,7 +137,7 @@ void judge_graph(frit_graph *graph) {
         for (int i = 0; i < frit_weights_count(weights); i++)
             touch(frit_weights_dtype(weights, i), frit_weights_rank(weights, i),
                   frit_weights_shape(weights, i), frit_weights_data(weights, i));
-        if (frit_graph_output_count(graph)) read_back(graph); /* ONNX's may all be absent */
+        read_back(graph);
     }
     frit_graph_free(graph);
 }

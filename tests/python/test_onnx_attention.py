@@ -3,8 +3,11 @@
 import re
 
 import numpy as np
+import onnxruntime
 import pytest
-from onnx_models import Model, on_each_device
+from onnx_models import Model, assert_same, on_each_device
+
+import frit
 
 f32, i32 = np.float32, np.int32
 MICROSOFT = {"domain": "com.microsoft"}
@@ -189,6 +192,24 @@ def test_each_sample_has_its_own_place_in_a_cache(tmp_path, room):
     program = m.compare(tmp_path, "reference")
     with pytest.raises(Exception, match="within total_sequence_length"):
         program.run(m.feeds() | {cache[2]: np.array([9, 2, 5], i32)})
+
+
+def test_attention_as_onnx_runtime_saves_it(tmp_path):
+    """Once it has changed a graph, as by dropping an Identity, it writes out every default."""
+    m = Model()
+    x, heads = m.node("Identity", m.input(1, 3, 16)), {"num_heads": 2, **MICROSOFT}
+    m.case("Attention", x, m.normal(16, 48), m.normal(48), **heads)
+    m.case("MultiHeadAttention", x, x, x, **heads)
+    lengths = m.given([2], i32), i32(3)
+    m.case("GroupQueryAttention", x, x, x, "", "", *lengths, kv_num_heads=2, results=3, **heads)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(tmp_path / "saved.onnx")
+    session = onnxruntime.InferenceSession(m.proto().SerializeToString(), options)
+    feeds = m.feeds()
+    got = frit.load(tmp_path / "saved.onnx", device="reference").run(feeds)
+    for name, wanted in zip(m.outputs, session.run(None, feeds), strict=True):
+        assert_same(got[name], wanted, name, rtol=1e-4, atol=1e-5)
 
 
 @on_each_device

@@ -2,6 +2,7 @@
 #include "ops/activations.h"
 
 #include "formats/onnx/node.h"
+#include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/elementary.h"
@@ -169,8 +170,12 @@ static frit_value hardmax(frit_onnx_node *node) {
     frit_integers axes = softmax_axes(node);
     int axis = (int)axes.items[0];
     frit_value rows = frit_op_merge_axes(graph, x, axis, axis + axes.count);
+    frit_expr zero = frit_expr_index(graph->pool, 0);
+    frit_expr lack =
+        frit_expr_max(frit_expr_sub(frit_expr_plus(zero, 1), rows->type.shape[axis]), zero);
+    frit_value filled = frit_op_pad_axis(graph, rows, like(x, 0), axis, zero, lack); /* if empty */
     frit_value first =
-        frit_op_position_of_extreme(graph, node->op->name, FRIT_OP_REDUCE_MAX, rows, axis, false);
+        frit_op_position_of_extreme(graph, node->op->name, FRIT_OP_REDUCE_MAX, filled, axis, false);
     frit_value is_first = BOTH(EQUAL, frit_op_iota(graph, frit_shape_of(rows), axis),
                                frit_op_unsqueeze(graph, first, (frit_integers){1, axes.items}));
     return frit_op_reshape(graph, as_dtype(is_first, x->type.dtype), frit_shape_of(x));

@@ -39,8 +39,8 @@ static frit_value is_nan(frit_onnx_node *node) {
 
 static frit_value is_inf(frit_onnx_node *node) {
     frit_value x = as_real(widened_input(node));
-    bool positive = frit_onnx_integer(node, "detect_positive", 1);
-    bool negative = frit_onnx_integer(node, "detect_negative", 1);
+    bool positive = frit_onnx_flag(node, "detect_positive", true);
+    bool negative = frit_onnx_flag(node, "detect_negative", true);
     if (positive && negative) return frit_op_is_inf(node->graph, x);
     double sought = negative ? -INFINITY : INFINITY;
     return frit_op_with_scalar(node->graph, FRIT_OP_EQUAL, x, positive || negative ? sought : NAN);
@@ -64,16 +64,15 @@ static frit_value divide(frit_onnx_node *node) {
 
 static frit_value mod(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0), y = frit_onnx_input_like(node, 1, x);
-    if (frit_onnx_integer(node, "fmod", 0))
+    if (frit_onnx_flag(node, "fmod", false))
         return frit_op_binary(node->graph, FRIT_OP_REM_TRUNC, x, y);
     return frit_op_rem_floor(node->graph, x, y);
 }
 
 static frit_value bit_shift(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0), y = frit_onnx_input_like(node, 1, x);
-    if (!frit_onnx_attribute(node, "direction", FRIT_ONNX_TEXT))
-        FRIT_ONNX_INVALID(node, "it needs the attribute direction");
-    bool left = frit_onnx_choice(node, "direction", (const char *[]){"RIGHT", "LEFT", NULL});
+    bool left =
+        frit_onnx_required_choice(node, "direction", (const char *[]){"RIGHT", "LEFT", NULL});
     return frit_op_binary(node->graph, left ? FRIT_OP_SHIFT_LEFT : FRIT_OP_SHIFT_RIGHT, x, y);
 }
 
@@ -164,7 +163,7 @@ static frit_value power_of_two(frit_onnx_node *node, frit_value x, bool saturate
 
 static frit_value cast_to(frit_onnx_node *node, frit_dtype dtype) {
     frit_value x = frit_onnx_input(node, 0);
-    bool saturates = frit_onnx_integer(node, "saturate", 1);
+    bool saturates = frit_onnx_flag(node, "saturate", true);
     frit_onnx_attribute(node, "round_mode", FRIT_ONNX_TEXT);
     if (frit_dtype_is(dtype, FRIT_KIND_COMPLEX))
         FRIT_ONNX_INVALID(node, "nothing can be cast to complex");

@@ -77,7 +77,7 @@ static void hide_keys(frit_attention *attention, frit_expr past) {
     int64_t before = window_size(node, "left_window_size"),
             after = window_size(node, "right_window_size");
     frit_attention_keep_window(attention, offset, before,
-                               frit_onnx_integer(node, "is_causal", 0) ? 0 : after);
+                               frit_onnx_flag(node, "is_causal", false) ? 0 : after);
 }
 
 static frit_value attention(frit_onnx_node *node) {
@@ -150,7 +150,7 @@ static frit_value rotated(frit_onnx_node *node, int64_t heads, int place, frit_v
                                        : frit_expr_bool(graph->pool, false),
                         "be one for each token and for each pair that turns");
     }
-    x = frit_onnx_rotate(node, x, angles[0], angles[1], frit_onnx_integer(node, "interleaved", 0));
+    x = frit_onnx_rotate(node, x, angles[0], angles[1], frit_onnx_flag(node, "interleaved", false));
     return input->type.rank == 4 ? x : frit_onnx_join_heads(x);
 }
 

@@ -1,6 +1,8 @@
 /* RNN, GRU and LSTM. The products with the input are one product before the loop. */
+#include <math.h>
 #include <strings.h>
 
+#include "formats/onnx/extents.h"
 #include "formats/onnx/quantized.h"
 #include "graph/control.h"
 #include "ops/activations.h"
@@ -137,7 +139,7 @@ static frit_value recur(const step *s, frit_value h, int first, int count) {
 }
 
 static frit_value gate(const step *s, int which, frit_value sum) {
-    return activate(s->f[which], s->clip > 0 ? held(sum, -s->clip, s->clip) : sum);
+    return activate(s->f[which], isinf(s->clip) ? sum : held(sum, -s->clip, s->clip));
 }
 
 static frit_value rest_of(frit_value share) {
@@ -257,6 +259,7 @@ static frit_value find_present(const layer *l, frit_body *body) {
     if (!frit_onnx_has_input(l->node, LENGTHS)) return NULL;
     frit_value lengths = frit_op_unsqueeze(graph, shaped_input(l, LENGTHS, 1, l->x->type.shape + 1),
                                            frit_axes_range(graph, 1, 2));
+    frit_onnx_check_sequence_lengths(l->node, lengths, l->x->type.shape[0]);
     frit_value places = frit_op_count_along(graph, l->x->type.shape[0], 0, 3);
     return frit_body_slice(body, frit_op_binary(graph, FRIT_OP_LESS, places, lengths));
 }
@@ -296,7 +299,7 @@ static layer layer_of(frit_onnx_node *node, const cell *kind, int directions) {
     frit_value x = frit_onnx_input(node, X), r = frit_onnx_input(node, R);
     if (x->type.rank != 3 || r->type.rank != 3) FRIT_ONNX_INVALID(node, "X and R must have 3 axes");
     layer l = {node, kind,       {.hidden = r->type.shape[2]},
-               x,    directions, frit_onnx_integer(node, "layout", 0) != 0};
+               x,    directions, frit_onnx_flag(node, "layout", false)};
     if (l.is_batch_first) l.x = frit_op_move_axis(node->graph, x, 0, 1);
     const Frit__Onnx__Attribute *size = frit_onnx_attribute(node, "hidden_size", FRIT_ONNX_INTEGER);
     if (size)
@@ -309,7 +312,8 @@ static layer layer_of(frit_onnx_node *node, const cell *kind, int directions) {
         chosen[i] = activations[kind->defaults[i % kind->activations]];
     read_activations(node, directions * kind->activations, chosen);
     l.common.f = chosen;
-    l.common.clip = frit_onnx_real(node, "clip", 0);
+    l.common.clip = frit_onnx_real(node, "clip", INFINITY);
+    if (!(l.common.clip > 0)) FRIT_ONNX_INVALID(node, "clip must be positive");
     l.common.has_option = kind->option && frit_onnx_integer(node, kind->option, 0);
     return l;
 }

@@ -64,7 +64,7 @@ static frit_value split(frit_onnx_node *node) {
     int axis =
         frit_axis_resolve(graph, node->op->name, frit_onnx_integer(node, "axis", 0), x->type.rank);
     frit_expr one = frit_expr_index(graph->pool, 1);
-    frit_expr part = frit_onnx_integer(node, "keepdims", 1) ? one : NULL;
+    frit_expr part = frit_onnx_flag(node, "keepdims", true) ? one : NULL;
     frit_value given = frit_onnx_optional_input(node, 1);
     frit_expr repeated = given ? repeated_size(node, given) : NULL;
     if (repeated) {
@@ -129,7 +129,7 @@ static frit_value concat(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     const frit_onnx_sequence *sequence = sequence_input(node);
     int64_t given = frit_onnx_required_integer(node, "axis");
-    bool is_new = frit_onnx_integer(node, "new_axis", 0);
+    bool is_new = frit_onnx_flag(node, "new_axis", false);
     if (!sequence->whole && !sequence->items.count)
         FRIT_ONNX_INVALID(node, "the sequence is empty");
     if (!is_new) return frit_onnx_sequence_join(node->importer, sequence, given);

@@ -39,6 +39,14 @@ void frit_onnx_check(frit_onnx_node *node, frit_value condition, const char *mes
     }
 }
 
+void frit_onnx_check_sequence_lengths(frit_onnx_node *node, frit_value lengths, frit_expr longest) {
+    frit_graph *graph = node->graph;
+    frit_value held = frit_op_clamp(graph, lengths, frit_op_scalar_like(graph, lengths, 0),
+                                    frit_op_extent(graph, longest));
+    frit_onnx_check(node, frit_op_binary(graph, FRIT_OP_EQUAL, lengths, held),
+                    "sequence_lens has a length that is negative, or longer than the input");
+}
+
 frit_expr frit_onnx_read_natural(frit_onnx_node *node, frit_value size, const char *message) {
     if (!frit_onnx_known_scalar(node->importer, size) && interval_of(node, size).low->range.min < 0)
         frit_onnx_check(

@@ -24,6 +24,9 @@ frit_expr frit_onnx_bound_by_magnitude(frit_importer *importer, frit_value size)
 /* Makes a run fail unless every element is true. */
 void frit_onnx_check(frit_onnx_node *node, frit_value condition, const char *message);
 
+/* Likewise, unless each of the samples' lengths is from 0 to `longest`. */
+void frit_onnx_check_sequence_lengths(frit_onnx_node *node, frit_value lengths, frit_expr longest);
+
 /* ---- Lists. See also frit_onnx_extents_input(). ---- */
 
 /* The elements of an input with at most one axis, of a fixed length, as values of rank 0. The

@@ -202,7 +202,7 @@ static frit_value group_norm(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
     frit_op_insist(graph, node->op->name, "X", x, x->type.rank == 4, "have rank 4");
     int64_t groups = frit_onnx_count(node, "groups", 0);
-    int channel = frit_onnx_integer(node, "channels_last", 1) ? 3 : 1;
+    int channel = frit_onnx_flag(node, "channels_last", true) ? 3 : 1;
     frit_value grouped = frit_op_group_axis(graph, x, channel, groups);
     frit_integers kept = {2, (int64_t[]){0, channel}};
     grouped = frit_op_layer_norm(graph, 1, &grouped, frit_axes_except(graph, kept, 5),
@@ -235,5 +235,5 @@ const frit_onnx_operator frit_microsoft_fusions[] = {
 /* clang-format on */
 
 /* ONNX Runtime keeps this one in the standard domain. */
-const frit_onnx_operator frit_onnx_fusions[] = {
-    {"SimplifiedLayerNormalization", rms_norm, FRIT_FLOATS, 0}, {0}};
+const frit_onnx_operator frit_onnx_fusions[] = {{"SimplifiedLayerNormalization", rms_norm, 0, 0},
+                                                {0}};

@@ -91,13 +91,14 @@ static frit_value attend(frit_onnx_node *node, projections x, frit_expr new_keys
         apply_mask(&attention, frit_onnx_input(node, mask), filter);
     if (bias >= 0 && frit_onnx_has_input(node, bias))
         frit_attention_add(&attention, frit_onnx_input(node, bias));
-    if (frit_onnx_integer(node, "unidirectional", 0)) hide_later_keys(&attention, new_keys);
+    if (frit_onnx_flag(node, "unidirectional", false)) hide_later_keys(&attention, new_keys);
     frit_attention_softmax(&attention, NULL);
     return frit_onnx_join_heads(frit_attention_finish(&attention, x.value));
 }
 
 static projections heads_of_projection(frit_onnx_node *node, frit_value projected) {
     frit_onnx_refuse_unless(node, "do_rotary", 0);
+    frit_onnx_attribute(node, "rotary_embedding_dim", FRIT_ONNX_INTEGER);
     frit_onnx_refuse_unless(node, "past_present_share_buffer", 0);
     frit_expr third = frit_expr_over(last_extent(node, projected), 3);
     frit_extents sizes =
@@ -225,8 +226,8 @@ static frit_value token_positions(frit_onnx_node *node, frit_value counts, frit_
 }
 
 static void rotate(frit_onnx_node *node, projections *x, frit_value positions) {
-    bool interleaved = frit_onnx_integer(node, "rotary_interleaved", 0);
-    if (!frit_onnx_integer(node, "do_rotary", 0)) return;
+    bool interleaved = frit_onnx_flag(node, "rotary_interleaved", false);
+    if (!frit_onnx_flag(node, "do_rotary", false)) return;
     frit_value angles[2];
     for (int i = 0; i < 2; i++)
         angles[i] =
@@ -272,13 +273,23 @@ static frit_value read_sinks(frit_onnx_node *node, frit_value scores) {
                              frit_axes_range(node->graph, 1, 2));
 }
 
-static frit_value group_query_attention(frit_onnx_node *node) {
-    frit_graph *graph = node->graph;
+/* The norms are refused by their inputs. ONNX Runtime saves their epsilon even if there are none.
+ */
+static void refuse_variants(frit_onnx_node *node) {
     frit_onnx_refuse_unless(node, "causal", 1);
     frit_onnx_refuse_unless(node, "sliding_window_cache", 0);
     frit_onnx_refuse_unless(node, "qk_output", 0);
     frit_onnx_choice(node, "k_quant_type", (const char *[]){"NONE", NULL});
     frit_onnx_choice(node, "v_quant_type", (const char *[]){"NONE", NULL});
+    frit_onnx_refuse_unless(node, "kv_cache_bit_width", 0);
+    frit_onnx_attribute(node, "qk_norm_epsilon", FRIT_ONNX_REAL);
+    frit_onnx_attribute(node, "q_norm_epsilon", FRIT_ONNX_REAL);
+    frit_onnx_attribute(node, "k_norm_epsilon", FRIT_ONNX_REAL);
+}
+
+static frit_value group_query_attention(frit_onnx_node *node) {
+    frit_graph *graph = node->graph;
+    refuse_variants(node);
     projections x = grouped_heads(node);
     frit_value counts = cached_counts(node, x.query);
     frit_expr total = total_length(node), zero = frit_expr_index(graph->pool, 0);

@@ -1,5 +1,5 @@
 /* Operators that read and write elements at indices that are data. */
-#include "formats/onnx/node.h"
+#include "formats/onnx/extents.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
@@ -33,8 +33,8 @@ static frit_places coordinates(frit_onnx_node *node, int64_t batch) {
                               x->type.rank - (int)batch);
     frit_places places = frit_places_in(graph, x, shape, FRIT_BOUNDS_ERROR);
     for (int axis = 0; axis < batch; axis++) {
-        frit_graph_require(graph, frit_expr_le(shape.items[axis], x->type.shape[axis]),
-                           "the indices must not be longer than the data along axis %d", axis);
+        frit_graph_require(graph, frit_expr_eq(shape.items[axis], x->type.shape[axis]),
+                           "the indices must be as long as the data along axis %d", axis);
         frit_places_add(&places, axis, frit_op_iota(graph, shape, axis));
     }
     for (int i = 0; i < depth->number.integer; i++)
@@ -127,16 +127,16 @@ static frit_value tensor_scatter(frit_onnx_node *node) {
 static frit_value reverse_sequence(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
-    int64_t time = frit_onnx_integer(node, "time_axis", 0);
-    if ((time != 0 && time != 1) || frit_onnx_integer(node, "batch_axis", 1) != !time ||
-        x->type.rank < 2)
+    int time = frit_onnx_flag(node, "time_axis", false);
+    if (frit_onnx_flag(node, "batch_axis", true) == time || x->type.rank < 2)
         FRIT_ONNX_INVALID(node, "the batch and the time must be the input's first two axes");
-    x = frit_op_move_axis(graph, x, (int)time, 1);
+    x = frit_op_move_axis(graph, x, time, 1);
     frit_value lengths = for_each_sample(node, 1, "the lengths", x, 0, 2);
+    frit_onnx_check_sequence_lengths(node, lengths, x->type.shape[1]);
     frit_value step = frit_op_count_along(graph, x->type.shape[1], 1, 2);
     frit_places places = along_axis(
         x, 1, choose(BOTH(LESS, step, lengths), WITH(SUB, BOTH(SUB, lengths, step), 1), step));
-    return frit_op_move_axis(graph, frit_places_read(&places), 1, (int)time);
+    return frit_op_move_axis(graph, frit_places_read(&places), 1, time);
 }
 
 /* clang-format off */

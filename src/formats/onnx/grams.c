@@ -48,8 +48,8 @@ static frit_value count_grams(frit_onnx_node *node, frit_value x) {
     frit_integers pool = frit_onnx_integers(node, "pool_int64s");
     frit_integers starts = frit_onnx_integers(node, "ngram_counts");
     frit_integers targets = frit_onnx_integers(node, "ngram_indexes");
-    int64_t shortest = frit_onnx_required_integer(node, "min_gram_length");
-    int64_t longest = frit_onnx_required_integer(node, "max_gram_length");
+    int64_t shortest = frit_onnx_count(node, "min_gram_length", 0);
+    int64_t longest = frit_onnx_count(node, "max_gram_length", 0);
     int64_t skips = frit_onnx_required_integer(node, "max_skip_count");
     if (skips < 0) FRIT_ONNX_INVALID(node, "max_skip_count must not be negative");
     frit_expr farthest = frit_expr_plus(frit_expr_index(graph->pool, skips), 1);
@@ -79,7 +79,8 @@ static frit_value vectorize(frit_onnx_node *node) {
     frit_op_insist(graph, node->op->name, "the input", x, x->type.rank == 1 || x->type.rank == 2,
                    "have 1 or 2 axes");
     frit_value y = count_grams(node, x);
-    int mode = frit_onnx_choice(node, "mode", (const char *[]){"TF", "IDF", "TFIDF", NULL});
+    int mode =
+        frit_onnx_required_choice(node, "mode", (const char *[]){"TF", "IDF", "TFIDF", NULL});
     const Frit__Onnx__Attribute *given = frit_onnx_attribute(node, "weights", FRIT_ONNX_REALS);
     if (mode == IDF) y = WITH(MINIMUM, y, 1);
     if (mode == TF || !given || !given->n_reals) return y;

@@ -54,7 +54,7 @@ static frit_value reshape(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value x = frit_onnx_input(node, 0);
     frit_value_list asked = frit_onnx_integer_items_input(node, 1);
-    bool zero_copies = !frit_onnx_integer(node, "allowzero", 0), has_open = false;
+    bool zero_copies = !frit_onnx_flag(node, "allowzero", false), has_open = false;
     frit_expr *shape = FRIT_NEW(node->importer->scratch, frit_expr, asked.count);
     for (int axis = 0; axis < asked.count; axis++) {
         frit_value *item = &asked.items[axis];
@@ -185,7 +185,7 @@ static frit_value triangle(frit_onnx_node *node) {
         frit_op_sub(graph, frit_op_iota(graph, matrix, 1), frit_op_iota(graph, matrix, 0));
     frit_value edge = frit_onnx_has_input(node, 1) ? frit_onnx_scalar_input(node, 1, FRIT_I64)
                                                    : frit_op_scalar_like(graph, diagonal, 0);
-    frit_value kept = frit_onnx_integer(node, "upper", 1)
+    frit_value kept = frit_onnx_flag(node, "upper", true)
                           ? frit_op_greater_equal(graph, diagonal, edge)
                           : frit_op_greater_equal(graph, edge, diagonal);
     return frit_op_where(graph, kept, x, frit_op_scalar_like(graph, x, 0));

@@ -110,6 +110,13 @@ int64_t frit_onnx_required_integer(frit_onnx_node *node, const char *name) {
     return found->integer;
 }
 
+bool frit_onnx_flag(frit_onnx_node *node, const char *name, bool otherwise) {
+    int64_t flag = frit_onnx_integer(node, name, otherwise);
+    if (flag != 0 && flag != 1)
+        FRIT_ONNX_INVALID(node, "%s is %" PRId64 ", but must be 0 or 1", name, flag);
+    return flag;
+}
+
 int64_t frit_onnx_count(frit_onnx_node *node, const char *name, int64_t otherwise) {
     int64_t count = otherwise ? frit_onnx_integer(node, name, otherwise)
                               : frit_onnx_required_integer(node, name);
@@ -159,6 +166,12 @@ int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *
         if (strcmp(choices[i], text) == 0) return i;
     FRIT_ONNX_UNSUPPORTED(node, "%s=%s is not supported", name,
                           frit_onnx_quote(node->importer, text));
+}
+
+int frit_onnx_required_choice(frit_onnx_node *node, const char *name, const char *const *choices) {
+    const char *text = frit_onnx_text(node, name);
+    if (!text || !*text) FRIT_ONNX_INVALID(node, "the attribute %s is missing", name);
+    return frit_onnx_choice(node, name, choices);
 }
 
 frit_extents frit_onnx_moved_extents(frit_onnx_node *node, const char *name, int since, int index) {

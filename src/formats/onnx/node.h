@@ -107,6 +107,9 @@ enum {
 
 int64_t frit_onnx_integer(frit_onnx_node *node, const char *name, int64_t otherwise);
 int64_t frit_onnx_required_integer(frit_onnx_node *node, const char *name);
+/* One that must be 0 or 1. Other engines disagree on what any other number means. */
+bool frit_onnx_flag(frit_onnx_node *node, const char *name, bool otherwise);
+
 /* One that must be from 1 to 2^48. With 0 for `otherwise`, it must also be there. */
 int64_t frit_onnx_count(frit_onnx_node *node, const char *name, int64_t otherwise);
 
@@ -121,6 +124,7 @@ void frit_onnx_refuse_unless(frit_onnx_node *node, const char *name, int64_t val
 
 /* Which of `choices`, a list that ends in NULL, a text attribute is; 0 if it is absent. */
 int frit_onnx_choice(frit_onnx_node *node, const char *name, const char *const *choices);
+int frit_onnx_required_choice(frit_onnx_node *node, const char *name, const char *const *choices);
 
 /* ---- Lists ---- */
 

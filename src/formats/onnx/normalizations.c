@@ -61,8 +61,13 @@ static frit_value layer_norm(frit_onnx_node *node) {
         node, frit_op_layer_norm(node->graph, bias ? 3 : 2, operands, axes, read_epsilon(node)));
 }
 
+/* The result has the scale's dtype. So the rule's row lists none, which would round it to X's. */
 static frit_value rms_norm(frit_onnx_node *node) {
-    frit_value x = stashed_input(node), scale = frit_onnx_input(node, 1);
+    frit_value given = frit_onnx_input(node, 0), scale = frit_onnx_input(node, 1);
+    if (!frit_dtype_is(given->type.dtype, FRIT_FLOATS) ||
+        !frit_dtype_is(scale->type.dtype, FRIT_FLOATS))
+        FRIT_ONNX_INVALID(node, "the input and the scale must be floats");
+    frit_value x = stashed_input(node);
     frit_integers axes = trailing_axes(node, x->type.rank);
     frit_value y =
         frit_op_rms_norm(node->graph, 2, (frit_value[]){x, scale}, axes, read_epsilon(node));
@@ -106,7 +111,7 @@ static frit_value batch_norm(frit_onnx_node *node) {
     for (int i = 0; i < 5; i++) operands[i] = frit_onnx_input(node, i);
     frit_extents shape = frit_shape_of(operands[0]);
     if (!shape.count) FRIT_ONNX_INVALID(node, "the input needs a batch axis");
-    if (!frit_onnx_integer(node, "spatial", 1) || shape.count == 1) {
+    if (!frit_onnx_flag(node, "spatial", true) || shape.count == 1) {
         frit_expr flat[] = {shape.items[0],
                             frit_expr_product(graph->pool, shape.count - 1, shape.items + 1)};
         for (int i = 0; i < 5; i++)
@@ -115,7 +120,7 @@ static frit_value batch_norm(frit_onnx_node *node) {
     }
     frit_onnx_attribute(node, "momentum", FRIT_ONNX_REAL);
     if (node->opset < 14 ? frit_onnx_has_output(node, 1)
-                         : frit_onnx_integer(node, "training_mode", 0))
+                         : frit_onnx_flag(node, "training_mode", false))
         use_batch_statistics(node, operands);
     frit_value y = frit_op_batch_norm(graph, operands, 1, read_epsilon(node));
     return in_input_dtype(node, frit_op_reshape(graph, y, shape));
@@ -211,7 +216,7 @@ static frit_value local_response_norm(frit_onnx_node *node) {
 /* clang-format off */
 const frit_onnx_operator frit_onnx_normalizations[] = {
     {"LayerNormalization",        layer_norm,          FRIT_FLOATS, 0},
-    {"RMSNormalization",          rms_norm,            FRIT_FLOATS, 0},
+    {"RMSNormalization",          rms_norm,            0,           0},
     {"BatchNormalization",        batch_norm,          FRIT_FLOATS, 0},
     {"InstanceNormalization",     instance_norm,       FRIT_FLOATS, 0},
     {"GroupNormalization",        group_norm,          FRIT_FLOATS, 0},

@@ -81,7 +81,7 @@ static void momentum_step(update *u) {
     frit_value share = override(like(u->x, beta), WITH(LESS_EQUAL, u->count, 0), 1);
     u->states[0] = blend(u->states[0], alpha, BOTH(MUL, share, u->gradient), 1);
     bool looks_ahead =
-        frit_onnx_choice(u->node, "mode", (const char *[]){"standard", "nesterov", NULL});
+        frit_onnx_required_choice(u->node, "mode", (const char *[]){"standard", "nesterov", NULL});
     descend(u, u->rate, looks_ahead ? blend(u->gradient, 1, u->states[0], alpha) : u->states[0]);
 }
 

@@ -18,7 +18,7 @@ static frit_attributes read_pooling(frit_onnx_node *node) {
     frit_extents window = frit_extents_from(node->graph, frit_onnx_integers(node, "kernel_shape"));
     frit_attributes attributes = frit_onnx_sliding(node, frit_onnx_input(node, 0), window);
     attributes.round_up =
-        frit_onnx_integer(node, "ceil_mode", 0) && frit_onnx_padding(node) == EXPLICIT;
+        frit_onnx_flag(node, "ceil_mode", false) && frit_onnx_padding(node) == EXPLICIT;
     return attributes;
 }
 
@@ -68,7 +68,7 @@ static frit_value max_pool(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
     frit_attributes a = read_pooling(node);
     frit_value y = frit_op_max_pool(node->graph, x, a);
-    bool column_major = frit_onnx_integer(node, "storage_order", 0);
+    bool column_major = frit_onnx_flag(node, "storage_order", false);
     if (frit_onnx_has_output(node, 1)) {
         frit_value places = places_of_largest(x, y, &a);
         node->outputs[1] = column_major ? in_column_major(places, x) : places;
@@ -78,7 +78,7 @@ static frit_value max_pool(frit_onnx_node *node) {
 
 static frit_value average_pool(frit_onnx_node *node) {
     frit_attributes attributes = read_pooling(node);
-    attributes.count_padding = frit_onnx_integer(node, "count_include_pad", 0);
+    attributes.count_padding = frit_onnx_flag(node, "count_include_pad", false);
     return frit_op_average_pool(node->graph, frit_onnx_input(node, 0), attributes);
 }
 

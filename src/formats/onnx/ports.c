@@ -195,4 +195,7 @@ void frit_onnx_import_outputs(frit_importer *importer) {
             frit_graph_add_output(importer->graph, port->name, contents.value);
         }
     }
+    if (!importer->graph->outputs.count)
+        frit_graph_fail(importer->graph, FRIT_ERROR_UNSUPPORTED,
+                        "it is an empty optional, and the model has no other tensor to give");
 }

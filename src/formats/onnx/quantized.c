@@ -161,7 +161,7 @@ static frit_value quantize_linear(frit_onnx_node *node) {
         FRIT_ONNX_INVALID(node, "precision must be a float type");
     x = as_dtype(x, precision);
     x = BOTH(DIV, x, fitted(spread(node, scale, x), x));
-    return encoded(x, spread(node, zero, x), dtype, frit_onnx_integer(node, "saturate", 1));
+    return encoded(x, spread(node, zero, x), dtype, frit_onnx_flag(node, "saturate", true));
 }
 
 static frit_value dequantize_linear(frit_onnx_node *node) {
@@ -211,7 +211,7 @@ static frit_value binary(frit_onnx_node *node) {
 static frit_value pool(frit_onnx_node *node) {
     frit_value x = numbers_at(node, 0);
     if (x->type.rank < 3) FRIT_ONNX_INVALID(node, "the input needs at least 3 axes");
-    int channel = frit_onnx_integer(node, "channels_last", 0) ? x->type.rank - 1 : 1;
+    int channel = frit_onnx_flag(node, "channels_last", false) ? x->type.rank - 1 : 1;
     x = frit_op_move_axis(node->graph, x, channel, 1);
     return codes_like_first(node, frit_op_move_axis(node->graph, plainly(node, 1, &x), 1, channel),
                             3);

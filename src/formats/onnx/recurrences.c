@@ -120,6 +120,13 @@ static frit_value determinant(frit_onnx_node *node) {
     frit_extents square = frit_extents_with(graph, x, rank - 2, order);
     x = frit_op_conform(graph, "Det", "the input", x,
                         (frit_type){x->type.dtype, rank, square.items});
+    /* A matrix of no rows has the determinant of [[1]], in which there is a pivot to find. */
+    frit_expr zero = frit_expr_index(graph->pool, 0);
+    frit_expr lack = frit_expr_max(frit_expr_sub(frit_expr_plus(zero, 1), order), zero);
+    for (int axis = rank - 2; axis < rank; axis++)
+        x = frit_op_pad_axis(graph, x, like(x, 1), axis, zero, lack);
+    square = frit_shape_of(x);
+
     frit_body body = frit_body_new(graph);
     elimination e = {.matrix = frit_body_carry(&body, x)};
     e.is_open = frit_body_carry(
@@ -127,7 +134,7 @@ static frit_value determinant(frit_onnx_node *node) {
     e.product = frit_body_carry(
         &body,
         WITH(ADD, frit_op_zeros(graph, FRIT_F64, (frit_extents){rank - 2, square.items}), 1));
-    if (!frit_expr_is(order, 0)) e = eliminate_column(e);
+    e = eliminate_column(e);
     frit_body_yield(&body, e.matrix);
     frit_body_yield(&body, e.is_open);
     frit_body_yield(&body, e.product);

@@ -74,11 +74,11 @@ static reduction read_reduction(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
     int axes_since = strcmp(node->op->name, "ReduceSum") == 0 ? 13 : 18;
     frit_extents axes = frit_onnx_moved_axes(node, "axes", axes_since, 1, x->type.rank);
-    bool none_means_none = frit_onnx_integer(node, "noop_with_empty_axes", 0);
+    bool none_means_none = frit_onnx_flag(node, "noop_with_empty_axes", false);
     if (!axes.count && !none_means_none)
         axes = frit_extents_from(node->graph, frit_axes_range(node->graph, 0, x->type.rank));
     reduction r = reduction_over(x, axes);
-    r.shape = frit_onnx_integer(node, "keepdims", 1) ? side_of(x, axes, false)
+    r.shape = frit_onnx_flag(node, "keepdims", true) ? side_of(x, axes, false)
                                                      : frit_onnx_shape_without(x, axes);
     return r;
 }
@@ -143,8 +143,8 @@ static frit_value position_of_extreme(frit_onnx_node *node) {
     int64_t axis = frit_onnx_integer(node, "axis", 0);
     frit_value y = frit_op_position_of_extreme(node->graph, node->op->name, node->op->primitive,
                                                frit_onnx_input(node, 0), axis,
-                                               frit_onnx_integer(node, "select_last_index", 0));
-    if (!frit_onnx_integer(node, "keepdims", 1)) return y;
+                                               frit_onnx_flag(node, "select_last_index", false));
+    if (!frit_onnx_flag(node, "keepdims", true)) return y;
     return frit_op_unsqueeze(node->graph, y, (frit_integers){1, &axis});
 }
 
@@ -155,11 +155,11 @@ static frit_value cumulative(frit_onnx_node *node) {
         frit_onnx_line_along(given, frit_onnx_axis_input(node, 1, given->type.rank));
     frit_value x = line.x;
     int axis = line.axis;
-    bool reverse = frit_onnx_integer(node, "reverse", 0);
+    bool reverse = frit_onnx_flag(node, "reverse", false);
     bool adds = node->op->primitive == FRIT_OP_ADD;
     frit_value y = (adds ? frit_op_cumulative_sum : frit_op_cumulative_prod)(
         graph, reverse ? frit_op_flip(graph, x, axis) : x, axis,
-        frit_onnx_integer(node, "exclusive", 0));
+        frit_onnx_flag(node, "exclusive", false));
     y = frit_op_slice_axis(graph, y, axis, frit_expr_index(graph->pool, 0), x->type.shape[axis], 1);
     return frit_onnx_line_restore(line, reverse ? frit_op_flip(graph, y, axis) : y);
 }
@@ -174,10 +174,10 @@ static frit_expr top_count(frit_onnx_node *node) {
 
 static frit_value top_k(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0);
-    frit_onnx_integer(node, "sorted", 1); /* if not, any order will do */
+    frit_onnx_flag(node, "sorted", true); /* if not, any order will do */
     frit_value values =
         frit_op_top_k(node->graph, x, top_count(node), frit_onnx_integer(node, "axis", -1),
-                      frit_onnx_integer(node, "largest", 1));
+                      frit_onnx_flag(node, "largest", true));
     if (node->output_count > 1) node->outputs[1] = values + 1;
     return values;
 }

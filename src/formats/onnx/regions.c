@@ -21,7 +21,7 @@ static frit_value grid_sample(frit_onnx_node *node) {
     frit_attributes a = {
         .mode = modes[frit_onnx_choice(node, "mode", node->opset < 20 ? older_modes : modes)]};
     a.bounds = bounds[frit_onnx_choice(node, "padding_mode", bounds)];
-    a.align_corners = frit_onnx_integer(node, "align_corners", 0);
+    a.align_corners = frit_onnx_flag(node, "align_corners", false);
     return as_dtype(
         frit_op_grid_sample(node->graph, is_real(x) ? x : as_dtype(x, FRIT_F64), grid, a),
         x->type.dtype);
@@ -41,7 +41,7 @@ static frit_value affine_grid(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value theta = frit_onnx_input(node, 0);
     frit_extents size = frit_onnx_extents_input(node, 1);
-    int spatial = size.count - 2, aligned = frit_onnx_integer(node, "align_corners", 0) != 0;
+    int spatial = size.count - 2, aligned = frit_onnx_flag(node, "align_corners", false);
     if (spatial != 2 && spatial != 3) FRIT_ONNX_INVALID(node, "size must have 4 or 5 items");
     frit_expr wanted[] = {size.items[0], frit_expr_index(graph->pool, spatial),
                           frit_expr_index(graph->pool, spatial + 1)};

@@ -30,8 +30,8 @@ static method read_method(frit_onnx_node *node) {
     how.rounding = (rounding)frit_onnx_choice(node, "nearest_mode", roundings);
     how.mapping = (mapping)frit_onnx_choice(node, "coordinate_transformation_mode", mappings);
     how.cubic_slope = frit_onnx_real(node, "cubic_coeff_a", -0.75);
-    how.antialias = frit_onnx_integer(node, "antialias", 0);
-    how.exclude_outside = frit_onnx_integer(node, "exclude_outside", 0);
+    how.antialias = frit_onnx_flag(node, "antialias", false);
+    how.exclude_outside = frit_onnx_flag(node, "exclude_outside", false);
     how.policy = (policy)frit_onnx_choice(node, "keep_aspect_ratio_policy", policies);
     how.outside = frit_onnx_real(node, "extrapolation_value", 0);
     if (frit_onnx_has_input(node, REGION)) frit_onnx_input(node, REGION);

@@ -114,7 +114,7 @@ static frit_value unique(frit_onnx_node *node) {
     frit_expr shape[] = {rows->type.shape[0],
                          frit_expr_product(graph->pool, x->type.rank - 1, rows->type.shape + 1)};
     groups found = sorted_groups(graph, frit_op_reshape(graph, rows, (frit_extents){2, shape}));
-    if (!frit_onnx_integer(node, "sorted", 1)) found = in_order_of_appearance(graph, found);
+    if (!frit_onnx_flag(node, "sorted", true)) found = in_order_of_appearance(graph, found);
     frit_value others[] = {found.firsts, found.inverse, found.counts};
     for (int i = 1; i < node->output_count && i <= FRIT_COUNT(others); i++)
         node->outputs[i] = others[i - 1];

@@ -88,8 +88,8 @@ static frit_value transform(frit_onnx_node *node) {
     frit_graph *graph = node->graph;
     frit_value z = read_signal(node);
     frit_onnx_line line = frit_onnx_line_along(z, transformed_axis(node, z->type.rank + 1));
-    bool inverse = frit_onnx_integer(node, "inverse", 0);
-    bool one_sided = frit_onnx_integer(node, "onesided", 0);
+    bool inverse = frit_onnx_flag(node, "inverse", false);
+    bool one_sided = frit_onnx_flag(node, "onesided", false);
     frit_expr length = line.x->type.shape[line.axis];
     if (inverse && one_sided) length = frit_expr_times(frit_expr_plus(length, -1), 2);
     if (frit_onnx_has_input(node, 1)) length = frit_onnx_size_input(node, 1);
@@ -137,7 +137,7 @@ static frit_value short_time_transform(frit_onnx_node *node) {
         frit_op_require_shape(graph, "STFT", "the window", window, (frit_extents){1, &stated});
         frames = BOTH(MUL, frames, window);
     }
-    bool one_sided = frit_onnx_integer(node, "onesided", 1);
+    bool one_sided = frit_onnx_flag(node, "onesided", true);
     return as_parts(frit_op_fourier(graph, frames, one_sided ? one_side_of(length) : length));
 }
 
@@ -155,7 +155,7 @@ static frit_value as_output(frit_onnx_node *node, frit_value table) {
 static frit_value cosine_window(frit_onnx_node *node, double level, double first, double second) {
     frit_graph *graph = node->graph;
     frit_expr size = frit_onnx_size_input(node, 0);
-    frit_expr period = frit_expr_plus(size, frit_onnx_integer(node, "periodic", 1) ? 0 : -1);
+    frit_expr period = frit_expr_plus(size, frit_onnx_flag(node, "periodic", true) ? 0 : -1);
     frit_value angle = BOTH(DIV, WITH(MUL, real_count(graph, size, 0, 1), 2 * M_PI),
                             frit_op_extent(graph, period));
     frit_value y = WITH(ADD, WITH(MUL, OF(COS, angle), -first), level);

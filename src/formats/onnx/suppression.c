@@ -188,7 +188,7 @@ static frit_value suppress(frit_onnx_node *node) {
     frit_value image =
         BOTH(DIV_TRUNC, frit_op_count_along(graph, rows, 0, 1), frit_op_extent(graph, classes));
     frit_value numbers =
-        kept_in_rows(graph, edges_of(given, frit_onnx_integer(node, "center_point_box", 0)),
+        kept_in_rows(graph, edges_of(given, frit_onnx_flag(node, "center_point_box", false)),
                      frit_op_reshape(graph, scores, (frit_extents){2, (frit_expr[]){rows, count}}),
                      BOTH(MUL, image, frit_op_extent(graph, count)), read_criteria(node));
 
