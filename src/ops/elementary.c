@@ -5,6 +5,7 @@
 #include "ops/complex.h"
 #include "ops/composite.h"
 #include "ops/formula.h"
+#include "ops/checks.h"
 
 frit_value frit_op_trunc(frit_graph *graph, frit_value x) {
     if (frit_dtype_is(x->type.dtype, FRIT_BITS)) return x;
@@ -71,13 +72,11 @@ static frit_value real_fits(frit_graph *graph, frit_value x, frit_dtype dtype) {
 
 frit_value frit_op_convert_checked(frit_graph *graph, frit_value x, frit_dtype dtype) {
     frit_value result = as_dtype(x, dtype);
-    if (result == x || !frit_dtype_is(dtype, FRIT_INTEGERS)) return result;
+    frit_dtype wide = frit_dtypes[dtype].wide; /* which a packed integer is compared in */
+    if (result == x || !frit_dtype_is(wide, FRIT_INTEGERS)) return result;
     frit_value fits = frit_dtype_is(x->type.dtype, FRIT_BITS)
-                          ? BOTH(EQUAL, result, x)
+                          ? BOTH(EQUAL, as_dtype(result, wide), x)
                           : real_fits(graph, frit_op_real(graph, x), dtype);
-    frit_attributes failure = {
-        .message = frit_format(graph->arena, "convert_checked: an element does not fit in %s",
-                               frit_dtypes[dtype].name)};
-    frit_emit_node(graph, FRIT_OP_CHECK, 1, &fits, &failure, NULL);
+    frit_op_check(graph, "convert_checked", fits, frit_format(graph->arena, "an element does not fit in %s", frit_dtypes[dtype].name));
     return result;
 }

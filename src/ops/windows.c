@@ -7,6 +7,7 @@
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/checks.h"
 
 enum { LEADING = 2, MOST_SPATIAL = 3 }; /* the batch and the channel lead */
 
@@ -239,6 +240,8 @@ static frit_attributes pooling(frit_graph *graph, const char *op, frit_value x,
         frit_graph_fail(graph, FRIT_ERROR_ARGUMENT,
                         "%s: the window needs one item for each of %d spatial axes", op, spatial);
     frit_attributes a = frit_op_sliding(graph, op, x, given);
+    /* A last window that hangs over the end would read what had been cropped. */
+    if (given->round_up) frit_op_require_sizes(graph, op, "with round_up, high", a.high);
     a.given |= FRIT_HAS(WINDOW) | FRIT_HAS(ROUND_UP);
     a.window = given->window;
     a.round_up = given->round_up;

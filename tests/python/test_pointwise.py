@@ -105,6 +105,17 @@ def test_checked_conversion(load, source, target, fitting, others):
             program.run({"x": np.array([0, other], source)})
 
 
+@pytest.mark.parametrize(("target", "low", "high"), [("i4", -8, 7), ("u4", 0, 15), ("i2", -2, 1)])
+@pytest.mark.parametrize("source", [np.int32, np.float32])
+def test_checked_conversion_to_packed_integers(load, source, target, low, high):
+    x = np.array([low, high], source)
+    program = load([f"_p = convert_checked %x dtype={target}", "y = convert %_p dtype=i32"], x=x)
+    assert program.run({"x": x})["y"].tolist() == [low, high]
+    for other in low - 1, high + 1, 256:
+        with pytest.raises(IndexError, match=f"does not fit in {target}"):
+            program.run({"x": np.array([0, other], source)})
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_special_functions_at_their_poles(run, dtype):
     inf, nan = np.inf, np.nan

@@ -393,6 +393,7 @@ static const example misuses[] = {
     {"matmul", MATRIX ";" MATRIX, "", "matmul: the inner extents of f32[2,3] by f32[2,3] must be equal"},
     {"conv", ROW "; f32[1,2,1] [1,1]", "", "conv: filters f32[1,2,1] do not suit f32[1,1,5] with groups=1"},
     {"max_pool", ROW, "window=[2] steps=[0]", "max_pool: steps and dilations must be positive (given f32[1,1,5])"},
+    {"max_pool", ROW, "window=[2] high=[-2] round_up=true", "max_pool: with round_up, high=[-2] must hold nothing negative (given f32[1,1,5])"},
     {"relu", "c64[1] [1j]", "", "relu: not defined for c64[1]"},
     {"max_pool", "c64[1,1,2] [1,2]", "window=[2]", "max_pool: not defined for c64[1,1,2]"},
     {"linear", "f16[1] [1]; f16[1] [1]", "", "linear: w must have rank 2, unlike f16[1]"},
