@@ -73,17 +73,15 @@ static frit_value product_before(frit_value x, int axis) {
 }
 
 static frit_value of_reduced_product(frit_primal *p, int operand, frit_value t, int result) {
+    (void)result;
     frit_graph *graph = p->graph;
     frit_integers axes = p->attributes->axes;
+    if (!axes.count) return t;
     frit_integers kept = frit_axes_except(graph, axes, t->type.rank);
     frit_integers order = frit_integers_join(graph, kept, axes);
-    frit_value x = frit_op_transpose(graph, p->in[operand], order);
-    if (!axes.count) return t;
     int last = kept.count;
-    frit_expr count = frit_expr_product(graph->pool, axes.count, x->type.shape + last);
-    frit_value lines = frit_op_reshape(
-        graph, x,
-        frit_extents_join(graph, frit_shape_of(p->out[result]), (frit_extents){1, &count}));
+    frit_value x = frit_op_transpose(graph, p->in[operand], order);
+    frit_value lines = frit_op_merge_axes(graph, x, last, x->type.rank);
     frit_value after = product_before(frit_op_flip(graph, lines, last), last);
     frit_value others = BOTH(MUL, product_before(lines, last), frit_op_flip(graph, after, last));
     others = frit_op_untranspose(graph, frit_op_reshape(graph, others, frit_shape_of(x)), order);

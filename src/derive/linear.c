@@ -53,11 +53,6 @@ frit_value frit_unbroadcast(frit_value g, frit_extents shape, frit_integers axes
     return frit_op_reshape(graph, g, shape);
 }
 
-frit_value frit_unbroadcast_to(frit_value g, frit_extents shape) {
-    int rank = g->type.rank;
-    return frit_unbroadcast(g, shape, frit_axes_range(g->node->graph, rank - shape.count, rank));
-}
-
 static frit_value broadcast_back(frit_primal *p, int operand, const frit_value *g) {
     return frit_unbroadcast(*g, frit_shape_of(p->in[operand]), p->attributes->axes);
 }
@@ -85,27 +80,8 @@ static frit_value transpose_back(frit_primal *p, int operand, const frit_value *
 }
 
 static frit_value slice_back(frit_primal *p, int operand, const frit_value *g) {
-    frit_graph *graph = p->graph;
-    frit_value part = *g;
-    if (frit_type_is_empty(part->type)) return NULL;
-    int rank = part->type.rank;
-    frit_expr gaps[FRIT_MAX_RANK], low[FRIT_MAX_RANK], high[FRIT_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++) {
-        int64_t step = p->attributes->steps.items[axis];
-        if (step < 0) part = frit_op_flip(graph, part, axis);
-        gaps[axis] = constant(part, (step < 0 ? -step : step) - 1);
-    }
-    part = frit_op_pad_interior(graph, part, like(part, 0), (frit_extents){rank, gaps});
-    for (int axis = 0; axis < rank; axis++) {
-        frit_expr span = part->type.shape[axis];
-        low[axis] = p->attributes->starts.items[axis];
-        if (p->attributes->steps.items[axis] < 0)
-            low[axis] = frit_expr_sub(low[axis], frit_expr_plus(span, -1));
-        high[axis] =
-            frit_expr_sub(p->in[operand]->type.shape[axis], frit_expr_add(low[axis], span));
-    }
-    return frit_op_pad(graph, part, like(part, 0), (frit_extents){rank, low},
-                       (frit_extents){rank, high});
+    if (frit_type_is_empty((*g)->type)) return NULL;
+    return frit_op_unslice(p->graph, *g, frit_shape_of(p->in[operand]), p->attributes);
 }
 
 static frit_value unfold_back(frit_primal *p, int operand, const frit_value *g) {

@@ -27,9 +27,9 @@ static frit_value_list jvp(frit_graph *graph, int count, const frit_value *in) {
 }
 
 static frit_value_list stop_gradient(frit_graph *graph, int count, const frit_value *in) {
+    (void)count;
     frit_value_list results = {0};
-    for (int i = 0; i < count; i++)
-        FRIT_PUSH(graph->arena, &results, frit_op_stop_gradient(graph, in[i]));
+    FRIT_PUSH(graph->arena, &results, frit_op_stop_gradient(graph, in[0]));
     return results;
 }
 

@@ -59,15 +59,13 @@ extern const frit_derivative_rows frit_function_derivatives, frit_layer_derivati
 
 /* What a composite with no rule gets, for a rule that has nothing better for some operand. */
 frit_tangent_rule frit_tangent_by_region;
-frit_cotangent_rule frit_cotangent_by_region;
 
 /* The tangent rule of an op that is linear in each operand alone: the op again, with `t` for it. */
 frit_tangent_rule frit_tangent_of_product;
 
-/* Sums `g` down to `shape`, undoing a broadcast that put its axes at `axes`; or, by NumPy's rule,
- * last. An extent that is 1 only at run time is summed only then. */
+/* Sums `g` down to `shape`, undoing a broadcast that put its axes at `axes`. An extent that is 1
+ * only at run time is summed only then. */
 frit_value frit_unbroadcast(frit_value g, frit_extents shape, frit_integers axes);
-frit_value frit_unbroadcast_to(frit_value g, frit_extents shape);
 
 frit_value frit_sum_over(frit_value x, frit_integers axes);
 frit_value frit_zeros_like(frit_value x);

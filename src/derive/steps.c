@@ -126,14 +126,6 @@ frit_value frit_tangent_by_region(frit_primal *p, int operand, frit_value t, int
     return t;
 }
 
-frit_value frit_cotangent_by_region(frit_primal *p, int operand, const frit_value *cotangents) {
-    frit_scope scope = {.graph = p->graph, .scratch = frit_arena_child(p->graph->arena)};
-    frit_value *wanted = only(scope.scratch, p->count, operand, p->in[operand]);
-    frit_value g = region_back(&scope, p, cotangents, wanted)[operand];
-    frit_arena_free(scope.scratch);
-    return g;
-}
-
 /* ---- One operand, by a rule ---- */
 
 /* The formula for a primitive of 16-bit floats is computed in float32, and rounded once. */

@@ -1,5 +1,7 @@
 #include "ops/arrangements.h"
 
+#include <stdlib.h>
+
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/constants.h"
@@ -38,12 +40,6 @@ static frit_value swap_axes(call *c) {
     return frit_op_transpose(c->graph, c->in[0], (frit_integers){rank_of(c), axes});
 }
 
-static frit_integers reversed_axes(frit_graph *graph, int rank) {
-    int64_t *axes = FRIT_NEW(graph->arena, int64_t, rank);
-    for (int axis = 0; axis < rank; axis++) axes[axis] = rank - 1 - axis;
-    return (frit_integers){rank, axes};
-}
-
 static frit_value reshape_column_major(call *c) {
     frit_graph *graph = c->graph;
     frit_value x = c->in[0];
@@ -55,9 +51,9 @@ static frit_value reshape_column_major(call *c) {
                                 frit_shape_text(graph->arena, shape)));
     frit_expr *reversed = FRIT_NEW(graph->arena, frit_expr, shape.count);
     for (int i = 0; i < shape.count; i++) reversed[i] = shape.items[shape.count - 1 - i];
-    x = frit_op_transpose(graph, x, reversed_axes(graph, x->type.rank));
+    x = frit_op_transpose(graph, x, frit_axes_reversed(graph, x->type.rank));
     x = frit_op_reshape(graph, x, (frit_extents){shape.count, reversed});
-    return frit_op_transpose(graph, x, reversed_axes(graph, shape.count));
+    return frit_op_transpose(graph, x, frit_axes_reversed(graph, shape.count));
 }
 
 /* ---- Repeats ---- */
@@ -157,31 +153,23 @@ static frit_value pad_to_match(call *c) {
                             frit_expr_max(lacking, zero));
 }
 
-/* The transpose of a slice: `part` where the call's slice lies in x, and zeros around it. */
-static frit_value unslice(const call *c, frit_value part) {
-    frit_graph *graph = c->graph;
+frit_value frit_op_unslice(frit_graph *graph, frit_value part, frit_extents shape,
+                           const frit_attributes *slice) {
     frit_value fill = frit_op_scalar_like(graph, part, 0);
-    frit_expr zero = frit_expr_index(graph->pool, 0);
-    frit_expr is_empty =
-        frit_expr_eq(frit_expr_product(graph->pool, part->type.rank, part->type.shape), zero);
-    for (int axis = 0; axis < rank_of(c); axis++) {
-        int64_t step = c->a.steps.items[axis];
-        if (step == 0 || step < -FRIT_MAX_ELEMENTS || step > FRIT_MAX_ELEMENTS)
-            frit_graph_fail(graph, FRIT_ERROR_ARGUMENT, "slice_assign: a step cannot be %lld",
-                            (long long)step);
-        if (step < 0) part = frit_op_flip(graph, part, axis);
-        frit_expr gap = frit_expr_index(graph->pool, (step < 0 ? -step : step) - 1);
+    const int64_t *steps = slice->steps.items;
+    frit_expr low[FRIT_MAX_RANK], high[FRIT_MAX_RANK];
+    for (int axis = 0; axis < shape.count; axis++)
+        if (steps[axis] < 0) part = frit_op_flip(graph, part, axis);
+    for (int axis = 0; axis < shape.count; axis++) {
+        frit_expr gap = frit_expr_index(graph->pool, llabs(steps[axis]) - 1);
         part = space_out(graph, part, fill, axis, gap);
-        frit_expr span = part->type.shape[axis], low = c->a.starts.items[axis];
-        if (step < 0) low = frit_expr_sub(low, frit_expr_plus(span, -1));
-        frit_expr high = frit_expr_sub(c->in[0]->type.shape[axis], frit_expr_add(low, span));
-        frit_expr inside = frit_expr_and(frit_expr_le(zero, low), frit_expr_le(zero, high));
-        frit_graph_require(graph, frit_expr_or(inside, is_empty),
-                           "slice_assign: the slice leaves axis %d of %s", axis,
-                           frit_type_text(graph->arena, c->in[0]->type));
-        part = frit_op_pad_axis(graph, part, fill, axis, low, high);
+        frit_expr span = part->type.shape[axis];
+        low[axis] = slice->starts.items[axis];
+        if (steps[axis] < 0) low[axis] = frit_expr_sub(low[axis], frit_expr_plus(span, -1));
+        high[axis] = frit_expr_sub(shape.items[axis], frit_expr_add(low[axis], span));
     }
-    return part;
+    return frit_op_pad(graph, part, fill, (frit_extents){shape.count, low},
+                       (frit_extents){shape.count, high});
 }
 
 static frit_value slice_assign(call *c) {
@@ -192,14 +180,14 @@ static frit_value slice_assign(call *c) {
     if (!GIVEN(c, STARTS)) c->a.starts = frit_extents_filled(graph, rank_of(c), 0);
     if (!GIVEN(c, STEPS)) c->a.steps = frit_integers_filled(graph, rank_of(c), 1);
     frit_op_require_length(graph, op, "the slice's shape", c->a.shape.count, rank_of(c));
-    frit_op_require_length(graph, op, "starts", c->a.starts.count, rank_of(c));
-    frit_op_require_length(graph, op, "steps", c->a.steps.count, rank_of(c));
-    frit_op_require_sizes(graph, op, "shape", c->a.shape);
+    frit_emit(graph, FRIT_OP_SLICE, 1, &x, &c->a); /* only for its checks and requirements */
     frit_op_require_dtype(graph, op, "the update", update, x->type.dtype);
     update = frit_op_fit(graph, op, "the update", update, c->a.shape);
     frit_value truth = frit_op_scalar(graph, FRIT_BOOL, (frit_number){.integer = true});
-    frit_value covered = unslice(c, frit_op_broadcast_to(graph, truth, c->a.shape));
-    return frit_op_where(graph, covered, unslice(c, update), x);
+    frit_value covered = frit_op_unslice(graph, frit_op_broadcast_to(graph, truth, c->a.shape),
+                                         frit_shape_of(x), &c->a);
+    return frit_op_where(graph, covered, frit_op_unslice(graph, update, frit_shape_of(x), &c->a),
+                         x);
 }
 
 /* clang-format off */

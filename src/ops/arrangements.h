@@ -19,6 +19,10 @@ frit_value frit_op_pad_axis(frit_graph *graph, frit_value x, frit_value fill, in
 frit_value frit_op_unfold_axis(frit_graph *graph, frit_value x, int axis, frit_expr window,
                                int64_t step);
 
+/* The transpose of a `slice` with these attributes: zeros of `shape`, with `part` where it read. */
+frit_value frit_op_unslice(frit_graph *graph, frit_value part, frit_extents shape,
+                           const frit_attributes *slice);
+
 /* Puts so many fills between neighbours, along each axis. */
 frit_value frit_op_pad_interior(frit_graph *graph, frit_value x, frit_value fill,
                                 frit_extents interior);

@@ -33,6 +33,12 @@ frit_integers frit_axes_range(frit_graph *graph, int first, int end) {
     return (frit_integers){end - first, axes};
 }
 
+frit_integers frit_axes_reversed(frit_graph *graph, int rank) {
+    int64_t *axes = FRIT_NEW(graph->arena, int64_t, rank);
+    for (int axis = 0; axis < rank; axis++) axes[axis] = rank - 1 - axis;
+    return (frit_integers){rank, axes};
+}
+
 frit_integers frit_axes_except(frit_graph *graph, frit_integers axes, int rank) {
     bool *listed = FRIT_NEW(graph->arena, bool, rank);
     for (int i = 0; i < axes.count; i++) listed[axes.items[i]] = true;
@@ -41,6 +47,24 @@ frit_integers frit_axes_except(frit_graph *graph, frit_integers axes, int rank) 
     for (int axis = 0; axis < rank; axis++)
         if (!listed[axis]) others[count++] = axis;
     return (frit_integers){count, others};
+}
+
+bool frit_integers_equal(frit_integers a, frit_integers b) {
+    bool same = a.count == b.count;
+    for (int i = 0; i < a.count && same; i++) same = a.items[i] == b.items[i];
+    return same;
+}
+
+int frit_integers_find(frit_integers list, int64_t wanted) {
+    for (int i = 0; i < list.count; i++)
+        if (list.items[i] == wanted) return i;
+    return -1;
+}
+
+bool frit_extents_are_zero(frit_extents extents) {
+    for (int i = 0; i < extents.count; i++)
+        if (!frit_expr_is(extents.items[i], 0)) return false;
+    return true;
 }
 
 frit_integers frit_integers_filled(frit_graph *graph, int count, int64_t value) {
@@ -83,4 +107,8 @@ frit_extents frit_extents_with(frit_graph *graph, frit_value x, int axis, frit_e
     frit_expr *items = FRIT_COPY(graph->arena, frit_expr, x->type.shape, x->type.rank);
     items[axis] = extent;
     return (frit_extents){x->type.rank, items};
+}
+
+frit_expr frit_size_along(frit_graph *graph, frit_value x, frit_integers axes) {
+    return frit_expr_product(graph->pool, axes.count, frit_extents_at(graph, x, axes).items);
 }

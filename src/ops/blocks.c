@@ -1,5 +1,6 @@
 #include "ops/blocks.h"
 
+#include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/constants.h"
 #include "ops/shapes.h"
@@ -21,11 +22,9 @@ frit_expr frit_block_count(frit_expr extent, frit_expr length) {
 
 frit_value frit_op_cut_blocks(frit_graph *graph, frit_value x, int axis, frit_expr length) {
     frit_expr blocks = frit_block_count(x->type.shape[axis], length);
-    frit_extents none = frit_extents_filled(graph, x->type.rank, 0);
-    frit_expr *high = FRIT_COPY(graph->arena, frit_expr, none.items, none.count);
-    high[axis] = frit_expr_sub(frit_expr_mul(blocks, length), x->type.shape[axis]);
-    x = frit_op_pad(graph, x, frit_op_scalar_like(graph, x, 0), none,
-                    (frit_extents){none.count, high});
+    frit_expr lacking = frit_expr_sub(frit_expr_mul(blocks, length), x->type.shape[axis]);
+    x = frit_op_pad_axis(graph, x, frit_op_scalar_like(graph, x, 0), axis,
+                         frit_expr_index(graph->pool, 0), lacking);
     return frit_op_reshape(
         graph, x, spliced(graph, x, axis, 1, (frit_extents){2, (frit_expr[]){blocks, length}}));
 }

@@ -10,10 +10,6 @@
 #include "ops/reductions.h"
 #include "ops/shapes.h"
 
-static frit_value widened(frit_graph *graph, frit_value x) {
-    return frit_op_convert(graph, x, frit_dtypes[x->type.dtype].wide);
-}
-
 /* In the narrowest unsigned dtype that holds them. */
 static frit_value lowest_bits(frit_graph *graph, frit_value x, int bits) {
     x = frit_op_convert(graph, x, frit_dtype_of(FRIT_KIND_UNSIGNED, (bits + 7) / 8));
@@ -64,7 +60,7 @@ static frit_value decode_float4(frit_graph *graph, frit_value codes) {
 frit_value frit_op_encode(frit_graph *graph, frit_value x, frit_dtype dtype) {
     if (!frit_dtype_is_packed(dtype))
         return frit_op_reinterpret(graph, frit_op_convert(graph, x, dtype), FRIT_U8);
-    x = widened(graph, x);
+    x = frit_op_widen_narrow(graph, x);
     if (dtype == FRIT_F4E2M1) return encode_float4(graph, x);
     if (frit_dtype_is(x->type.dtype, FRIT_FLOATS)) {
         x = frit_op_convert(graph, x, FRIT_I32);
@@ -77,7 +73,7 @@ frit_value frit_op_encode(frit_graph *graph, frit_value x, frit_dtype dtype) {
 frit_value frit_op_decode(frit_graph *graph, frit_value codes, frit_dtype dtype) {
     if (dtype == FRIT_F4E2M1) return decode_float4(graph, codes);
     if (!frit_dtype_is_packed(dtype))
-        return widened(graph, frit_op_reinterpret(graph, codes, dtype));
+        return frit_op_widen_narrow(graph, frit_op_reinterpret(graph, codes, dtype));
     frit_value x = frit_op_convert(graph, codes, frit_dtypes[dtype].wide);
     double sign = -(double)frit_number_lowest(dtype).integer; /* its bit, which this extends */
     return frit_op_with_scalar(graph, FRIT_OP_SUB, frit_op_with_scalar(graph, FRIT_OP_XOR, x, sign),

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "ops/checks.h"
 #include "ops/complex.h"
 #include "ops/composite.h"
 #include "ops/formula.h"
-#include "ops/checks.h"
 
 frit_value frit_op_trunc(frit_graph *graph, frit_value x) {
     if (frit_dtype_is(x->type.dtype, FRIT_BITS)) return x;
@@ -77,6 +77,8 @@ frit_value frit_op_convert_checked(frit_graph *graph, frit_value x, frit_dtype d
     frit_value fits = frit_dtype_is(x->type.dtype, FRIT_BITS)
                           ? BOTH(EQUAL, as_dtype(result, wide), x)
                           : real_fits(graph, frit_op_real(graph, x), dtype);
-    frit_op_check(graph, "convert_checked", fits, frit_format(graph->arena, "an element does not fit in %s", frit_dtypes[dtype].name));
+    frit_op_check(
+        graph, "convert_checked", fits,
+        frit_format(graph->arena, "an element does not fit in %s", frit_dtypes[dtype].name));
     return result;
 }

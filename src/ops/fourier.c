@@ -7,6 +7,7 @@
 
 #include "ops/arrangements.h"
 #include "ops/axes.h"
+#include "ops/blocks.h"
 #include "ops/complex.h"
 #include "ops/creation.h"
 #include "ops/formula.h"
@@ -77,7 +78,7 @@ static frit_value by_factors(frit_value x, frit_expr_list factors, frit_expr cou
         done = frit_expr_mul(done, a);
     }
     x = reshaped(x, 3, (frit_expr[]){batch, done, factors.items[factors.count - 1]});
-    frit_expr needed = frit_expr_div(frit_expr_plus(frit_expr_add(count, done), -1), done);
+    frit_expr needed = frit_block_count(count, done);
     x = frit_op_move_axis(graph, direct(x, needed), 2, 1);
     return leading(frit_op_merge_axes(graph, x, 1, 3), count);
 }

@@ -106,12 +106,9 @@ static frit_integers other_axes(const frit_places *places) {
     return frit_axes_except(places->graph, places->axes, places->x->type.rank);
 }
 
-static frit_extents slice_shape(const frit_places *places) {
-    return frit_extents_at(places->graph, places->x, other_axes(places));
-}
-
 frit_extents frit_places_shape(const frit_places *places) {
-    return frit_extents_join(places->graph, frit_shape_of(places->offsets), slice_shape(places));
+    return frit_extents_join(places->graph, frit_shape_of(places->offsets),
+                             frit_extents_at(places->graph, places->x, other_axes(places)));
 }
 
 static frit_integers placed_first(const frit_places *places) {
@@ -122,9 +119,7 @@ static frit_integers placed_first(const frit_places *places) {
 static frit_value merged(const frit_places *places) {
     frit_graph *graph = places->graph;
     frit_value x = frit_op_transpose(graph, places->x, placed_first(places));
-    frit_expr count = frit_expr_product(graph->pool, places->axes.count, x->type.shape);
-    return frit_op_reshape(
-        graph, x, frit_extents_join(graph, (frit_extents){1, &count}, slice_shape(places)));
+    return frit_op_merge_axes(graph, x, 0, places->axes.count);
 }
 
 /* The offsets, with -1 for a place that is dropped. */

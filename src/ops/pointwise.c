@@ -49,6 +49,10 @@ frit_value frit_op_convert(frit_graph *graph, frit_value x, frit_dtype dtype) {
     return frit_emit(graph, FRIT_OP_CONVERT, 1, &x, &(frit_attributes){.dtype = dtype});
 }
 
+frit_value frit_op_widen_narrow(frit_graph *graph, frit_value x) {
+    return frit_op_convert(graph, x, frit_dtypes[x->type.dtype].wide);
+}
+
 frit_value frit_op_widen_whole(frit_graph *graph, frit_value x) {
     if (!is_whole(x)) return x;
     return frit_op_convert(graph, x,

@@ -10,6 +10,8 @@ frit_dtype frit_dtype_promote(frit_dtype a, frit_dtype b);
 
 frit_value frit_op_convert(frit_graph *graph, frit_value x, frit_dtype dtype);
 
+/* x in the dtype that its own is computed in. */
+frit_value frit_op_widen_narrow(frit_graph *graph, frit_value x);
 /* Bools and integers in 64 bits, as NumPy totals them; any other x as it is. */
 frit_value frit_op_widen_whole(frit_graph *graph, frit_value x);
 

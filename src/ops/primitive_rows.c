@@ -56,9 +56,7 @@ static frit_value reshape(call *c) {
 }
 
 static frit_value transpose(call *c) {
-    int64_t reversed[FRIT_MAX_RANK];
-    for (int axis = 0; axis < rank_of(c); axis++) reversed[axis] = rank_of(c) - 1 - axis;
-    frit_integers axes = GIVEN(c, AXES) ? c->a.axes : (frit_integers){rank_of(c), reversed};
+    frit_integers axes = GIVEN(c, AXES) ? c->a.axes : frit_axes_reversed(c->graph, rank_of(c));
     c->a.axes = frit_axes_resolve(c->graph, "transpose", axes, rank_of(c));
     return emit(c);
 }

@@ -20,8 +20,6 @@
 enum { SINGLE_DIGITS = 24, DOUBLE_DIGITS = 53 };
 enum { FEW_SAMPLES = 16 }; /* up to here, a pass over the categories for each beats a sort */
 
-#define TURN 6.283185307179586
-
 /* ---- The generator ---- */
 
 static frit_expr count_of(frit_graph *graph, frit_extents shape) {
@@ -145,8 +143,8 @@ static void normal(const frit_composition *c) {
     frit_graph *region = c->region;
     const frit_attributes *a = c->attributes;
     frit_philox_block block = blocks(c, a->shape);
-    frit_value angle = frit_op_with_scalar(region, FRIT_OP_MUL,
-                                           unit(region, half_of(region, block, 1), a->dtype), TURN);
+    frit_value angle = frit_op_with_scalar(
+        region, FRIT_OP_MUL, unit(region, half_of(region, block, 1), a->dtype), 2 * M_PI);
     frit_dtype wide = angle->type.dtype;
     frit_value tail =
         frit_op_unary(region, FRIT_OP_LOG, positive_unit(region, half_of(region, block, 0), wide));

@@ -13,9 +13,8 @@ frit_value frit_op_reduce(frit_graph *graph, frit_primitive op, frit_value x, fr
 }
 
 frit_value frit_op_term_count(frit_graph *graph, frit_value x, frit_integers axes) {
-    axes = frit_axes_resolve(graph, "mean", axes, x->type.rank);
-    frit_expr count = frit_expr_index(graph->pool, 1);
-    for (int i = 0; i < axes.count; i++) count = frit_expr_mul(count, x->type.shape[axes.items[i]]);
+    frit_expr count =
+        frit_size_along(graph, x, frit_axes_resolve(graph, "mean", axes, x->type.rank));
     if (frit_expr_is_constant(count))
         return frit_op_scalar_like(graph, x, (double)count->number.integer);
     return frit_op_convert(graph, frit_op_extent(graph, count), x->type.dtype);

@@ -17,8 +17,7 @@
 static frit_value rounded_size(frit_graph *graph, frit_value size) {
     frit_value magnitude = frit_op_unary(graph, FRIT_OP_ABS, size);
     frit_value is_finite = frit_op_with_scalar(graph, FRIT_OP_LESS, magnitude, INFINITY);
-    frit_attributes fault = {.message = "dynamic_truncate: the size is not finite"};
-    frit_emit_node(graph, FRIT_OP_CHECK, 1, &is_finite, &fault, NULL);
+    frit_op_check(graph, "dynamic_truncate", is_finite, "the size is not finite");
     frit_value whole = frit_op_unary(graph, FRIT_OP_FLOOR, size);
     frit_value goes_down =
         frit_op_with_scalar(graph, FRIT_OP_LESS, frit_op_sub(graph, size, whole), 0.5);
@@ -105,14 +104,9 @@ static frit_value compress(call *c) {
                    "fit among the axes of x");
     frit_op_require_shape(graph, "compress", "the mask", mask,
                           (frit_extents){covered, x->type.shape + axis});
-    frit_expr merged = frit_expr_product(graph->pool, covered, x->type.shape + axis);
-    frit_extents shape =
-        frit_extents_join(graph, (frit_extents){axis, x->type.shape}, (frit_extents){1, &merged});
-    shape = frit_extents_join(
-        graph, shape, (frit_extents){rank - axis - covered, x->type.shape + axis + covered});
     frit_value positions = frit_op_nonzero_positions(graph, mask, c->a.name);
-    return frit_op_take_bounded(graph, frit_op_reshape(graph, x, shape), positions, axis,
-                                FRIT_BOUNDS_CLAMP);
+    return frit_op_take_bounded(graph, frit_op_merge_axes(graph, x, axis, axis + covered),
+                                positions, axis, FRIT_BOUNDS_CLAMP);
 }
 
 /* clang-format off */

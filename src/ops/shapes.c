@@ -7,12 +7,6 @@ static bool has_shape(frit_value x, frit_extents shape) {
     return frit_type_equal(x->type, (frit_type){x->type.dtype, shape.count, shape.items});
 }
 
-static bool all_zero(frit_extents extents) {
-    for (int i = 0; i < extents.count; i++)
-        if (!frit_expr_is(extents.items[i], 0)) return false;
-    return true;
-}
-
 const char *frit_shape_text(frit_arena *arena, frit_extents shape) {
     frit_text text = {.arena = arena};
     frit_text_print(&text, "[");
@@ -103,14 +97,13 @@ frit_value frit_op_move_axis(frit_graph *graph, frit_value x, int from, int to) 
 
 frit_value frit_op_squeeze(frit_graph *graph, frit_value x, frit_integers axes) {
     axes = frit_axes_resolve(graph, "squeeze", axes, x->type.rank);
-    frit_expr one = frit_expr_index(graph->pool, 1), shape[FRIT_MAX_RANK];
+    frit_expr one = frit_expr_index(graph->pool, 1);
     for (int i = 0; i < axes.count; i++)
         frit_graph_require(graph, frit_expr_eq(x->type.shape[axes.items[i]], one),
                            "squeeze: axis %d of %s must have extent 1", (int)axes.items[i],
                            frit_type_text(graph->arena, x->type));
     frit_integers kept = frit_axes_except(graph, axes, x->type.rank);
-    for (int i = 0; i < kept.count; i++) shape[i] = x->type.shape[kept.items[i]];
-    return frit_op_reshape(graph, x, (frit_extents){kept.count, shape});
+    return frit_op_reshape(graph, x, frit_extents_at(graph, x, kept));
 }
 
 frit_value frit_op_merge_axes(frit_graph *graph, frit_value x, int first, int end) {
@@ -211,7 +204,7 @@ frit_value frit_op_split(frit_graph *graph, frit_value x, int64_t axis, frit_ext
 
 frit_value frit_op_pad(frit_graph *graph, frit_value x, frit_value fill, frit_extents low,
                        frit_extents high) {
-    if (all_zero(low) && all_zero(high)) return x;
+    if (frit_extents_are_zero(low) && frit_extents_are_zero(high)) return x;
     frit_attributes attributes = {.low = low, .high = high};
     return frit_emit(graph, FRIT_OP_PAD, 2, (frit_value[]){x, fill}, &attributes);
 }

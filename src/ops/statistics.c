@@ -12,10 +12,6 @@
 #include "ops/rows.h"
 #include "ops/shapes.h"
 
-static frit_expr term_count(frit_graph *graph, frit_value x, frit_integers axes) {
-    return frit_expr_product(graph->pool, axes.count, frit_extents_at(graph, x, axes).items);
-}
-
 /* ---- Extremes ---- */
 
 frit_value frit_op_position_of_extreme(frit_graph *graph, const char *op, frit_primitive reduction,
@@ -43,16 +39,14 @@ static frit_value position_of_extreme(const call *c, frit_primitive reduction) {
     frit_graph *graph = c->graph;
     frit_value x = c->in[0];
     frit_integers axes = axes_or_all(c), others = frit_axes_except(graph, axes, x->type.rank);
-    frit_expr count = term_count(graph, x, axes);
+    frit_expr count = frit_size_along(graph, x, axes);
     frit_op_insist(graph, c->op->name, "x", x, frit_dtype_is(x->type.dtype, FRIT_ANY), "be real");
     frit_op_require(graph, c->op->name, "x", x,
                     frit_expr_lt(frit_expr_index(graph->pool, 0), count),
                     "have elements along the axes");
-    frit_extents shape =
-        frit_extents_join(graph, frit_extents_at(graph, x, others), (frit_extents){1, &count});
     x = frit_op_transpose(graph, x, frit_integers_join(graph, others, axes));
-    frit_value y = frit_op_position_of_extreme(graph, c->op->name, reduction,
-                                               frit_op_reshape(graph, x, shape), -1, false);
+    x = frit_op_merge_axes(graph, x, others.count, x->type.rank);
+    frit_value y = frit_op_position_of_extreme(graph, c->op->name, reduction, x, -1, false);
     return c->a.keep_axes ? frit_op_unsqueeze(graph, y, axes) : y;
 }
 
@@ -74,7 +68,7 @@ static frit_value mean_of(const frit_composition *c) {
 static frit_value degrees_of_freedom(const frit_composition *c, frit_dtype dtype) {
     frit_graph *region = c->region;
     frit_value count =
-        frit_op_extent(region, term_count(region, c->inputs[0], c->attributes->axes));
+        frit_op_extent(region, frit_size_along(region, c->inputs[0], c->attributes->axes));
     frit_value free = frit_op_with_scalar(
         region, FRIT_OP_SUB, frit_op_convert(region, count, FRIT_F64), c->attributes->correction);
     return frit_op_convert(region, frit_op_with_scalar(region, FRIT_OP_MAXIMUM, free, 0), dtype);

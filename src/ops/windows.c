@@ -1,13 +1,13 @@
 #include "ops/windows.h"
 
 #include "ops/axes.h"
+#include "ops/checks.h"
 #include "ops/composite.h"
 #include "ops/constants.h"
 #include "ops/pointwise.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
-#include "ops/checks.h"
 
 enum { LEADING = 2, MOST_SPATIAL = 3 }; /* the batch and the channel lead */
 

@@ -31,14 +31,13 @@ typedef struct factor {
 static factor factor_of(frit_parts z, frit_integers batch, frit_integers sum) {
     frit_graph *graph = graph_of(z.re);
     frit_integers paired = frit_integers_join(graph, batch, sum);
-    frit_extents own =
-        frit_extents_at(graph, z.re, frit_axes_except(graph, paired, z.re->type.rank));
+    frit_integers own = frit_axes_except(graph, paired, z.re->type.rank);
     bool is_conjugate = z.im->node->op == FRIT_OP_NEG;
     return (factor){.parts = {z.re, is_conjugate ? z.im->node->operands[0] : z.im},
                     .batch = batch,
                     .sum = sum,
                     .free_axes = own.count,
-                    .free_size = frit_expr_product(graph->pool, own.count, own.items)->range.max,
+                    .free_size = frit_size_along(graph, z.re, own)->range.max,
                     .sign = is_conjugate ? -1 : 1};
 }
 

@@ -3,6 +3,7 @@
  * A reduction over known extents multiplies its terms in pairs until one is left.
  * The others have no fixed number of steps, so they multiply the terms' sizes and add their angles,
  * in float64, with the real form of the same op. */
+#include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/shapes.h"
 #include "transform/parts.h"
@@ -16,10 +17,8 @@ static frit_value every_other(frit_value x, int axis, int64_t first, int64_t cou
     int64_t found = (x->type.shape[axis]->number.integer - first + 1) / 2;
     x = frit_op_slice_axis(graph, x, axis, frit_expr_index(pool, first),
                            frit_expr_index(pool, found), 2);
-    frit_extents none = frit_extents_filled(graph, x->type.rank, 0);
-    frit_expr *high = FRIT_COPY(graph->arena, frit_expr, none.items, none.count);
-    high[axis] = frit_expr_index(pool, count - found);
-    return frit_op_pad(graph, x, like(x, fill), none, (frit_extents){none.count, high});
+    return frit_op_pad_axis(graph, x, like(x, fill), axis, frit_expr_index(pool, 0),
+                            frit_expr_index(pool, count - found));
 }
 
 static frit_parts halved(frit_parts z, int axis) {

@@ -2,33 +2,9 @@
  */
 #include "graph/control.h"
 
-#include "graph/bounds.h"
 #include "graph/readings.h"
-#include "graph/weights.h"
+#include "transform/facts.h"
 #include "transform/transform.h"
-
-/* Whether a node may be computed where it was not, and more or less often. */
-static bool can_move(frit_table *intervals, const frit_node *node) {
-    if (node->region || frit_node_is_ordered(node) || node->op == FRIT_OP_EXTERNAL) return false;
-    return !frit_op_takes_indices(node->op) || frit_indices_are_valid(intervals, node);
-}
-
-bool *frit_find_frozen(const frit_graph *graph, frit_arena *arena) {
-    frit_node_list order = frit_graph_order(graph, arena);
-    frit_table intervals = {.arena = arena};
-    bool *is_frozen = FRIT_NEW(arena, bool, graph->node_count);
-    for (int at = 0; at < order.count; at++) {
-        const frit_node *node = order.items[at];
-        bool *own = &is_frozen[node->id];
-        *own = node->op != FRIT_OP_INPUT && !frit_attributes_have_symbols(&node->attributes) &&
-               (node->op != FRIT_OP_WEIGHT ||
-                frit_weight_is_frozen(graph->weights, node->attributes.name));
-        for (int i = 0; i < node->operand_count; i++)
-            *own &= is_frozen[node->operands[i]->node->id];
-        *own = *own && can_move(&intervals, node);
-    }
-    return is_frozen;
-}
 
 /* ---- Frozen values go in, so that they are prepared for the products that use them ---- */
 
@@ -92,7 +68,7 @@ static bool hoist_node(frit_body *body, const frit_node *node, const frit_value 
         outer[i] = frit_table_find_pointer(&job->outside, node->operands[i]);
         if (!outer[i]) return false;
     }
-    if (!can_move(&job->intervals, node) || uses_own_reading(job->region, node)) return false;
+    if (!frit_can_move(&job->intervals, node) || uses_own_reading(job->region, node)) return false;
     const char *origin = body->owner->origin;
     body->owner->origin = node->origin;
     frit_value value =
@@ -169,18 +145,6 @@ static frit_graph *merge_loops(frit_graph *graph) {
 
 /* ---- Results that nothing uses ---- */
 
-/* By value: whether an effect, an output or a live node uses it. */
-static bool *find_used(const frit_graph *graph, frit_arena *arena) {
-    frit_node_list order = frit_graph_order(graph, arena);
-    bool *is_used = FRIT_NEW(arena, bool, graph->value_count);
-    for (int at = 0; at < order.count; at++)
-        for (int i = 0; i < order.items[at]->operand_count; i++)
-            is_used[order.items[at]->operands[i]->id] = true;
-    for (int i = 0; i < graph->outputs.count; i++)
-        is_used[graph->outputs.items[i].value->id] = true;
-    return is_used;
-}
-
 static bool stays_the_same(const frit_node *node, int result) {
     const frit_graph *region = node->region;
     return result < frit_carried_count(node) &&
@@ -195,22 +159,22 @@ static bool keep_more(frit_arena *arena, const frit_node *node, bool *kept) {
     for (int i = 0, r = -frit_first_yielded(node); i < region->outputs.count; i++, r++)
         if (r < 0 || kept[r]) FRIT_PUSH(arena, &outputs, region->outputs.items[i].value);
     frit_graph part = frit_graph_part(region, arena, outputs.count, outputs.items);
-    const bool *is_used = find_used(&part, arena);
+    const frit_usage *uses = frit_find_uses(&part, arena);
     bool found = false;
     for (int r = 0; r < frit_carried_count(node); r++)
-        if (!kept[r] && is_used[region->inputs.items[r].value->id] && !stays_the_same(node, r))
+        if (!kept[r] && uses[region->inputs.items[r].value->id].count && !stays_the_same(node, r))
             found = kept[r] = true;
     return found;
 }
 
 static bool prune_node(frit_graph *into, const frit_node *node, const frit_value *operands,
                        frit_value *results, void *data) {
-    const bool *is_used = data;
+    const frit_usage *uses = data;
     if (!node->region) return false;
     frit_arena *scratch = frit_arena_child(into->arena);
     bool *kept = FRIT_NEW(scratch, bool, node->result_count);
     for (int r = 0; r < node->result_count; r++)
-        kept[r] = is_used[node->results[r].id] && !stays_the_same(node, r);
+        kept[r] = uses[node->results[r].id].count && !stays_the_same(node, r);
     while (keep_more(scratch, node, kept)) continue;
     frit_control_emit_again(into, node, operands, results, (frit_control_rewrite){.kept = kept});
     frit_arena_free(scratch);
@@ -221,7 +185,7 @@ static frit_graph *prune_once(frit_graph *graph) {
     if (!graph->nesting) return graph;
     frit_arena *scratch = frit_arena_child(graph->arena);
     graph = merge_loops(graph);
-    graph = frit_graph_rebuild(graph, prune_node, find_used(graph, scratch));
+    graph = frit_graph_rebuild(graph, prune_node, frit_find_uses(graph, scratch));
     frit_arena_free(scratch);
     return frit_graph_with_regions(graph, prune_once);
 }

@@ -8,6 +8,8 @@
 
 #include "graph/graph.h"
 
+enum { MOST_OPERANDS = 3 }; /* of a pointwise op */
+
 typedef struct frit_simplifier frit_simplifier;
 typedef frit_value frit_rule(frit_simplifier *simplifier, const frit_node *node);
 

@@ -4,7 +4,7 @@
  * the tensor had, and only the statistics are reshaped. */
 #include "transform/rules.h"
 
-enum { FURTHEST_PRODUCER = 32, MOST_OPERANDS = 3 };
+enum { FURTHEST_PRODUCER = 32 };
 
 /* A guess at whether x's last axis is not its innermost in memory. */
 static bool is_turned(frit_value x) {

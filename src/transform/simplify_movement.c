@@ -2,13 +2,8 @@
 #include <stdlib.h>
 
 #include "graph/rebuild.h"
+#include "ops/axes.h"
 #include "transform/rules.h"
-
-static bool are_zeros(frit_extents extents) {
-    for (int i = 0; i < extents.count; i++)
-        if (!frit_expr_is(extents.items[i], 0)) return false;
-    return true;
-}
 
 /* ---- Views ---- */
 
@@ -116,7 +111,8 @@ frit_value frit_simplify_view(frit_simplifier *simplifier, const frit_node *node
 static frit_value idle_pad(frit_simplifier *simplifier, const frit_node *node) {
     if (node->op != FRIT_OP_PAD) return NULL;
     frit_value x = node->operands[0];
-    bool idle = are_zeros(node->attributes.low) && are_zeros(node->attributes.high);
+    bool idle =
+        frit_extents_are_zero(node->attributes.low) && frit_extents_are_zero(node->attributes.high);
     return idle && frit_simplifier_may_drop(simplifier, node->operands[1], x) ? x : NULL;
 }
 

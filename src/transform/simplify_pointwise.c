@@ -3,7 +3,7 @@
 
 #include "transform/rules.h"
 
-enum { MOST_OPERANDS = 3 };
+enum { MOST_VIEWS = 12 }; /* that are looked through */
 
 /* Whether every element is `wanted` as the dtype holds it. For floats, 0 is +0 alone. */
 static bool is_all(frit_value value, int wanted) {
@@ -66,6 +66,27 @@ static frit_value idle_convert(frit_simplifier *simplifier, const frit_node *nod
     (void)simplifier;
     frit_value x = node->operands[0];
     return node->op == FRIT_OP_CONVERT && x->type.dtype == node->attributes.dtype ? x : NULL;
+}
+
+/* Whether x is some views of what was widened from the 16-bit floats `half`. */
+static bool was_widened(frit_value x, frit_dtype half) {
+    for (int i = 0; i < MOST_VIEWS && frit_node_family(x->node) == FRIT_FAMILY_VIEW; i++)
+        x = x->node->operands[0];
+    return x->node->op == FRIT_OP_CONVERT && x->type.dtype == FRIT_F32 &&
+           x->node->operands[0]->type.dtype == half;
+}
+
+/* convert(views(convert(x, f32)), the dtype of x)  ->  views(x)   for 16-bit floats */
+static frit_value round_trip(frit_simplifier *simplifier, const frit_node *node) {
+    frit_dtype half = node->results->type.dtype;
+    if (node->op != FRIT_OP_CONVERT || !frit_dtype_is_half(half) ||
+        !was_widened(node->operands[0], half))
+        return NULL;
+    const frit_node *inner = node->operands[0]->node;
+    if (inner->op == FRIT_OP_CONVERT) return inner->operands[0];
+    frit_value x =
+        frit_simplifier_emit(simplifier, node->op, 1, inner->operands, &node->attributes);
+    return frit_simplifier_emit(simplifier, inner->op, 1, &x, &inner->attributes);
 }
 
 static frit_value multiply(frit_simplifier *simplifier, frit_value x, frit_value y) {
@@ -159,6 +180,7 @@ frit_value frit_simplify_pointwise(frit_simplifier *simplifier, const frit_node 
                                        absorbing_operand,
                                        decided_where,
                                        idle_convert,
+                                       round_trip,
                                        small_power,
                                        before_broadcast,
                                        frit_compute_before_grouping,

@@ -8,6 +8,7 @@
 #include "graph/weights.h"
 #include "ops/axes.h"
 #include "ops/shapes.h"
+#include "transform/facts.h"
 #include "transform/parts.h"
 #include "transform/transform.h"
 
@@ -236,20 +237,8 @@ static void keep_faults(frit_graph *graph, frit_value_list fallible) {
         frit_emit_node(graph, FRIT_OP_SINK, fallible.count, fallible.items, NULL, NULL);
 }
 
-static bool has_complex(const frit_graph *graph) {
-    frit_arena *scratch = frit_arena_child(graph->arena);
-    frit_node_list order = frit_graph_order(graph, scratch);
-    bool found = false;
-    for (int i = 0; i < order.count && !found; i++) {
-        found = frit_node_has_complex(order.items[i]);
-        FRIT_EACH_REGION(region, order.items[i]) found = found || has_complex(region);
-    }
-    frit_arena_free(scratch);
-    return found;
-}
-
 frit_graph *frit_split_complex(frit_graph *graph) {
-    if (!has_complex(graph)) return graph;
+    if (!frit_has_node(graph, frit_node_has_complex)) return graph;
     splitting state = {.weights = weights_in_pairs(graph)};
     frit_graph *split = frit_graph_rebuild(graph, split_node, &state);
     for (int i = 0; i < split->outputs.count; i++) {

@@ -1,4 +1,5 @@
-/* Passes from graph to graph. Each returns a new graph in the same arena, without dead nodes. */
+/* Passes from graph to graph. Each builds a new graph in the same arena; but one whose argument is
+ * not const may return that, if it finds nothing to do. */
 #ifndef FRIT_TRANSFORM_TRANSFORM_H
 #define FRIT_TRANSFORM_TRANSFORM_H
 
@@ -36,9 +37,6 @@ frit_graph *frit_simplify(const frit_graph *graph);
 frit_graph *frit_prune_control(frit_graph *graph);
 frit_graph *frit_sink_frozen(frit_graph *graph);
 frit_graph *frit_hoist_invariants(frit_graph *graph);
-
-/* By node: whether it follows from frozen weights and literals alone. */
-bool *frit_find_frozen(const frit_graph *graph, frit_arena *arena);
 
 /* Makes composites of the large products, convolutions and attention that a library could do. It
  * is the last pass, since the others expect none. */

@@ -16,6 +16,7 @@
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "transform/facts.h"
 #include "transform/transform.h"
 
 enum {
@@ -156,12 +157,6 @@ static frit_value in_tiles(frit_value x, frit_value w, frit_type result, int out
 
 /* ---- Where it pays ---- */
 
-static bool are(frit_integers list, frit_integers wanted) {
-    bool same = list.count == wanted.count;
-    for (int i = 0; i < list.count && same; i++) same = list.items[i] == wanted.items[i];
-    return same;
-}
-
 static bool is_frozen_weight(frit_value w) {
     while (frit_node_family(w->node) == FRIT_FAMILY_VIEW) w = w->node->operands[0];
     return w->node->op == FRIT_OP_WEIGHT &&
@@ -176,9 +171,12 @@ static bool is_plain_convolution(const frit_node *node) {
     const frit_attributes *dot = &node->attributes, *windows = &unfold->attributes;
     return unfold->op == FRIT_OP_UNFOLD && unfold->results->type.rank == 6 &&
            node->results->type.rank == 4 && !dot->left_batch.count &&
-           are(dot->left_sum, AXES(1, 4, 5)) && are(dot->right_sum, AXES(1, 2, 3)) &&
-           are(windows->axes, AXES(2, 3)) && are(windows->steps, AXES(1, 1)) &&
-           are(windows->dilations, AXES(1, 1)) && frit_expr_is(windows->window.items[0], WINDOW) &&
+           frit_integers_equal(dot->left_sum, AXES(1, 4, 5)) &&
+           frit_integers_equal(dot->right_sum, AXES(1, 2, 3)) &&
+           frit_integers_equal(windows->axes, AXES(2, 3)) &&
+           frit_integers_equal(windows->steps, AXES(1, 1)) &&
+           frit_integers_equal(windows->dilations, AXES(1, 1)) &&
+           frit_expr_is(windows->window.items[0], WINDOW) &&
            frit_expr_is(windows->window.items[1], WINDOW) &&
            frit_type_is_static(node->operands[1]->type) && is_frozen_weight(node->operands[1]);
 }
@@ -213,11 +211,6 @@ static bool rewrite(frit_graph *into, const frit_node *node, const frit_value *o
 }
 
 frit_graph *frit_use_winograd(frit_graph *graph) {
-    graph = frit_graph_with_regions(graph, frit_use_winograd);
-    frit_arena *scratch = frit_arena_child(graph->arena);
-    frit_node_list order = frit_graph_order(graph, scratch);
-    bool found = false;
-    for (int i = 0; i < order.count && !found; i++) found = is_plain_convolution(order.items[i]);
-    frit_arena_free(scratch);
-    return found ? frit_graph_rebuild(graph, rewrite, NULL) : graph;
+    if (!frit_has_node(graph, is_plain_convolution)) return graph;
+    return frit_graph_rebuild(frit_graph_with_regions(graph, frit_use_winograd), rewrite, NULL);
 }

@@ -133,7 +133,12 @@ def test_against_numpy(tmp_path, device):
         ("reshape_column_major", ["f32[6]"], "shape=[4]", "x must have as many elements as [4]"),
         ("tile", ["f32[2]"], "repeats=[-1]", "repeats=[-1] must hold nothing negative"),
         ("pad", ["f32[2]"], "interior=[-1]", "interior=[-1] must hold nothing negative"),
-        ("slice_assign", ["f32[4]", "f32[3]"], "steps=[2]", "the slice leaves axis 0 of f32[4]"),
+        (
+            "slice_assign",
+            ["f32[4]", "f32[3]"],
+            "steps=[2]",
+            "in its slice, 3 elements from 0 in steps of 2 leave axis 0 of f32[4]",
+        ),
         ("slice_assign", ["f32[4]", "i8[3]"], "", "the update must be f32, unlike i8[3]"),
         ("diagonal", ["f32[2,2]"], "axes=[1,-1]", "axis 1 is given twice"),
         ("embed_diagonal", ["f32[]"], "", "x must have an axis"),

@@ -176,6 +176,15 @@ GRAPH_TEST(test_ops_that_only_look_idle_stay) {
     assert_stays(arena, CUBE, "%i = convert %x dtype=i8\n%y = convert %i dtype=f32");
 }
 
+GRAPH_TEST(test_halves_that_were_widened_are_not_rounded_again) {
+    const char *start = "%x = input f16[n,2]\n%w = convert %x dtype=f32\n";
+    assert_vanishes(arena, start, "%y = convert %w dtype=f16");
+    assert_becomes(arena, start, "%t = transpose %w axes=[1,0]\n%y = convert %t dtype=f16",
+                   "%y = transpose %x axes=[1,0]");
+    assert_stays(arena, start, "%y = convert %w dtype=bf16");
+    assert_stays(arena, CUBE, "%h = convert %x dtype=f16\n%y = convert %h dtype=f32");
+}
+
 GRAPH_TEST(test_views_merge) {
     assert_becomes(arena, CUBE, "%a = reshape %x shape=[12*n]\n%y = reshape %a shape=[n,12]",
                    "%y = reshape %x shape=[n,12]");
@@ -441,6 +450,7 @@ int main(void) {
         cmocka_unit_test(test_faults_are_left_for_the_run),
         cmocka_unit_test(test_idle_ops_vanish),
         cmocka_unit_test(test_ops_that_only_look_idle_stay),
+        cmocka_unit_test(test_halves_that_were_widened_are_not_rounded_again),
         cmocka_unit_test(test_views_merge),
         cmocka_unit_test(test_views_of_a_fill_are_fills),
         cmocka_unit_test(test_concat_drops_empty_operands),

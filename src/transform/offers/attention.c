@@ -57,21 +57,22 @@ static bool is_by_heads(frit_graph *graph, frit_value value) {
         frit_type type = dot->operands[side]->type;
         if (type.rank != RANK || !frit_type_is_static(type)) return false;
     }
-    return frit_integers_are(a->left_batch, heads) && frit_integers_are(a->right_batch, heads) &&
-           frit_integers_are(a->left_sum, frit_axes_range(graph, LAST, RANK)) &&
-           frit_integers_are(a->right_sum, frit_axes_range(graph, 2, LAST));
+    return frit_integers_equal(a->left_batch, heads) &&
+           frit_integers_equal(a->right_batch, heads) &&
+           frit_integers_equal(a->left_sum, frit_axes_range(graph, LAST, RANK)) &&
+           frit_integers_equal(a->right_sum, frit_axes_range(graph, 2, LAST));
 }
 
 static frit_value under_spreading(frit_graph *graph, frit_value value) {
     frit_value row = operand_of(value, FRIT_OP_BROADCAST, 0);
-    return row && frit_integers_are(value->node->attributes.axes, frit_axes_range(graph, 0, LAST))
+    return row && frit_integers_equal(value->node->attributes.axes, frit_axes_range(graph, 0, LAST))
                ? row
                : NULL;
 }
 
 static bool reduces_rows(frit_graph *graph, frit_value value, frit_primitive op, frit_value x) {
     return x && operand_of(value, op, 0) == x &&
-           frit_integers_are(value->node->attributes.axes, frit_axes_range(graph, LAST, RANK));
+           frit_integers_equal(value->node->attributes.axes, frit_axes_range(graph, LAST, RANK));
 }
 
 static bool is_all(frit_value value, double wanted) {

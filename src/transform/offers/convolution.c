@@ -21,9 +21,9 @@ static bool is_convolution(frit_graph *graph, const frit_node *dot) {
     frit_integers summed = frit_integers_join(graph, frit_axes_range(graph, 1, LEADING),
                                               frit_axes_range(graph, rank, rank + spatial));
     return !dot->attributes.left_batch.count &&
-           frit_integers_are(unfold->attributes.axes, frit_axes_range(graph, LEADING, rank)) &&
-           frit_integers_are(dot->attributes.left_sum, summed) &&
-           frit_integers_are(dot->attributes.right_sum, frit_axes_range(graph, 1, rank));
+           frit_integers_equal(unfold->attributes.axes, frit_axes_range(graph, LEADING, rank)) &&
+           frit_integers_equal(dot->attributes.left_sum, summed) &&
+           frit_integers_equal(dot->attributes.right_sum, frit_axes_range(graph, 1, rank));
 }
 
 static bool pads_with_zeros(const frit_node *pad) {

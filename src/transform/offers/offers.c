@@ -3,6 +3,7 @@
 
 #include "graph/control.h"
 #include "graph/externals.h"
+#include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/composite.h"
 #include "ops/pointwise.h"
@@ -14,23 +15,14 @@ enum { OWN_NESTING = 3 }; /* attention holds products, and a convolution's regio
 static frit_graph *offer_within(const frit_graph *graph, bool (*has_library)(frit_offer_kind),
                                 frit_offer_kind end);
 
-static frit_value untransposed(frit_graph *graph, frit_value x, frit_integers order) {
-    int64_t axes[FRIT_MAX_RANK];
-    for (int i = 0; i < order.count; i++) axes[order.items[i]] = i;
-    return frit_op_transpose(graph, x, (frit_integers){order.count, axes});
-}
-
-static frit_value widened(frit_graph *graph, frit_value x) {
-    return frit_op_convert(graph, x, frit_dtypes[x->type.dtype].wide);
-}
-
 /* Gives the type of the result as the library sees it. */
 static frit_type fill_region(const frit_composition *c, const frit_match *match,
                              frit_extents shape) {
     frit_graph *region = c->region;
     frit_value seen[FRIT_MAX_OFFERED];
     for (int i = 0; i < c->count; i++)
-        seen[i] = widened(region, untransposed(region, c->inputs[i], match->orders[i]));
+        seen[i] = frit_op_widen_narrow(region,
+                                       frit_op_untranspose(region, c->inputs[i], match->orders[i]));
     frit_value result =
         frit_op_convert(region, match->meaning(c->count, seen, c->attributes), match->dtype);
     frit_value stored = frit_op_transpose(region, result, match->orders[c->count]);
@@ -68,9 +60,9 @@ static frit_value replacement(const frit_offering *offering, frit_value value,
     frit_destination wanted = frit_destination_of(offering, value);
     frit_extents stored = frit_extents_at(graph, value, match->order);
     frit_value result = emit_offer(
-        offering, match, frit_integers_are(wanted.order, match->order) ? wanted.shape : stored);
-    return widened(graph,
-                   untransposed(graph, frit_op_reshape(graph, result, stored), match->order));
+        offering, match, frit_integers_equal(wanted.order, match->order) ? wanted.shape : stored);
+    return frit_op_widen_narrow(
+        graph, frit_op_untranspose(graph, frit_op_reshape(graph, result, stored), match->order));
 }
 
 typedef struct pass {
@@ -92,13 +84,6 @@ static frit_value offered(pass *job, frit_value value) {
     return NULL;
 }
 
-/* A result that the library has rounded need not be widened and rounded again. */
-static frit_value rounded_already(const frit_node *node, const frit_value *operands) {
-    if (node->op != FRIT_OP_CONVERT || !frit_dtype_is_half(node->attributes.dtype)) return NULL;
-    frit_value narrow = frit_narrowed(operands[0]);
-    return narrow->type.dtype == node->attributes.dtype ? narrow : NULL;
-}
-
 static const frit_graph *offered_regions(const pass *job, const frit_graph *region) {
     if (!region) return NULL;
     frit_graph *first = offer_within(region, job->offering.has_library, job->end);
@@ -111,7 +96,6 @@ static bool offer_node(frit_graph *into, const frit_node *node, const frit_value
     pass *job = data;
     job->offering.into = into;
     frit_value other = node->result_count == 1 ? offered(job, node->results) : NULL;
-    if (!other) other = rounded_already(node, operands);
     if (other) {
         results[0] = other;
     } else {
@@ -122,23 +106,11 @@ static bool offer_node(frit_graph *into, const frit_node *node, const frit_value
     return true;
 }
 
-static struct frit_use *count_uses(const frit_graph *graph, frit_arena *arena) {
-    struct frit_use *uses = FRIT_NEW(arena, struct frit_use, graph->value_count);
-    frit_node_list order = frit_graph_order(graph, arena);
-    for (int at = 0; at < order.count; at++)
-        for (int i = 0; i < order.items[at]->operand_count; i++) {
-            struct frit_use *use = &uses[order.items[at]->operands[i]->id];
-            *use = (struct frit_use){use->count + 1, order.items[at]};
-        }
-    for (int i = 0; i < graph->outputs.count; i++) uses[graph->outputs.items[i].value->id].count++;
-    return uses;
-}
-
 static frit_graph *offer_within(const frit_graph *graph, bool (*has_library)(frit_offer_kind),
                                 frit_offer_kind end) {
     frit_arena *scratch = frit_arena_child(graph->arena);
     pass job = {{.copies = FRIT_NEW(scratch, frit_value, graph->value_count),
-                 .uses = count_uses(graph, scratch),
+                 .uses = frit_find_uses(graph, scratch),
                  .is_frozen = frit_find_frozen(graph, scratch),
                  .has_library = has_library},
                 end,
@@ -149,6 +121,8 @@ static frit_graph *offer_within(const frit_graph *graph, bool (*has_library)(fri
 }
 
 frit_graph *frit_offer_to_libraries(frit_graph *graph, bool (*has_library)(frit_offer_kind)) {
-    if (graph->nesting + OWN_NESTING > FRIT_MAX_NESTING) return graph;
+    if (graph->nesting + OWN_NESTING > FRIT_MAX_NESTING ||
+        !frit_has_node(graph, frit_is_worth_a_call))
+        return graph;
     return offer_within(graph, has_library, FRIT_OFFER_KIND_COUNT);
 }

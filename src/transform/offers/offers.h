@@ -6,16 +6,14 @@
 
 #include "graph/graph.h"
 #include "target/offers.h"
+#include "transform/facts.h"
 
 /* The values here are those of the graph that is read, unless they are said to be copies. */
 typedef struct frit_offering {
     frit_graph *into;
-    frit_value *copies; /* by value */
-    struct frit_use {
-        int count;
-        const frit_node *consumer; /* one of them; NULL for an output */
-    } * uses;
-    const bool *is_frozen; /* by node */
+    frit_value *copies;     /* by value */
+    const frit_usage *uses; /* by value */
+    const bool *is_frozen;  /* by node */
     bool (*has_library)(frit_offer_kind kind);
 } frit_offering;
 
@@ -67,7 +65,7 @@ frit_destination frit_destination_of(const frit_offering *offering, frit_value v
 /* The dtype of `factor` if the value is to be rounded to that, and otherwise its own. */
 frit_dtype frit_result_dtype(const frit_offering *offering, frit_value value, frit_value factor);
 
+/* Whether a node is a `dot` of floats with enough work to repay a call. Every offer has one. */
 bool frit_is_worth_a_call(const frit_node *dot);
-bool frit_integers_are(frit_integers a, frit_integers b);
 
 #endif

@@ -15,16 +15,6 @@ static frit_value multiply(int count, const frit_value *operands, const frit_att
     return frit_op_add(graph, y, frit_op_broadcast_to(graph, operands[2], frit_shape_of(y)));
 }
 
-static frit_expr size_of(frit_graph *graph, frit_value x, frit_integers axes) {
-    return frit_expr_product(graph->pool, axes.count, frit_extents_at(graph, x, axes).items);
-}
-
-static bool holds(frit_integers axes, int64_t axis) {
-    for (int i = 0; i < axes.count; i++)
-        if (axes.items[i] == axis) return true;
-    return false;
-}
-
 /* The axes of a tensor that make a batch of matrices. */
 typedef struct grouping {
     frit_integers batch, rows, columns;
@@ -36,14 +26,15 @@ static frit_integers all_axes(frit_graph *graph, grouping axes) {
 }
 
 static frit_value as_matrices(frit_graph *graph, frit_value x, grouping axes) {
-    frit_expr shape[] = {size_of(graph, x, axes.batch), size_of(graph, x, axes.rows),
-                         size_of(graph, x, axes.columns)};
+    frit_expr shape[] = {frit_size_along(graph, x, axes.batch),
+                         frit_size_along(graph, x, axes.rows),
+                         frit_size_along(graph, x, axes.columns)};
     return frit_op_reshape(graph, frit_op_transpose(graph, x, all_axes(graph, axes)),
                            (frit_extents){3, shape});
 }
 
 static bool is_column_major(grouping axes, frit_integers order) {
-    return holds(axes.rows, order.items[order.count - 1]);
+    return frit_integers_find(axes.rows, order.items[order.count - 1]) >= 0;
 }
 
 static frit_integers order_of_matrices(bool is_turned) {
@@ -75,10 +66,10 @@ static bool slides(frit_value value) {
 }
 
 static bool suits(frit_graph *graph, const frit_node *dot) {
-    if (dot->op != FRIT_OP_DOT || !frit_is_worth_a_call(dot)) return false;
+    if (!frit_is_worth_a_call(dot)) return false;
     grouping axes = result_axes(graph, dot);
-    return size_of(graph, dot->results, axes.rows)->range.max >= FEWEST_LINES &&
-           size_of(graph, dot->results, axes.columns)->range.max >= FEWEST_LINES &&
+    return frit_size_along(graph, dot->results, axes.rows)->range.max >= FEWEST_LINES &&
+           frit_size_along(graph, dot->results, axes.columns)->range.max >= FEWEST_LINES &&
            !slides(dot->operands[0]) && !slides(dot->operands[1]);
 }
 
@@ -90,7 +81,7 @@ static frit_value bias_of(const frit_offering *offering, const frit_node *sum, i
         return NULL;
     frit_value bias = spread->operands[0];
     frit_integers axes = spread->attributes.axes;
-    return frit_integers_are(axes, result_axes(offering->into, dot).columns) &&
+    return frit_integers_equal(axes, result_axes(offering->into, dot).columns) &&
                    bias->type.shape[0] == dot->results->type.shape[axes.items[0]]
                ? bias
                : NULL;

@@ -1,6 +1,5 @@
 /* Where the operands of offered work come from, and where its result goes. A library that takes and
  * gives them in those dtypes and orders needs no copies around it. */
-#include <string.h>
 
 #include "ops/axes.h"
 #include "transform/offers/offers.h"
@@ -11,16 +10,12 @@ enum {
     FEWEST_MULADDS = 1 << 22, /* fewer take no longer than the launch of a separate epilogue */
 };
 
-bool frit_integers_are(frit_integers a, frit_integers b) {
-    return a.count == b.count &&
-           (!a.count || memcmp(a.items, b.items, (size_t)a.count * sizeof *a.items) == 0);
-}
-
 static double typical(frit_expr extent) {
     return frit_expr_is_constant(extent) ? (double)extent->number.integer : TYPICAL_EXTENT;
 }
 
 bool frit_is_worth_a_call(const frit_node *dot) {
+    if (dot->op != FRIT_OP_DOT) return false;
     frit_type result = dot->results->type;
     frit_integers summed = dot->attributes.left_sum;
     double muladds = 1;
