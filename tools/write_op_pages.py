@@ -18,9 +18,12 @@ OPS = """\
 
 These are the ops of the [text form](text-format.md) and of `frit_apply`, as `frit ops` lists them.
 In a form, `[, x]` is an optional operand and `...` any number more. An attribute that is shown as
-`..` or `[..]` must be given; any other is shown with its default. Axes may be negative, and
-`axis=k` stands for `axes=[k]`. Pointwise ops broadcast and promote their operands by NumPy's rules.
-[Numerics](numerics.md) has the rules for rounding and for special values.
+`..` or `[..]` must be given; any other is shown with its default. Some defaults are only
+descriptions, to be had by leaving the attribute out: `[1..]` is 1 for each axis, and `axes=all`,
+`shape=same` and the like say what the op works out from its operands.
+
+Axes may be negative, and `axis=k` stands for `axes=[k]`. Pointwise ops broadcast and promote their
+operands by NumPy's rules. [Numerics](numerics.md) has the rules for rounding and special values.
 
 ## Primitives
 
