@@ -96,8 +96,7 @@ static void write_step(frit_text *text, numbers *list, const frit_function *func
         tasks = frit_expr_index(module->pool, kernel->host->number);
         frit_text_print(text, "        {0");
     } else {
-        frit_expr rows = frit_counter_extent(kernel->row), each = kernel->rows_per_task;
-        tasks = frit_expr_div(frit_expr_plus(frit_expr_add(rows, each), -1), each);
+        tasks = frit_divide_up(frit_counter_extent(kernel->row), kernel->rows_per_task);
         frit_text_print(text, "        {frit_kernel_%d%s", launch->number,
                         function->prelude->scope);
     }

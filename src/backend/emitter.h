@@ -151,8 +151,10 @@ void frit_c_measure_epoch(frit_function *function);
 /* Starts a statement with lines that leave the function if `a` overflows. */
 const char *frit_c_guarded_value(frit_function *function, frit_expr a);
 
-/* control.c: the function control_NUMBER, and the lines that check a region's requirements. */
+/* offers.c: the line that offers a call's work to a library, or else to the function `region`. */
 void frit_c_offer(frit_function *function, const frit_host_call *call, const char *region);
+
+/* control.c: the function control_NUMBER, and the lines that check a region's requirements. */
 void frit_c_control(frit_function *function, const frit_launch *launch);
 void frit_c_guards(frit_function *function, const frit_plan *region, int epoch);
 

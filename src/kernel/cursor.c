@@ -20,8 +20,8 @@ frit_expr frit_hold(frit_cursor cursor, frit_expr value) {
     return held;
 }
 
-frit_buffer *frit_new_buffer(frit_cursor cursor, frit_storage storage, frit_dtype dtype,
-                             frit_expr elements) {
+frit_buffer *frit_new_array(frit_cursor cursor, frit_storage storage, frit_dtype dtype,
+                            frit_expr elements) {
     frit_buffer *buffer = FRIT_NEW(cursor.plan->arena, frit_buffer, 1);
     *buffer = (frit_buffer){.id = cursor.module->buffers.count,
                             .dtype = dtype,
@@ -32,7 +32,7 @@ frit_buffer *frit_new_buffer(frit_cursor cursor, frit_storage storage, frit_dtyp
 }
 
 const frit_buffer *frit_new_scratch(frit_cursor cursor, frit_dtype dtype, frit_expr elements) {
-    frit_buffer *buffer = frit_new_buffer(cursor, FRIT_IN_SCRATCH, dtype, elements);
+    frit_buffer *buffer = frit_new_array(cursor, FRIT_IN_SCRATCH, dtype, elements);
     buffer->offset = cursor.kernel->scratch_bytes;
     cursor.kernel->scratch_bytes =
         frit_expr_add(buffer->offset, frit_buffer_bytes(cursor.plan->pool, buffer));
@@ -43,6 +43,12 @@ frit_statement *frit_add_statement(frit_cursor cursor, frit_statement statement)
     frit_statement *added = FRIT_COPY(cursor.plan->arena, frit_statement, &statement, 1);
     FRIT_PUSH(cursor.plan->arena, cursor.block, added);
     return added;
+}
+
+void frit_let(frit_cursor cursor, frit_expr counter, frit_expr value) {
+    if (frit_expr_is_constant(counter)) return;
+    frit_add_statement(cursor,
+                       (frit_statement){.kind = FRIT_LET, .subject = counter, .begin = value});
 }
 
 static frit_cursor inside(frit_cursor cursor, frit_block *block) {
@@ -91,11 +97,7 @@ frit_cursor frit_open_rows(frit_cursor cursor, int count, const frit_expr *count
     cursor.kernel->rows_per_task =
         frit_expr_max(frit_expr_div(grain, frit_expr_max(work, one)), one);
     frit_axes at = frit_counters_at(cursor.kernel->row, count, counters);
-    for (int i = 0; i < count; i++)
-        if (!frit_expr_is_constant(counters[i]))
-            frit_add_statement(
-                cursor,
-                (frit_statement){.kind = FRIT_LET, .subject = counters[i], .begin = at.items[i]});
+    for (int i = 0; i < count; i++) frit_let(cursor, counters[i], at.items[i]);
     return cursor;
 }
 

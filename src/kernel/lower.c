@@ -6,7 +6,7 @@
 enum { OPS_PER_ELEMENT = 8, MULADDS_PER_ELEMENT = 4 };
 
 frit_expr frit_nest_work(const frit_plan *plan, const frit_nest *nest, int first) {
-    frit_expr terms = frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items);
+    frit_expr terms = frit_axes_size(plan->pool, &nest->reduced);
     int ops = 0;
     for (int i = 0; i < nest->stores.count; i++)
         ops += frit_count_ops(plan->arena, frit_resolve(plan, nest->stores.items[i].value));
@@ -59,7 +59,7 @@ static frit_cursor open_shared(frit_cursor cursor, frit_nest **nests, int count,
     for (int depth = fixed; depth < shared.loops; depth++)
         frit_axes_push(&loops, nests[0]->axes.items[depth]);
     if (!shared.band) return frit_open_rows(cursor, loops.count, loops.items, work);
-    frit_expr extent = nests[count - 1]->axes.items[shared.loops]->extent;
+    frit_expr extent = frit_counter_extent(nests[count - 1]->axes.items[shared.loops]);
     frit_expr band = frit_new_counter(&cursor, frit_expr_over_up(extent, shared.band));
     frit_axes_push(&loops, band);
     work = frit_expr_mul(work, frit_expr_min(extent, frit_expr_index(plan->pool, shared.band)));

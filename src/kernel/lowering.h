@@ -17,10 +17,11 @@ typedef struct frit_cursor {
 frit_expr frit_new_counter(frit_cursor *cursor, frit_expr extent);
 frit_expr frit_new_register(frit_cursor cursor, frit_dtype dtype, int lanes);
 frit_expr frit_hold(frit_cursor cursor, frit_expr value); /* in a new register */
-frit_buffer *frit_new_buffer(frit_cursor cursor, frit_storage storage, frit_dtype dtype,
-                             frit_expr elements);
+frit_buffer *frit_new_array(frit_cursor cursor, frit_storage storage, frit_dtype dtype,
+                            frit_expr elements);
 const frit_buffer *frit_new_scratch(frit_cursor cursor, frit_dtype dtype, frit_expr elements);
 frit_statement *frit_add_statement(frit_cursor cursor, frit_statement statement);
+void frit_let(frit_cursor cursor, frit_expr counter, frit_expr value); /* until the block ends */
 frit_cursor frit_open_range(frit_cursor cursor, frit_expr counter, frit_expr begin, frit_expr end,
                             int unroll);
 frit_cursor frit_open_loops(frit_cursor cursor, int count, const frit_expr *counters);
@@ -45,10 +46,10 @@ void frit_assign(frit_cursor cursor, frit_expr place, frit_expr value);
 void frit_assign_all(frit_cursor cursor, frit_assignments assignments);
 
 /* `count` values of a counter, from `base` on, in a vector of `lanes`. */
-typedef struct frit_span {
+typedef struct frit_lane_span {
     frit_expr counter, base, count;
     int lanes;
-} frit_span;
+} frit_lane_span;
 
 /* sweep.c: the stores of a nest, and the reduction before them, with loads resolved to addresses.
  */
@@ -60,7 +61,7 @@ typedef struct frit_sweep {
     frit_assignments stores;
     int lanes;
     frit_expr vector_axis; /* a free axis, the last reduced one, or NULL */
-    frit_span cross;       /* if it has a counter, these values of another axis are done together */
+    frit_lane_span cross;  /* if it has a counter, these values of another axis are done together */
 } frit_sweep;
 
 static inline bool frit_sweep_reduces_in_vectors(const frit_sweep *sweep) {
@@ -72,6 +73,10 @@ static inline bool frit_sweep_reduces_in_vectors(const frit_sweep *sweep) {
 frit_expr frit_resolve(const frit_plan *plan, frit_expr a);
 
 frit_assignments frit_resolve_stores(const frit_plan *plan, const frit_nest *nest);
+
+/* A copy of some stores, with each of `from` replaced. The second replaces them in a sweep. */
+frit_assignments frit_stores_at(frit_arena *arena, frit_assignments stores, int count,
+                                const frit_expr *from, const frit_expr *to);
 void frit_sweep_substitute(frit_sweep *sweep, int count, const frit_expr *from,
                            const frit_expr *to);
 
@@ -96,10 +101,10 @@ void frit_choose_vectors(const frit_plan *plan, frit_sweep *sweep);
 /* vectorize.c */
 enum { FRIT_MAX_LANES = 16, FRIT_LANE_TAG = 63 };
 
-frit_span frit_scalar_span(frit_pool *pool);
-frit_span frit_whole_span(frit_expr counter, frit_expr vector, int lanes);
-frit_span frit_tail_span(frit_expr counter, int lanes); /* what the whole vectors leave over */
-frit_expr frit_span_exists(frit_span span);
+frit_lane_span frit_scalar_span(frit_pool *pool);
+frit_lane_span frit_whole_span(frit_expr counter, frit_expr vector, int lanes);
+frit_lane_span frit_tail_span(frit_expr counter, int lanes); /* what the whole vectors leave over */
+frit_expr frit_span_exists(frit_lane_span span);
 
 /* How a load's address grows from lane to lane along a counter, or -1 if not evenly; and whether
  * that is 0 or 1. */
@@ -110,22 +115,22 @@ bool frit_is_dense_along(frit_expr load, frit_expr counter, int lanes);
 bool frit_is_shuffled_along(frit_expr load, frit_expr counter);
 
 /* Lanes past the span's count hold any value. */
-frit_expr frit_vectorize(frit_expr a, frit_span span);
+frit_expr frit_vectorize(frit_expr a, frit_lane_span span);
 
 /* Does the stores for a span. If there is a reduction, `reduced` is the span's value of `total`. */
-void frit_store_span(frit_cursor cursor, frit_assignments stores, frit_span span, frit_expr total,
-                     frit_expr reduced);
+void frit_store_span(frit_cursor cursor, frit_assignments stores, frit_lane_span span,
+                     frit_expr total, frit_expr reduced);
 
 /* transpose.c: the free axis along which a map's strided loads or stores are dense, if it has one
  * that is worth turning in registers; and the stores for a square of that axis and a whole span. */
 frit_expr frit_find_cross_axis(const frit_plan *plan, const frit_sweep *sweep);
-void frit_store_square(frit_cursor cursor, frit_assignments stores, frit_span span,
-                       frit_span cross);
+void frit_store_square(frit_cursor cursor, frit_assignments stores, frit_lane_span span,
+                       frit_lane_span cross);
 
 /* window.c: for a reduction over sliding windows, a free axis along which they overlap, and how
  * many of its positions do best together; and the reduction and stores for those and a span. */
-frit_span frit_find_neighbours(const frit_plan *plan, const frit_sweep *sweep);
-void frit_reduce_neighbours(frit_cursor cursor, const frit_sweep *sweep, frit_span span);
+frit_lane_span frit_find_neighbours(const frit_plan *plan, const frit_sweep *sweep);
+void frit_reduce_neighbours(frit_cursor cursor, const frit_sweep *sweep, frit_lane_span span);
 
 /* reduce.c: how many vectors of the free axes a sweep's reduction does best side by side. */
 enum { FRIT_MAX_ABREAST = 8 };
@@ -133,7 +138,7 @@ int frit_reduction_abreast(const frit_plan *plan, const frit_sweep *sweep);
 
 /* Emits the reduction for some spans of the free axes, and gives its value for each. */
 void frit_lower_reduction(frit_cursor cursor, const frit_sweep *sweep, int count,
-                          const frit_span *spans, frit_expr *totals);
+                          const frit_lane_span *spans, frit_expr *totals);
 
 /* Turns a reduction of few terms into straight-line arithmetic in the stores. */
 void frit_write_out_reduction(const frit_plan *plan, frit_sweep *sweep);

@@ -74,6 +74,11 @@ typedef struct frit_module {
     bool can_fault; /* some kernel reports faults */
 } frit_module;
 
+/* Of indices, where `b` need not be a constant. */
+static inline frit_expr frit_divide_up(frit_expr a, frit_expr b) {
+    return frit_expr_div(frit_expr_plus(frit_expr_add(a, b), -1), b);
+}
+
 /* The module lives in the plan's arena. */
 frit_module *frit_lower(const frit_plan *plan);
 

@@ -32,7 +32,7 @@ static bool is_dense(const frit_plan *plan, const frit_sweep *sweep) {
 }
 
 /* Goes down the depth for one vector of columns, in squares if the source lies along the depth. */
-static void pack_down(frit_cursor cursor, const packer *state, frit_span span) {
+static void pack_down(frit_cursor cursor, const packer *state, frit_lane_span span) {
     const frit_sweep *sweep = &state->sweep;
     frit_depth position = state->position;
     frit_expr done = frit_expr_index(cursor.plan->pool, 0);
@@ -56,7 +56,7 @@ static void pack_by_columns(frit_cursor cursor, const packer *state, int64_t vec
     int lanes = state->sweep.lanes;
     frit_expr whole = frit_expr_over(column->extent, lanes),
               vector = frit_new_counter(&cursor, whole);
-    frit_span tail = frit_tail_span(column, lanes);
+    frit_lane_span tail = frit_tail_span(column, lanes);
     pack_down(frit_open_range(cursor, vector, frit_expr_times(panels->begin, vectors),
                               frit_expr_min(frit_expr_times(panels->end, vectors), whole), 1),
               state, frit_whole_span(column, vector, lanes));

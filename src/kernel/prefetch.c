@@ -68,7 +68,7 @@ static frit_expr share_of(const frit_product *p, int64_t work) {
                            ? frit_expr_index(pool, p->strips.largest)
                            : frit_expr_max(frit_expr_sub(p->strips.end, p->strips.begin),
                                            frit_expr_index(pool, 1));
-    return frit_expr_div(frit_expr_plus(strips, work - 1), strips);
+    return frit_divide_up(frit_expr_index(pool, work), strips);
 }
 
 /* The strips share out the lines that this panel of the next block will be packed from. */
@@ -116,28 +116,29 @@ static frit_expr start_of_next_block(const frit_product *p) {
 }
 
 /* Likewise for panels that were packed ahead. Those are consecutive, so it can be done steadily. */
-static frit_stream stream_of_panels(frit_cursor cursor, const frit_product *p) {
+static frit_lookahead ahead_in_panels(frit_cursor cursor, const frit_product *p) {
     frit_packing packing = p->tile.packing;
     frit_expr origin[] = {frit_expr_index(cursor.plan->pool, 0),
                           frit_expr_index(cursor.plan->pool, 0)};
     frit_expr ahead = start_of_next_block(p);
     int64_t line = line_of(p->tile.panels->dtype);
-    frit_stream stream = {frit_new_register(cursor, FRIT_INDEX, 1), share_of(p, packing.width), 1};
-    if (frit_expr_is_constant(stream.pace)) {
-        stream.lines = (stream.pace->number.integer + line - 1) / line;
+    frit_lookahead lookahead = {frit_new_register(cursor, FRIT_INDEX, 1),
+                                share_of(p, packing.width), 1};
+    if (frit_expr_is_constant(lookahead.pace)) {
+        lookahead.lines = (lookahead.pace->number.integer + line - 1) / line;
     } else {
-        frit_expr pace = frit_expr_min(stream.pace, frit_expr_index(cursor.plan->pool, line));
-        frit_assign(cursor, stream.pace = frit_new_register(cursor, FRIT_INDEX, 1), pace);
+        frit_expr pace = frit_expr_min(lookahead.pace, frit_expr_index(cursor.plan->pool, line));
+        lookahead.pace = frit_hold(cursor, pace);
     }
-    frit_expr share = frit_expr_mul(frit_expr_sub(p->strip, p->strips.begin), stream.pace);
+    frit_expr share = frit_expr_mul(frit_expr_sub(p->strip, p->strips.begin), lookahead.pace);
     frit_assign(
-        cursor, stream.start,
+        cursor, lookahead.start,
         frit_expr_add(frit_panel_address(p, origin, frit_first_column(p, 0)),
                       frit_expr_times(frit_expr_add(ahead, share), packing.runs * packing.length)));
-    return stream;
+    return lookahead;
 }
 
-frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, int rows) {
+frit_lookahead frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, int rows) {
     fetch_for_epilogue(cursor, p, rows);
     if (p->source) fetch_source(cursor, p);
     int height = p->is_rest ? p->tile.rows : rows;
@@ -145,14 +146,14 @@ frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *p, in
                     !frit_expr_is_constant(p->panels.block) || p->tile.batch_axes;
     return p->nest->tile.panels && height >= FEWEST_ROWS && has_next &&
                    is_streamed(cursor, p->right)
-               ? stream_of_panels(cursor, p)
-               : (frit_stream){0};
+               ? ahead_in_panels(cursor, p)
+               : (frit_lookahead){0};
 }
 
-void frit_prefetch_for_step(frit_cursor cursor, const frit_product *p, frit_stream stream,
+void frit_prefetch_for_step(frit_cursor cursor, const frit_product *p, frit_lookahead lookahead,
                             frit_expr step) {
-    for (int64_t line = 0; line < stream.lines; line++) {
-        frit_expr address = frit_expr_add(stream.start, frit_expr_mul(step, stream.pace));
+    for (int64_t line = 0; line < lookahead.lines; line++) {
+        frit_expr address = frit_expr_add(lookahead.start, frit_expr_mul(step, lookahead.pace));
         int64_t offset = line * line_of(p->tile.panels->dtype);
         prefetch(cursor, frit_load_at(p->tile.panels, frit_expr_plus(address, offset)));
     }

@@ -18,10 +18,6 @@ enum {
     MOST_DIRECT_DEPTH = 128, /* beyond it, a trip through the block's sums costs next to nothing */
 };
 
-static frit_expr index_of(const frit_product *p, int64_t value) {
-    return frit_expr_index(p->nest->total->pool, value);
-}
-
 static bool has_one_depth_block(const frit_product *p) {
     return frit_expr_is_constant(p->group) && frit_expr_is_constant(p->piece);
 }
@@ -45,13 +41,13 @@ static frit_expr sum_address(const frit_product *p, frit_expr row, frit_expr col
 static void store_tile(frit_cursor cursor, const frit_product *p, int rows) {
     frit_assignments additions = {0}, stores = {0};
     for (int i = 0; i < rows * p->tile.vectors; i++) {
-        frit_expr address = sum_address(p, index_of(p, i / p->tile.vectors),
+        frit_expr address = sum_address(p, frit_index_in(p, i / p->tile.vectors),
                                         frit_first_column(p, i % p->tile.vectors));
         frit_expr sum = frit_tile_vector(p, p->sums, address), own = p->accumulators[i];
         FRIT_PUSH(cursor.plan->arena, &additions, (frit_assignment){own, frit_expr_add(sum, own)});
         FRIT_PUSH(cursor.plan->arena, &stores, (frit_assignment){sum, own});
     }
-    frit_expr is_later = frit_expr_lt(index_of(p, 0), frit_expr_add(p->group, p->piece));
+    frit_expr is_later = frit_expr_lt(frit_index_in(p, 0), frit_expr_add(p->group, p->piece));
     frit_assign_all(frit_open_branch(cursor, is_later, NULL), additions);
     frit_assign_all(cursor, stores);
 }
@@ -59,7 +55,7 @@ static void store_tile(frit_cursor cursor, const frit_product *p, int rows) {
 static void finish_strip(frit_cursor cursor, frit_product *p) {
     frit_expr first = p->first_row;
     cursor = frit_open_branch(cursor, frit_is_last_depth(p), NULL);
-    frit_expr row = frit_new_counter(&cursor, index_of(p, p->tile.rows));
+    frit_expr row = frit_new_counter(&cursor, frit_index_in(p, p->tile.rows));
     cursor = frit_open_range(
         cursor, row, repeated_rows(p),
         frit_expr_min(p->height, frit_expr_sub(frit_counter_extent(p->row), first)), 1);
@@ -91,23 +87,21 @@ static frit_expr is_new_row(const frit_product *p, int row) {
     frit_expr rows = frit_counter_extent(p->row);
     if (!frit_expr_is_constant(rows)) return frit_expr_lt(frit_expr_plus(p->first_row, row), rows);
     int64_t most_repeated = p->tile.rows - rows->number.integer % p->tile.rows;
-    return frit_expr_le(frit_expr_min(repeated_rows(p), index_of(p, most_repeated)),
-                        index_of(p, row));
+    return frit_expr_le(frit_expr_min(repeated_rows(p), frit_index_in(p, most_repeated)),
+                        frit_index_in(p, row));
 }
 
 static void finish_columns(frit_cursor cursor, const frit_product *p, int rows, int64_t columns) {
     for (int r = 0; r < rows; r++) {
         frit_expr row = frit_expr_plus(p->first_row, r);
         frit_cursor own = frit_open_branch(cursor, is_new_row(p, r), NULL);
-        frit_sweep sweep = {.stores = p->epilogue.stores};
-        sweep.stores.items =
-            FRIT_COPY(cursor.plan->arena, frit_assignment, sweep.stores.items, sweep.stores.count);
-        frit_sweep_substitute(&sweep, 1, &p->row, &row);
+        frit_assignments stores =
+            frit_stores_at(cursor.plan->arena, p->epilogue.stores, 1, &p->row, &row);
         for (int64_t v = 0, left = columns; left > 0; v++, left -= p->tile.lanes) {
-            frit_span span = {p->column, frit_first_column(p, (int)v),
-                              index_of(p, left < p->tile.lanes ? left : p->tile.lanes),
-                              p->tile.lanes};
-            frit_store_span(own, sweep.stores, span, p->nest->total,
+            frit_lane_span span = {p->column, frit_first_column(p, (int)v),
+                                   frit_index_in(p, left < p->tile.lanes ? left : p->tile.lanes),
+                                   p->tile.lanes};
+            frit_store_span(own, stores, span, p->nest->total,
                             p->accumulators[(int64_t)r * p->tile.vectors + v]);
         }
     }
@@ -151,7 +145,7 @@ static void multiply_only_strip(frit_cursor cursor, const frit_product *p, int r
 }
 
 static frit_expr has_one_row(const frit_product *p) {
-    return frit_expr_eq(frit_counter_extent(p->row), index_of(p, 1));
+    return frit_expr_eq(frit_counter_extent(p->row), frit_index_in(p, 1));
 }
 
 static void multiply_thin_strip(frit_cursor cursor, const frit_product *p) {
@@ -212,7 +206,7 @@ static void multiply_strips(frit_cursor cursor, frit_product *p) {
         return;
     }
     if (last && (p->tile.rows - last) * ROWS_FOR_ONE_WASTED <= known)
-        p->first_row = frit_expr_min(p->first_row, index_of(p, known - p->tile.rows));
+        p->first_row = frit_expr_min(p->first_row, frit_index_in(p, known - p->tile.rows));
     else if (last)
         multiply_rest(frit_open_branch(cursor, frit_counter_is_last(p->strip), &cursor), *p,
                       (int)last);
@@ -255,12 +249,12 @@ static frit_product describe(frit_cursor *cursor, const frit_nest *nest) {
     p.is_whole = frit_expr_is_constant(frit_counter_extent(p.row));
     p.is_thin = frit_expr_bool(plan->pool, false);
     if (p.tile.thin_rows)
-        p.is_thin = frit_expr_le(frit_counter_extent(p.row), index_of(&p, p.tile.thin_rows));
-    p.height =
-        frit_expr_select(p.is_thin, index_of(&p, p.tile.thin_height), index_of(&p, p.tile.rows));
+        p.is_thin = frit_expr_le(frit_counter_extent(p.row), frit_index_in(&p, p.tile.thin_rows));
+    p.height = frit_expr_select(p.is_thin, frit_index_in(&p, p.tile.thin_height),
+                                frit_index_in(&p, p.tile.rows));
     frit_expr groups =
         frit_expr_over_up(frit_counter_extent(nest->reduced.items[0]), p.tile.packing.runs);
-    p.group = frit_new_counter(cursor, frit_expr_max(groups, index_of(&p, 1)));
+    p.group = frit_new_counter(cursor, frit_expr_max(groups, frit_index_in(&p, 1)));
     p.piece = frit_new_counter(
         cursor, frit_packing_pieces(p.tile.packing, frit_counter_extent(nest->reduced.items[1])));
     for (int i = 0; i < p.tile.rows * p.tile.vectors; i++)
@@ -276,7 +270,8 @@ void frit_lower_product(frit_cursor cursor, const frit_nest *nest, int fixed) {
     if (!finishes_directly(cursor.plan, &p))
         p.sums = frit_new_scratch(
             cursor, nest->total->dtype,
-            index_of(&p, (has_one_depth_block(&p) ? p.tile.rows : block_rows) * block_columns));
+            frit_index_in(&p,
+                          (has_one_depth_block(&p) ? p.tile.rows : block_rows) * block_columns));
     p.strip = frit_new_counter(&cursor, p.strips.units);
     p.panel = frit_new_counter(&cursor, p.panels.units);
 
@@ -285,7 +280,7 @@ void frit_lower_product(frit_cursor cursor, const frit_nest *nest, int fixed) {
     frit_axes_push(&blocks, p.strips.block);
     frit_axes_push(&blocks, p.panels.block);
     frit_expr block_size = frit_expr_times(
-        frit_expr_min(frit_counter_extent(p.row), index_of(&p, block_rows)), block_columns);
+        frit_expr_min(frit_counter_extent(p.row), frit_index_in(&p, block_rows)), block_columns);
     cursor = frit_open_rows(
         cursor, blocks.count, blocks.items,
         frit_expr_mul(frit_nest_work(cursor.plan, nest, nest->axes.count), block_size));

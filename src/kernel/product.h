@@ -39,6 +39,10 @@ typedef struct frit_depth {
     frit_expr at; /* the position on the whole axis */
 } frit_depth;
 
+static inline frit_expr frit_index_in(const frit_product *product, int64_t value) {
+    return frit_expr_index(product->nest->total->pool, value);
+}
+
 static inline frit_expr frit_counter_is_last(frit_expr counter) {
     return frit_expr_eq(frit_expr_plus(counter, 1), frit_counter_extent(counter));
 }
@@ -87,15 +91,15 @@ void frit_multiply_thin(frit_cursor cursor, const frit_product *product, const f
                         int rows);
 
 /* prefetch.c: what is fetched before each tile, and at each of its steps. */
-typedef struct frit_stream {
+typedef struct frit_lookahead {
     frit_expr start; /* an address in the panels */
     frit_expr pace;  /* elements for each step */
     int64_t lines;   /* likewise; 0 for none */
-} frit_stream;
+} frit_lookahead;
 
-frit_stream frit_prefetch_for_tile(frit_cursor cursor, const frit_product *product, int rows);
-void frit_prefetch_for_step(frit_cursor cursor, const frit_product *product, frit_stream stream,
-                            frit_expr step);
+frit_lookahead frit_prefetch_for_tile(frit_cursor cursor, const frit_product *product, int rows);
+void frit_prefetch_for_step(frit_cursor cursor, const frit_product *product,
+                            frit_lookahead lookahead, frit_expr step);
 
 /* Fetches what each load of narrow panels in `a` will read at this depth of the next block. */
 void frit_prefetch_narrow(frit_cursor cursor, const frit_product *product, frit_expr a,

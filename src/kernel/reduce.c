@@ -15,7 +15,7 @@ enum {
 
 /* The state for one span of the free axes. */
 typedef struct tally {
-    frit_span span;
+    frit_lane_span span;
     frit_expr accumulators[MOST_ACCUMULATORS];
     frit_expr sum, error; /* of the finished blocks */
 } tally;
@@ -35,7 +35,7 @@ static frit_expr combine(const reduction *state, frit_expr total, frit_expr term
     return frit_accumulate(state->sweep->combine, state->strict, total, term);
 }
 
-static frit_expr term_at(const reduction *state, frit_span span, frit_expr step) {
+static frit_expr term_at(const reduction *state, frit_lane_span span, frit_expr step) {
     if (state->step > 1)
         return frit_vectorize(state->sweep->term, frit_whole_span(state->axis, step, state->step));
     return frit_vectorize(frit_expr_substitute(state->sweep->term, 1, &state->axis, &step), span);
@@ -60,7 +60,7 @@ static void take_steps(frit_cursor cursor, const reduction *state, frit_expr fir
 
 /* Idle lanes give the identity. */
 static void take_tail(frit_cursor cursor, const reduction *state) {
-    frit_span tail = frit_tail_span(state->axis, state->step);
+    frit_lane_span tail = frit_tail_span(state->axis, state->step);
     if (frit_expr_is(tail.count, 0)) return;
     frit_expr count = frit_expr_cast(tail.count, FRIT_I32), numbers[FRIT_MAX_LANES];
     for (int lane = 0; lane < tail.lanes; lane++) numbers[lane] = frit_expr_integer(count, lane);
@@ -179,16 +179,13 @@ static int count_turns(const frit_plan *plan, const reduction *state) {
     return steps > 1 && state->step > 1 && state->sweep->reduced.count > 1 ? (int)steps : 1;
 }
 
-static tally start_tally(frit_cursor cursor, const reduction *state, frit_span span) {
+static tally start_tally(frit_cursor cursor, const reduction *state, frit_lane_span span) {
     tally fresh = {.span = span};
-    frit_expr like = state->identity;
     for (int i = 0; i < state->turns; i++)
-        fresh.accumulators[i] = frit_new_register(cursor, like->dtype, like->lanes);
-    clear_accumulators(cursor, state, &fresh);
+        fresh.accumulators[i] = frit_hold(cursor, state->identity);
     if (state->in_blocks) {
-        frit_assign(cursor, fresh.sum = frit_new_register(cursor, like->dtype, like->lanes), like);
-        frit_assign(cursor, fresh.error = frit_new_register(cursor, like->dtype, like->lanes),
-                    like);
+        fresh.sum = frit_hold(cursor, state->identity);
+        fresh.error = frit_hold(cursor, state->identity);
     }
     return fresh;
 }
@@ -199,13 +196,11 @@ static frit_expr finish_tally(frit_cursor cursor, const reduction *state, const 
     if (state->in_blocks)
         total = frit_expr_select(frit_expr_eq(each->error, each->error),
                                  frit_expr_add(each->sum, each->error), each->sum);
-    frit_expr result = frit_new_register(cursor, total->dtype, each->span.lanes);
-    frit_assign(cursor, result, state->step > 1 ? combine_lanes(state, total) : total);
-    return result;
+    return frit_hold(cursor, state->step > 1 ? combine_lanes(state, total) : total);
 }
 
 void frit_lower_reduction(frit_cursor cursor, const frit_sweep *sweep, int count,
-                          const frit_span *spans, frit_expr *totals) {
+                          const frit_lane_span *spans, frit_expr *totals) {
     const frit_plan *plan = cursor.plan;
     frit_dtype dtype = sweep->total->dtype;
     reduction state = {.sweep = sweep,
@@ -213,9 +208,7 @@ void frit_lower_reduction(frit_cursor cursor, const frit_sweep *sweep, int count
                        .count = count,
                        .step = frit_sweep_reduces_in_vectors(sweep) ? sweep->lanes : 1,
                        .strict = plan->settings.strict};
-    int64_t steps =
-        frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items)->range.max /
-        state.step;
+    int64_t steps = frit_axes_size(plan->pool, &sweep->reduced)->range.max / state.step;
     state.turns = count_turns(plan, &state);
     state.in_blocks = sweep->combine == FRIT_OP_ADD && frit_dtype_is(dtype, FRIT_FLOATS) &&
                       steps / state.turns > BLOCK_STEPS;
@@ -228,7 +221,7 @@ void frit_lower_reduction(frit_cursor cursor, const frit_sweep *sweep, int count
 
 void frit_write_out_reduction(const frit_plan *plan, frit_sweep *sweep) {
     if (!sweep->term || frit_sweep_reduces_in_vectors(sweep)) return;
-    frit_expr terms = frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items);
+    frit_expr terms = frit_axes_size(plan->pool, &sweep->reduced);
     if (!frit_expr_is_constant(terms) || terms->number.integer > MAX_WRITTEN_TERMS ||
         (terms->number.integer > 1 &&
          terms->number.integer * frit_count_ops(plan->arena, sweep->term) > MAX_WRITTEN_OPS))

@@ -28,9 +28,12 @@ static census census_of_stores(frit_arena *arena, const frit_sweep *sweep) {
 }
 
 frit_expr_list frit_sweep_ops(frit_arena *arena, const frit_sweep *sweep) {
-    census found = census_of_stores(arena, sweep);
+    census found = census_of_stores(frit_arena_child(arena), sweep);
     if (sweep->term) take_census(&found, sweep->term);
-    return found.parts;
+    int count = found.parts.count;
+    frit_expr_list ops = {FRIT_COPY(arena, frit_expr, found.parts.items, count), count, count};
+    frit_arena_free(found.seen.arena);
+    return ops;
 }
 
 int frit_count_ops(frit_arena *arena, frit_expr a) {
@@ -115,8 +118,7 @@ static double cost_along(const frit_plan *plan, frit_expr_list parts, frit_expr 
 void frit_choose_vectors(const frit_plan *plan, frit_sweep *sweep) {
     frit_arena *arena = frit_arena_child(plan->arena);
     census stores = census_of_stores(arena, sweep), term = {.seen = {.arena = arena}};
-    double terms = count_when_run(
-        plan, frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items));
+    double terms = count_when_run(plan, frit_axes_size(plan->pool, &sweep->reduced));
     if (sweep->term) take_census(&term, sweep->term);
     double least = INFINITY;
     for (int i = sweep->axes.count - 1; i >= -1; i--) {

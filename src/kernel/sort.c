@@ -43,7 +43,7 @@ static void merge_all(frit_cursor cursor, const sort *s) {
     cursor = frit_open_branch(frit_open_loops(cursor, 1, &pass), frit_expr_lt(s->width, s->length),
                               NULL);
     frit_expr doubled = frit_expr_times(s->width, 2), pair = frit_new_counter(&cursor, s->length);
-    frit_expr pairs = frit_expr_div(frit_expr_plus(frit_expr_add(s->length, doubled), -1), doubled);
+    frit_expr pairs = frit_divide_up(s->length, doubled);
     merge(frit_open_range(cursor, pair, frit_expr_index(pool, 0), pairs, 0), s,
           frit_expr_mul(pair, doubled));
     frit_assign(cursor, s->half, frit_expr_sub(s->length, s->half));

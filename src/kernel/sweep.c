@@ -58,8 +58,16 @@ void frit_sweep_substitute(frit_sweep *sweep, int count, const frit_expr *from,
     }
 }
 
+frit_assignments frit_stores_at(frit_arena *arena, frit_assignments stores, int count,
+                                const frit_expr *from, const frit_expr *to) {
+    frit_sweep copy = {.stores = {FRIT_COPY(arena, frit_assignment, stores.items, stores.count),
+                                  stores.count, stores.count}};
+    frit_sweep_substitute(&copy, count, from, to);
+    return copy.stores;
+}
+
 static void sweep_spans(frit_cursor cursor, const frit_sweep *sweep, int count,
-                        const frit_span *spans) {
+                        const frit_lane_span *spans) {
     if (sweep->term && sweep->cross.counter) {
         frit_reduce_neighbours(cursor, sweep, spans[0]);
         return;
@@ -81,7 +89,7 @@ static void sweep_groups(frit_cursor cursor, const frit_sweep *sweep, int abreas
     frit_expr groups =
         frit_expr_over(frit_counter_extent(sweep->vector_axis), (int64_t)abreast * sweep->lanes);
     frit_expr group = frit_new_counter(&cursor, groups);
-    frit_span spans[FRIT_MAX_ABREAST];
+    frit_lane_span spans[FRIT_MAX_ABREAST];
     for (int i = 0; i < abreast; i++)
         spans[i] = frit_whole_span(
             sweep->vector_axis, frit_expr_plus(frit_expr_times(group, abreast), i), sweep->lanes);
@@ -93,7 +101,7 @@ void frit_sweep_vectors(frit_cursor cursor, const frit_sweep *sweep, frit_expr b
                         frit_expr is_last) {
     int abreast = frit_reduction_abreast(cursor.plan, sweep);
     frit_expr whole = frit_expr_over(frit_counter_extent(sweep->vector_axis), sweep->lanes);
-    frit_span tail = frit_tail_span(sweep->vector_axis, sweep->lanes);
+    frit_lane_span tail = frit_tail_span(sweep->vector_axis, sweep->lanes);
     sweep_groups(cursor, sweep, abreast, frit_expr_over(begin, abreast),
                  frit_expr_over_up(end, abreast));
     if (abreast > 1 && !frit_expr_is(frit_expr_modulo(whole, abreast), 0))
@@ -115,7 +123,7 @@ static void sweep_strip(frit_cursor cursor, frit_sweep sweep, frit_expr strip, f
     sweep.cross = frit_whole_span(cross, strip, width);
     frit_sweep_vectors(cursor, &sweep, begin, end, is_last);
     if (frit_expr_is(frit_expr_modulo(cross->extent, width), 0)) return;
-    sweep.cross = (frit_span){0};
+    sweep.cross = (frit_lane_span){0};
     frit_sweep_vectors(
         frit_open_range(rest, cross, frit_expr_times(whole, width), cross->extent, 0), &sweep,
         begin, end, is_last);
@@ -139,7 +147,7 @@ static frit_cursor open_outer_loops(frit_cursor cursor, const frit_sweep *sweep,
 static int64_t vectors_in_piece(const frit_plan *plan, const frit_sweep *sweep,
                                 frit_expr element_work) {
     frit_sweep alone = *sweep; /* as a short strip of a cross axis is */
-    alone.cross = (frit_span){0};
+    alone.cross = (frit_lane_span){0};
     int64_t unit = frit_reduction_abreast(plan, &alone);
     if (sweep->serial.count &&
         frit_is_dense_along(sweep->stores.items[0].place, sweep->vector_axis, sweep->lanes))
@@ -194,7 +202,8 @@ frit_sweep frit_sweep_of(const frit_plan *plan, const frit_nest *nest, int fixed
         .combine = nest->combine, .total = nest->total, .stores = frit_resolve_stores(plan, nest)};
     *(nest->kind == FRIT_NEST_SERIAL ? &sweep.serial : &sweep.reduced) = nest->reduced;
     if (nest->kind == FRIT_NEST_REDUCE) sweep.term = frit_resolve(plan, nest->term);
-    for (int i = fixed; i < nest->axes.count; i++) frit_axes_push(&sweep.axes, nest->axes.items[i]);
+    for (int i = fixed; i < nest->axes.count; i++)
+        frit_axes_push_counter(&sweep.axes, nest->axes.items[i]);
     frit_merge_axes(&sweep, &sweep.axes);
     frit_merge_axes(&sweep, &sweep.reduced);
     return sweep;
@@ -209,11 +218,11 @@ void frit_lower_sweep(frit_cursor cursor, const frit_nest *nest, int fixed) {
     frit_expr element_work = frit_nest_work(plan, nest, nest->axes.count);
     if (sweep.vector_axis && !frit_sweep_reduces_in_vectors(&sweep)) {
         if (!sweep.term)
-            sweep.cross =
-                (frit_span){.counter = frit_find_cross_axis(plan, &sweep), .lanes = sweep.lanes};
+            sweep.cross = (frit_lane_span){.counter = frit_find_cross_axis(plan, &sweep),
+                                           .lanes = sweep.lanes};
         lower_across(cursor, &sweep, element_work);
     } else {
-        frit_span scalar = frit_scalar_span(plan->pool);
+        frit_lane_span scalar = frit_scalar_span(plan->pool);
         sweep_spans(open_outer_loops(cursor, &sweep, &sweep.axes, element_work), &sweep, 1,
                     &scalar);
     }

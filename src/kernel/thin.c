@@ -12,28 +12,24 @@ typedef struct stretch {
     frit_expr start[2], count;
 } stretch;
 
-static frit_expr index_of(const frit_product *p, int64_t value) {
-    return frit_expr_index(p->right->pool, value);
-}
-
 static frit_expr at_depth(const frit_product *p, frit_expr a, const frit_expr *depth) {
     return frit_expr_substitute(a, 2, p->nest->reduced.items, depth);
 }
 
 static frit_expr vector_of(const frit_product *p, frit_expr a, const frit_expr *depth, int vector) {
-    frit_span span = {p->column, frit_first_column(p, vector), index_of(p, p->tile.lanes),
-                      p->tile.lanes};
+    frit_lane_span span = {p->column, frit_first_column(p, vector), frit_index_in(p, p->tile.lanes),
+                           p->tile.lanes};
     return frit_vectorize(at_depth(p, a, depth), span);
 }
 
 static stretch open_stretches(frit_cursor *cursor, const frit_product *p) {
     int64_t length = p->tile.scale_length;
     frit_depth run = frit_block_depth(cursor, p, 0), position = frit_block_depth(cursor, p, 1);
-    frit_expr counter = frit_new_counter(cursor, index_of(p, p->tile.packing.length / length)),
-              done = frit_expr_times(counter, length), count = index_of(p, length);
+    frit_expr counter = frit_new_counter(cursor, frit_index_in(p, p->tile.packing.length / length)),
+              done = frit_expr_times(counter, length), count = frit_index_in(p, length);
     if (!frit_expr_is(frit_expr_modulo(frit_counter_extent(p->nest->reduced.items[1]), length), 0))
         count = frit_expr_min(count, frit_expr_sub(position.count, done));
-    *cursor = frit_open_range(frit_open_depth(*cursor, run), counter, index_of(p, 0),
+    *cursor = frit_open_range(frit_open_depth(*cursor, run), counter, frit_index_in(p, 0),
                               frit_expr_over_up(position.count, length), 1);
     return (stretch){{run.at, frit_expr_substitute(position.at, 1, &position.counter, &done)},
                      count};
@@ -42,9 +38,9 @@ static stretch open_stretches(frit_cursor *cursor, const frit_product *p) {
 /* These two give the position that they reach. */
 static frit_expr open_words(frit_cursor *cursor, const frit_product *p, stretch along) {
     int length = p->tile.word_length;
-    frit_expr word = frit_new_counter(cursor, index_of(p, p->tile.scale_length / length));
+    frit_expr word = frit_new_counter(cursor, frit_index_in(p, p->tile.scale_length / length));
     *cursor =
-        frit_open_range(*cursor, word, index_of(p, 0), frit_expr_over(along.count, length), 1);
+        frit_open_range(*cursor, word, frit_index_in(p, 0), frit_expr_over(along.count, length), 1);
     return frit_expr_add(along.start[1], frit_expr_times(word, length));
 }
 
@@ -52,8 +48,8 @@ static frit_expr open_words(frit_cursor *cursor, const frit_product *p, stretch 
 static frit_expr open_fields(frit_cursor *cursor, const frit_product *p, frit_expr first,
                              int step) {
     int turns = p->tile.word_length / step;
-    frit_expr turn = frit_new_counter(cursor, index_of(p, turns));
-    *cursor = frit_open_range(*cursor, turn, index_of(p, 0), index_of(p, turns), turns);
+    frit_expr turn = frit_new_counter(cursor, frit_index_in(p, turns));
+    *cursor = frit_open_range(*cursor, turn, frit_index_in(p, 0), frit_index_in(p, turns), turns);
     return frit_expr_add(first, frit_expr_times(turn, step));
 }
 
@@ -82,7 +78,7 @@ typedef struct thin_tile {
 /* Takes off a factor that is the same all along a stretch. */
 static void find_scale(frit_cursor cursor, thin_tile *tile, stretch along) {
     const frit_product *p = tile->product;
-    frit_expr within = frit_new_counter(&cursor, index_of(p, p->tile.scale_length)),
+    frit_expr within = frit_new_counter(&cursor, frit_index_in(p, p->tile.scale_length)),
               depth[] = {along.start[0], frit_expr_add(along.start[1], within)};
     for (int side = 0; side < 2 && p->narrow->op == FRIT_SCALAR_MUL; side++)
         if (!frit_expr_uses(at_depth(p, p->narrow->operands[side], depth), within)) {

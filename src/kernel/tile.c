@@ -25,9 +25,8 @@ static frit_expr left_row(frit_cursor cursor, const frit_product *p, int row) {
     frit_expr start = frit_expr_substitute(left->operands[1], 2, p->nest->reduced.items,
                                            (frit_expr[]){frit_expr_index(cursor.plan->pool, 0),
                                                          frit_expr_index(cursor.plan->pool, 0)});
-    frit_expr held = frit_new_register(cursor, FRIT_INDEX, 1),
-              address = frit_expr_add(held, frit_expr_sub(left->operands[1], start));
-    frit_assign(cursor, held, start);
+    frit_expr address =
+        frit_expr_add(frit_hold(cursor, start), frit_expr_sub(left->operands[1], start));
     return frit_expr_load(left->tag, left->dtype, left->operands[0], 1, &address);
 }
 
@@ -72,13 +71,13 @@ void frit_multiply_step(frit_cursor cursor, const frit_product *p, const frit_ex
  * unless it is unrolled. That is left to the C compiler: written out, gcc spills accumulators. */
 static void multiply_block(frit_cursor cursor, const frit_product *p, const frit_expr *lefts,
                            int rows) {
-    frit_stream stream = frit_prefetch_for_tile(cursor, p, rows);
+    frit_lookahead lookahead = frit_prefetch_for_tile(cursor, p, rows);
     frit_depth run = frit_block_depth(&cursor, p, 0), position = frit_block_depth(&cursor, p, 1);
     cursor = frit_open_range(frit_open_depth(cursor, run), position.counter,
                              frit_expr_index(cursor.plan->pool, 0), position.count,
                              p->is_rest ? 1 : FRIT_TILE_STEPS);
     frit_prefetch_for_step(
-        cursor, p, stream,
+        cursor, p, lookahead,
         frit_expr_add(frit_expr_times(run.counter, p->tile.packing.length), position.counter));
     frit_expr depth[] = {run.at, position.at}, rights[FRIT_MAX_TILE];
     for (int v = 0; v < p->tile.vectors; v++)

@@ -34,19 +34,20 @@ static void transpose(frit_expr *rows, int lanes) {
         }
 }
 
-static frit_expr at_position(frit_expr a, frit_span span, int position) {
+static frit_expr at_position(frit_expr a, frit_lane_span span, int position) {
     frit_expr at = frit_expr_plus(span.base, position);
     return frit_expr_substitute(a, 1, &span.counter, &at);
 }
 
 /* The vectors along the cross axis, one for each position of the span. */
-static void cross_vectors(frit_expr load, frit_span span, frit_span cross, frit_expr *vectors) {
+static void cross_vectors(frit_expr load, frit_lane_span span, frit_lane_span cross,
+                          frit_expr *vectors) {
     for (int i = 0; i < span.lanes; i++)
         vectors[i] = frit_vectorize(at_position(load, span, i), cross);
 }
 
-static void store_whole_square(frit_cursor cursor, frit_assignment store, frit_span span,
-                               frit_span cross, frit_assignments *out) {
+static void store_whole_square(frit_cursor cursor, frit_assignment store, frit_lane_span span,
+                               frit_lane_span cross, frit_assignments *out) {
     frit_arena *arena = cursor.plan->arena;
     frit_expr values[FRIT_MAX_LANES], places[FRIT_MAX_LANES];
     frit_expr_list loads = {0}, strided = {0};
@@ -76,8 +77,8 @@ static void store_whole_square(frit_cursor cursor, frit_assignment store, frit_s
         FRIT_PUSH(arena, out, (frit_assignment){places[row], values[row]});
 }
 
-void frit_store_square(frit_cursor cursor, frit_assignments stores, frit_span span,
-                       frit_span cross) {
+void frit_store_square(frit_cursor cursor, frit_assignments stores, frit_lane_span span,
+                       frit_lane_span cross) {
     bool is_whole = frit_expr_is(span.count, span.lanes);
     frit_assignments vectors = {0};
     for (int i = 0; i < stores.count && is_whole; i++)

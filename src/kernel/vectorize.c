@@ -5,33 +5,33 @@
 
 enum { SMALLEST_SHUFFLED = 4 }; /* bytes: not every target can shuffle narrower lanes */
 
-frit_span frit_scalar_span(frit_pool *pool) {
+frit_lane_span frit_scalar_span(frit_pool *pool) {
     frit_expr zero = frit_expr_index(pool, 0);
-    return (frit_span){zero, zero, frit_expr_index(pool, 1), 1};
+    return (frit_lane_span){zero, zero, frit_expr_index(pool, 1), 1};
 }
 
-frit_span frit_whole_span(frit_expr counter, frit_expr vector, int lanes) {
-    return (frit_span){counter, frit_expr_times(vector, lanes),
-                       frit_expr_index(counter->pool, lanes), lanes};
+frit_lane_span frit_whole_span(frit_expr counter, frit_expr vector, int lanes) {
+    return (frit_lane_span){counter, frit_expr_times(vector, lanes),
+                            frit_expr_index(counter->pool, lanes), lanes};
 }
 
-frit_span frit_tail_span(frit_expr counter, int lanes) {
+frit_lane_span frit_tail_span(frit_expr counter, int lanes) {
     frit_expr extent = frit_counter_extent(counter);
-    return (frit_span){counter, frit_expr_times(frit_expr_over(extent, lanes), lanes),
-                       frit_expr_modulo(extent, lanes), lanes};
+    return (frit_lane_span){counter, frit_expr_times(frit_expr_over(extent, lanes), lanes),
+                            frit_expr_modulo(extent, lanes), lanes};
 }
 
-frit_expr frit_span_exists(frit_span span) {
+frit_expr frit_span_exists(frit_lane_span span) {
     return frit_expr_lt(frit_expr_index(span.count->pool, 0), span.count);
 }
 
 typedef struct widening {
-    frit_span span;
+    frit_lane_span span;
     frit_expr lane;
     frit_expr total, reduced; /* a stand-in for a lane of the vector `reduced`; or NULL */
 } widening;
 
-static widening widening_for(frit_span span) {
+static widening widening_for(frit_lane_span span) {
     return (widening){.span = span, .lane = frit_expr_variable(FRIT_LANE_TAG, span.count)};
 }
 
@@ -187,7 +187,7 @@ static frit_expr widen(frit_rewriter *rewriter, frit_expr a) {
     return frit_expr_select(a->operands[0], chosen, frit_rewrite(rewriter, a->operands[2]));
 }
 
-frit_expr frit_vectorize(frit_expr a, frit_span span) {
+frit_expr frit_vectorize(frit_expr a, frit_lane_span span) {
     widening state = widening_for(span);
     frit_rewriter rewriter = frit_rewriter_new(frit_arena_child(a->pool->arena), widen, &state);
     a = frit_rewrite(&rewriter, in_terms_of_lane(&state, a));
@@ -302,8 +302,8 @@ static void store_widened(frit_cursor cursor, widening *state, frit_assignments 
     frit_assign_all(cursor, vector_stores(state, vector));
 }
 
-void frit_store_span(frit_cursor cursor, frit_assignments stores, frit_span span, frit_expr total,
-                     frit_expr reduced) {
+void frit_store_span(frit_cursor cursor, frit_assignments stores, frit_lane_span span,
+                     frit_expr total, frit_expr reduced) {
     frit_arena *arena = cursor.plan->arena, *temporary = frit_arena_child(arena);
     widening state = widening_for(span);
     frit_rewriter steady = frit_rewriter_new(temporary, NULL, NULL),

@@ -59,28 +59,27 @@ static int neighbours_along(frit_expr extent) {
 
 static bool is_small(const frit_plan *plan, const frit_sweep *sweep) {
     int term_ops = frit_count_ops(plan->arena, sweep->term);
-    return frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items)->range.max <=
-               MOST_TERMS &&
+    return frit_axes_size(plan->pool, &sweep->reduced)->range.max <= MOST_TERMS &&
            term_ops <= MOST_TERM_OPS &&
            frit_sweep_ops(plan->arena, sweep).count - term_ops <= MOST_STORE_OPS;
 }
 
-frit_span frit_find_neighbours(const frit_plan *plan, const frit_sweep *sweep) {
+frit_lane_span frit_find_neighbours(const frit_plan *plan, const frit_sweep *sweep) {
     if (!sweep->term || sweep->lanes <= 1 || frit_sweep_reduces_in_vectors(sweep) ||
         !is_small(plan, sweep))
-        return (frit_span){0};
+        return (frit_lane_span){0};
     for (int i = sweep->axes.count - 1; i >= 0; i--) {
         frit_expr axis = sweep->axes.items[i];
         if (axis != sweep->vector_axis && axis->extent->range.max >= FEWEST_NEIGHBOURS &&
             find_taps(plan, sweep, axis) >= 0)
-            return (frit_span){.counter = axis, .lanes = neighbours_along(axis->extent)};
+            return (frit_lane_span){.counter = axis, .lanes = neighbours_along(axis->extent)};
     }
-    return (frit_span){0};
+    return (frit_lane_span){0};
 }
 
 typedef struct strip {
     const frit_sweep *sweep;
-    frit_span span;
+    frit_lane_span span;
     frit_expr tap;
     frit_expr totals[MOST_NEIGHBOURS];
 } strip;
@@ -123,7 +122,7 @@ static frit_expr_list shared_conditions(frit_arena *arena, const strip *state, f
 /* Vectors that are clear of a pad's edges need no masks, where there are enough of them to matter.
  */
 static void take_vectors(frit_cursor cursor, const strip *state, frit_expr term) {
-    frit_span span = state->span;
+    frit_lane_span span = state->span;
     frit_expr inside = term, is_inside = frit_expr_bool(term->pool, true),
               last = frit_expr_plus(span.base, span.lanes - 1);
     frit_expr_list conditions = {0};
@@ -165,23 +164,19 @@ static void take_line(frit_cursor cursor, const strip *state) {
 }
 
 static void store_neighbour(frit_cursor cursor, const strip *state, int which) {
-    frit_sweep own = *state->sweep;
-    own.stores.items =
-        FRIT_COPY(cursor.plan->arena, frit_assignment, own.stores.items, own.stores.count);
-    frit_expr position = frit_expr_plus(own.cross.base, which);
-    frit_sweep_substitute(&own, 1, &own.cross.counter, &position);
-    frit_store_span(cursor, own.stores, state->span, own.total, state->totals[which]);
+    const frit_sweep *sweep = state->sweep;
+    frit_expr position = frit_expr_plus(sweep->cross.base, which);
+    frit_assignments stores =
+        frit_stores_at(cursor.plan->arena, sweep->stores, 1, &sweep->cross.counter, &position);
+    frit_store_span(cursor, stores, state->span, sweep->total, state->totals[which]);
 }
 
-void frit_reduce_neighbours(frit_cursor cursor, const frit_sweep *sweep, frit_span span) {
+void frit_reduce_neighbours(frit_cursor cursor, const frit_sweep *sweep, frit_lane_span span) {
     int taps = find_taps(cursor.plan, sweep, sweep->cross.counter);
     strip state = {.sweep = sweep, .span = span, .tap = sweep->reduced.items[taps]};
     frit_expr identity = frit_expr_splat(
         frit_combiner_identity(cursor.plan->pool, sweep->combine, sweep->total->dtype), span.lanes);
-    for (int i = 0; i < sweep->cross.lanes; i++) {
-        state.totals[i] = frit_new_register(cursor, identity->dtype, span.lanes);
-        frit_assign(cursor, state.totals[i], identity);
-    }
+    for (int i = 0; i < sweep->cross.lanes; i++) state.totals[i] = frit_hold(cursor, identity);
     frit_cursor line = cursor;
     for (int i = 0; i < sweep->reduced.count; i++)
         if (i != taps) line = frit_open_loops(line, 1, &sweep->reduced.items[i]);

@@ -19,10 +19,6 @@ typedef struct traffic {
     bool repacks;
 } traffic;
 
-static frit_expr inner_size(const frit_plan *plan, const frit_nest *nest, int first, int end) {
-    return frit_counters_size(plan->pool, end - first, nest->axes.items + first);
-}
-
 static bool is_read_by(const frit_buffer *buffer, const frit_step *step) {
     for (int r = 0; r < buffer->readers.count; r++)
         if (buffer->readers.items[r]->step == step) return true;
@@ -34,7 +30,7 @@ static void add_passed(const frit_plan *plan, const frit_nest *nest, const frit_
     for (int i = 0; i < nest->stores.count && nest->axes.count > loops; i++) {
         const frit_buffer *buffer = nest->stores.items[i].buffer;
         if (!is_read_by(buffer, later)) continue;
-        frit_expr size = inner_size(plan, nest, loops + 1, nest->axes.count);
+        frit_expr size = frit_size_between(plan->pool, &nest->axes, loops + 1, nest->axes.count);
         found->passed =
             frit_expr_max(found->passed, frit_expr_times(size, frit_dtypes[buffer->dtype].size));
     }
@@ -45,14 +41,15 @@ static void add_products(const frit_plan *plan, const frit_step *step, int loops
         const frit_nest *nest = step->nests.items[n];
         if (nest->kind != FRIT_NEST_PRODUCT || nest->tile.batch_axes != loops) continue;
         int first_column = loops + nest->tile.row_axes;
-        frit_expr size = frit_expr_mul(inner_size(plan, nest, first_column, nest->axes.count),
-                                       frit_counters_size(plan->pool, 2, nest->reduced.items));
+        frit_expr size = frit_expr_mul(
+            frit_size_between(plan->pool, &nest->axes, first_column, nest->axes.count),
+            frit_counters_size(plan->pool, 2, nest->reduced.items));
         found->reread = fmax(found->reread,
                              frit_plan_estimate(plan, size) * frit_dtypes[nest->total->dtype].size);
         if (first_column > loops)
-            found->rows =
-                fmin(found->rows,
-                     frit_plan_estimate(plan, inner_size(plan, nest, loops + 1, first_column)));
+            found->rows = fmin(
+                found->rows, frit_plan_estimate(plan, frit_size_between(plan->pool, &nest->axes,
+                                                                        loops + 1, first_column)));
         found->repacks |= !nest->tile.panels;
     }
 }
@@ -93,7 +90,7 @@ void frit_agree_on_bands(const frit_step *step) {
 
 static bool reduces_a_short_row(const frit_plan *plan, const frit_nest *nest, int loops) {
     if (nest->kind != FRIT_NEST_REDUCE || nest->axes.count != loops) return false;
-    frit_expr terms = frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items);
+    frit_expr terms = frit_axes_size(plan->pool, &nest->reduced);
     return frit_plan_estimate(plan, terms) * frit_dtypes[nest->total->dtype].size <=
            SHORT_ROW_VECTORS * plan->settings.target->vector_bytes;
 }

@@ -47,7 +47,7 @@ bool frit_product_is_tiled(const frit_scheduler *scheduler, const frit_node *nod
     frit_axes summed = summed_counters(node);
     int64_t rows = most_elements(node, first_row_axis(node), first_column_axis(node)),
             columns = most_elements(node, first_column_axis(node), node->results->type.rank);
-    frit_expr depth = frit_counters_size(scheduler->pool, summed.count, summed.items);
+    frit_expr depth = frit_axes_size(scheduler->pool, &summed);
     bool on_gpu = frit_is_for_gpu(scheduler->plan);
     bool has_tile = frit_dtype_is(node->results->type.dtype, FRIT_FLOATS) ||
                     (frit_multiplies_pairs(node) && (on_gpu || frit_expr_is_constant(depth)));
@@ -222,10 +222,10 @@ static void add_pieces(frit_scheduler *scheduler, frit_contraction part,
 static int64_t choose_length(const frit_plan *plan, const frit_contraction *contraction) {
     frit_pool *pool = plan->pool;
     const frit_axes *at = &contraction->result.at, *batch = &contraction->batch;
-    int64_t results = frit_counters_size(pool, at->count, at->items)->range.max;
+    int64_t results = frit_axes_size(pool, at)->range.max;
     int64_t enough = frit_is_for_gpu(plan) ? FRIT_ENOUGH_GROUPS : FRIT_ENOUGH_TASKS;
     if (results > (enough - 1) * RESULTS_IN_TASK ||
-        frit_counters_size(pool, batch->count, batch->items)->range.max >= enough)
+        frit_axes_size(pool, batch)->range.max >= enough)
         return 0;
     return PIECE_MULADDS / results > SHORTEST_PIECE ? PIECE_MULADDS / results : SHORTEST_PIECE;
 }

@@ -21,7 +21,7 @@ double frit_threads_per_row(double length, frit_expr rows) {
 static frit_expr row_of(const frit_plan *plan, const frit_nest *nest, int loops) {
     return frit_expr_mul(
         frit_counters_size(plan->pool, nest->axes.count - loops, nest->axes.items + loops),
-        frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items));
+        frit_axes_size(plan->pool, &nest->reduced));
 }
 
 static double longest_row(const frit_plan *plan, const frit_step *step, int loops) {

@@ -21,18 +21,14 @@ static int64_t width_of(frit_margins margins) {
     return margins.end - margins.start;
 }
 
-static frit_expr size_between(const frit_plan *plan, const frit_axes *axes, int first, int end) {
-    return frit_counters_size(plan->pool, end - first, axes->items + first);
-}
-
 /* Whether a step is sweeps that share the loop at this depth, and have long rows inside it. */
 static bool can_take_bands(const frit_plan *plan, const frit_step *step, int depth) {
     for (int n = 0; n < step->nests.count; n++) {
         const frit_nest *nest = step->nests.items[n];
         if ((nest->kind != FRIT_NEST_MAP && nest->kind != FRIT_NEST_REDUCE) || nest->frozen ||
             nest->axes.count <= depth || (n > 0 && nest->shared.loops <= depth) ||
-            frit_plan_estimate(plan, size_between(plan, &nest->axes, depth + 1, nest->axes.count)) <
-                SHORTEST_ROW)
+            frit_plan_estimate(plan, frit_size_between(plan->pool, &nest->axes, depth + 1,
+                                                       nest->axes.count)) < SHORTEST_ROW)
             return false;
     }
     return true;
@@ -44,9 +40,8 @@ static bool is_worth_repeating(const chain *later, const frit_step *earlier) {
     int64_t most_bytes = 0;
     for (int n = 0; n < earlier->nests.count; n++) {
         const frit_nest *nest = earlier->nests.items[n];
-        if (size_between(plan, &nest->reduced, 0, nest->reduced.count)->range.max > MOST_TERMS)
-            return false;
-        frit_expr size = size_between(plan, &nest->axes, later->loops, nest->axes.count);
+        if (frit_axes_size(plan->pool, &nest->reduced)->range.max > MOST_TERMS) return false;
+        frit_expr size = frit_size_between(plan->pool, &nest->axes, later->loops, nest->axes.count);
         for (int i = 0; i < nest->stores.count; i++) {
             const frit_buffer *buffer = nest->stores.items[i].buffer;
             int64_t bytes = frit_expr_times(size, frit_dtypes[buffer->dtype].size)->range.max;
@@ -96,8 +91,8 @@ static bool leaves_enough_tasks(const chain *later, int64_t band) {
     const frit_axes *axes = &later->step->nests.items[later->step->nests.count - 1]->axes;
     frit_expr bands = frit_expr_over_up(axes->items[later->loops]->extent, band);
     return bands->range.max > 1 &&
-           frit_expr_mul(size_between(later->plan, axes, 0, later->loops), bands)->range.min >=
-               FRIT_FEWEST_BANDS;
+           frit_expr_mul(frit_size_between(later->plan->pool, axes, 0, later->loops), bands)
+                   ->range.min >= FRIT_FEWEST_BANDS;
 }
 
 /* The first link of a chain decides which loop it goes along. */

@@ -125,8 +125,7 @@ static bool shares_lines(const frit_plan *plan, const lines *found, const frit_n
         !may_regroup(plan, frit_combiner_named(node->attributes.combine), found->whole->dtype))
         return false;
     return axis == found->at.count - 1 ||
-           frit_counters_size(plan->pool, others->count, others->items)->range.min <
-               FRIT_ENOUGH_THREADS;
+           frit_axes_size(plan->pool, others)->range.min < FRIT_ENOUGH_THREADS;
 }
 
 static void add_scan(frit_scheduler *scheduler, const frit_node *node) {

@@ -24,7 +24,7 @@ typedef struct packer {
 
 static double elements_of(const packer *state, const frit_axes *at) {
     const frit_plan *plan = state->scheduler->plan;
-    return frit_plan_estimate(plan, frit_counters_size(plan->pool, at->count, at->items));
+    return frit_plan_estimate(plan, frit_axes_size(plan->pool, at));
 }
 
 static frit_expr rewritten(packer *state, frit_rewrite_rule *rule, frit_expr a) {

@@ -30,6 +30,14 @@ frit_axes frit_counters_at(frit_expr flat, int count, const frit_expr *counters)
     return at;
 }
 
+frit_expr frit_flat_position(frit_pool *pool, const frit_axes *counters) {
+    frit_expr flat = frit_expr_index(pool, 0);
+    for (int i = 0; i < counters->count; i++)
+        flat = frit_expr_add(frit_expr_mul(flat, frit_counter_extent(counters->items[i])),
+                             counters->items[i]);
+    return flat;
+}
+
 double frit_plan_estimate(const frit_plan *plan, frit_expr extent) {
     int64_t value;
     return frit_expr_evaluate(extent, plan->typical_sizes, &value) ? (double)value

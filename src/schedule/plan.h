@@ -281,6 +281,16 @@ static inline frit_expr frit_counter_extent(frit_expr counter) {
 /* The number of iterations of some loop counters. */
 frit_expr frit_counters_size(frit_pool *pool, int count, const frit_expr *counters);
 
+static inline frit_expr frit_axes_size(frit_pool *pool, const frit_axes *counters) {
+    return frit_counters_size(pool, counters->count, counters->items);
+}
+
+/* Likewise of those in [first, end). */
+static inline frit_expr frit_size_between(frit_pool *pool, const frit_axes *counters, int first,
+                                          int end) {
+    return frit_counters_size(pool, end - first, counters->items + first);
+}
+
 frit_axes frit_counters_extents(const frit_axes *counters);
 
 /* Whether one step of `outer` moves an index as far as the whole of `inner` does. */
@@ -288,6 +298,9 @@ bool frit_counters_continue(frit_expr index, frit_expr outer, frit_expr inner);
 
 /* Each counter's value in iteration number `flat`. */
 frit_axes frit_counters_at(frit_expr flat, int count, const frit_expr *counters);
+
+/* The other way: the number of the iteration that some counters are in. */
+frit_expr frit_flat_position(frit_pool *pool, const frit_axes *counters);
 
 /* An extent's value at the typical sizes. */
 double frit_plan_estimate(const frit_plan *plan, frit_expr extent);

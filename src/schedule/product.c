@@ -18,12 +18,8 @@ enum {
     PAGE_BYTES = 4096,
 };
 
-static frit_expr size_of(const frit_plan *plan, const frit_axes *counters) {
-    return frit_counters_size(plan->pool, counters->count, counters->items);
-}
-
 static double typical_size(const frit_plan *plan, const frit_axes *counters) {
-    return frit_plan_estimate(plan, size_of(plan, counters));
+    return frit_plan_estimate(plan, frit_axes_size(plan->pool, counters));
 }
 
 static frit_expr last_of(const frit_axes *counters) {
@@ -95,8 +91,8 @@ static int first_axis_of_run(const frit_plan *plan, const frit_contraction *cont
 
 static frit_tile tile_for(const frit_plan *plan, const frit_contraction *contraction) {
     return frit_choose_tile(plan, contraction->result.buffer->dtype,
-                            size_of(plan, &contraction->left.own),
-                            size_of(plan, &contraction->right.own));
+                            frit_axes_size(plan->pool, &contraction->left.own),
+                            frit_axes_size(plan->pool, &contraction->right.own));
 }
 
 /* Whether a strip of the left factor has runs too short for a loop, or so far apart along them that
@@ -161,8 +157,8 @@ static double cycles_of(const frit_plan *plan, const frit_contraction *contracti
     frit_tile tile = tile_for(plan, contraction);
     frit_expr position = last_of(&contraction->summed);
     double rows = typical_size(plan, &left->own), columns = typical_size(plan, &right->own);
-    double step =
-        frit_tile_cycles(plan, tile, size_of(plan, &left->own), size_of(plan, &right->own));
+    double step = frit_tile_cycles(plan, tile, frit_axes_size(plan->pool, &left->own),
+                                   frit_axes_size(plan->pool, &right->own));
     if (copies_left(plan, contraction, tile.lanes)) {
         step += 2 * rows * moving_cycles(plan, left, tile.lanes, position, last_of(&left->own));
     } else if (left->element->op == FRIT_SCALAR_LOAD && is_slow_in_place(plan, contraction)) {
@@ -223,8 +219,9 @@ static bool packs_ahead(const frit_plan *plan, const frit_contraction *contracti
     double rows = typical_size(plan, &contraction->left.own);
     double panels = typical_size(plan, &contraction->batch) *
                     ceil(typical_size(plan, &contraction->right.own) / (tile.vectors * tile.lanes));
-    bool may_be_banded = contraction->batch.count &&
-                         size_of(plan, &contraction->left.own)->range.max > MOST_SHARING_ROWS / 2;
+    bool may_be_banded =
+        contraction->batch.count &&
+        frit_axes_size(plan->pool, &contraction->left.own)->range.max > MOST_SHARING_ROWS / 2;
     return contraction->right.frozen || may_be_banded || tile.pairs ||
            rows > (panels >= ENOUGH_PANELS ? MOST_SHARING_ROWS : FEWEST_SHARING_ROWS);
 }
@@ -232,11 +229,9 @@ static bool packs_ahead(const frit_plan *plan, const frit_contraction *contracti
 static void pack_right(frit_scheduler *scheduler, const frit_contraction *contraction,
                        frit_nest *nest) {
     frit_factor right = contraction->right;
-    frit_expr flat = frit_expr_index(scheduler->pool, 0);
-    for (int i = 0; i < right.own.count; i++)
-        flat = frit_expr_add(frit_expr_mul(flat, right.own.items[i]->extent), right.own.items[i]);
+    frit_expr flat = frit_flat_position(scheduler->pool, &right.own);
     frit_expr column =
-        frit_expr_variable(FRIT_FIRST_FREE_TAG, size_of(scheduler->plan, &right.own));
+        frit_expr_variable(FRIT_FIRST_FREE_TAG, frit_axes_size(scheduler->pool, &right.own));
     frit_axes at = contraction->batch,
               columns = frit_counters_at(column, right.own.count, right.own.items);
     append(&at, &nest->reduced);
@@ -244,8 +239,8 @@ static void pack_right(frit_scheduler *scheduler, const frit_contraction *contra
     right.element =
         frit_expr_substitute(right.element, columns.count, right.own.items, columns.items);
     nest->factor = frit_expr_substitute(
-        frit_pack_factor(scheduler, &right, &at, size_of(scheduler->plan, &contraction->left.own),
-                         &nest->tile),
+        frit_pack_factor(scheduler, &right, &at,
+                         frit_axes_size(scheduler->pool, &contraction->left.own), &nest->tile),
         1, &column, &flat);
 }
 
@@ -278,7 +273,8 @@ static void arrange_for_cpu(frit_scheduler *scheduler, frit_contraction *contrac
     if (nest->tile.pairs) frit_pair_up(contraction, &nest->reduced.items[1]);
     take_factors(contraction, nest);
     bool is_packed = packs_ahead(plan, contraction, nest->tile);
-    bool is_shallow = !is_packed && size_of(plan, &contraction->left.own)->range.max <= FEW_ROWS;
+    bool is_shallow =
+        !is_packed && frit_axes_size(plan->pool, &contraction->left.own)->range.max <= FEW_ROWS;
     nest->tile.packing = frit_choose_packing(
         plan, nest->total->dtype, nest->tile, frit_counter_extent(nest->reduced.items[0]),
         frit_counter_extent(nest->reduced.items[1]), is_shallow);
@@ -290,9 +286,10 @@ static void arrange_for_gpu(const frit_plan *plan, frit_contraction *contraction
     frit_contraction swapped = with_sides_swapped(contraction);
     if (contraction->is_bound && stores_as_wanted(&swapped)) *contraction = swapped;
     sort_axes(plan, contraction);
-    nest->tile = frit_choose_group_tile(
-        plan, nest->total->dtype, size_of(plan, &contraction->batch),
-        size_of(plan, &contraction->left.own), size_of(plan, &contraction->right.own));
+    nest->tile = frit_choose_group_tile(plan, nest->total->dtype,
+                                        frit_axes_size(plan->pool, &contraction->batch),
+                                        frit_axes_size(plan->pool, &contraction->left.own),
+                                        frit_axes_size(plan->pool, &contraction->right.own));
     nest->reduced = count_in_runs(plan, contraction);
     take_factors(contraction, nest);
 }

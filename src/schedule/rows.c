@@ -16,8 +16,7 @@ static int least(int a, int b) {
 }
 
 static double iterations(const frit_plan *plan, const frit_axes *counters, int first, int last) {
-    return frit_plan_estimate(
-        plan, frit_counters_size(plan->pool, last - first, counters->items + first));
+    return frit_plan_estimate(plan, frit_size_between(plan->pool, counters, first, last));
 }
 
 static bool reduces_along_memory(const frit_plan *plan, const frit_nest *nest) {
@@ -102,10 +101,8 @@ static bool leaves_enough_tasks(const frit_plan *plan, const frit_step *earlier,
     frit_expr rows = frit_counters_size(plan->pool, kept, nest->axes.items);
     if (!frit_expr_is_constant(rows))
         return kept == before && (kept == after || is_banded(earlier));
-    frit_expr size = frit_counters_size(plan->pool, nest->axes.count, nest->axes.items);
-    return frit_expr_mul(size,
-                         frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items))
-               ->range.max < FRIT_GRAIN;
+    frit_expr size = frit_axes_size(plan->pool, &nest->axes);
+    return frit_expr_mul(size, frit_axes_size(plan->pool, &nest->reduced))->range.max < FRIT_GRAIN;
 }
 
 bool frit_step_can_wait(const frit_step *earlier, const frit_step *later) {

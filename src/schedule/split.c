@@ -123,8 +123,7 @@ frit_split frit_split_reduction(frit_scheduler *scheduler, const frit_stage *res
     frit_split split = {0};
     frit_pool *pool = scheduler->pool;
     if (!frit_may(scheduler, FRIT_OPTIMIZE_SPLIT) || result->buffer->frozen || !length ||
-        frit_counters_size(pool, reduced->count, reduced->items)->range.max / length <
-            FEWEST_PIECES)
+        frit_axes_size(pool, reduced)->range.max / length < FEWEST_PIECES)
         return split;
     cut where = choose_cut(scheduler->plan, reduced, term, length);
     frit_expr extent = where.runs.counters.items[where.place]->extent,
@@ -174,7 +173,7 @@ static int64_t length_for_groups(int64_t results, frit_expr terms, bool lie_side
 /* How many terms a piece should have, or 0 for no pieces. */
 static int64_t choose_length(const frit_plan *plan, const frit_nest *nest, frit_expr results) {
     frit_expr load = frit_largest_load(plan, nest->term),
-              terms = frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items);
+              terms = frit_axes_size(plan->pool, &nest->reduced);
     double step =
         load ? frit_load_step(plan, load, nest->reduced.items[nest->reduced.count - 1]) : 0;
     int64_t most = results->range.max;
@@ -190,7 +189,7 @@ static int64_t choose_length(const frit_plan *plan, const frit_nest *nest, frit_
 
 bool frit_add_split_reduction(frit_scheduler *scheduler, const frit_nest *nest,
                               frit_stage *result) {
-    frit_expr results = frit_counters_size(scheduler->pool, result->at.count, result->at.items);
+    frit_expr results = frit_axes_size(scheduler->pool, &result->at);
     if (!nest->reduced.count || !results->range.max) return false;
     frit_split split = frit_split_reduction(scheduler, result, &nest->reduced, nest->term,
                                             choose_length(scheduler->plan, nest, results));

@@ -110,9 +110,8 @@ frit_bundle frit_choose_bundle(frit_cursor *cursor, const frit_sweep *sweep, fri
                                frit_fit fit) {
     const frit_plan *plan = cursor->plan;
     frit_bundle single = {axis, axis, 1, false, cursor->module};
-    frit_expr elements =
-        frit_expr_mul(frit_counters_size(plan->pool, sweep->axes.count, sweep->axes.items),
-                      frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items));
+    frit_expr elements = frit_expr_mul(frit_axes_size(plan->pool, &sweep->axes),
+                                       frit_axes_size(plan->pool, &sweep->reduced));
     int64_t few = frit_is_outermost(*cursor) ? FEW_ELEMENTS : cursor->kernel->thread->range.max + 1;
     if (!frit_enabled(&plan->settings, FRIT_OPTIMIZE_VECTORIZE) || elements->range.max <= few)
         return single;

@@ -46,8 +46,7 @@ static void compare_pieces(frit_cursor cursor, const frit_nest *nest, const frit
 
 void frit_group_check(frit_cursor cursor, const frit_nest *nest) {
     frit_pool *pool = cursor.plan->pool;
-    frit_expr count = frit_counters_size(pool, nest->axes.count, nest->axes.items),
-              size = frit_expr_index(pool, PIECE), least;
+    frit_expr count = frit_axes_size(pool, &nest->axes), size = frit_expr_index(pool, PIECE), least;
     frit_squad group =
         frit_open_group(&cursor, frit_threads_for((double)count->range.max, FRIT_WARP, FRIT_GROUP));
     frit_expr piece = frit_new_counter(&cursor, frit_expr_over_up(count, PIECE)),

@@ -5,10 +5,7 @@ enum { SPREAD = 4, MOST_SPREAD_OPS = 64 };
 
 static frit_assignments stores_at(const frit_plan *plan, frit_sweep sweep, const frit_axes *loops,
                                   const frit_axes *at) {
-    sweep.stores.items =
-        FRIT_COPY(plan->arena, frit_assignment, sweep.stores.items, sweep.stores.count);
-    frit_sweep_substitute(&sweep, loops->count, loops->items, at->items);
-    return sweep.stores;
+    return frit_stores_at(plan->arena, sweep.stores, loops->count, loops->items, at->items);
 }
 
 /* In place of a bundle that is not aligned, elements that are as far apart as there are bundles. */
@@ -19,7 +16,7 @@ static frit_cursor open_scattered(frit_cursor cursor, frit_bundle bundle, frit_e
     cursor = frit_open_branch(
         frit_open_range(cursor, lane, frit_expr_index(number->pool, 0), lane->extent, 1),
         frit_expr_lt(position, bundle.axis->extent), NULL);
-    frit_fix_counters(cursor, &(frit_axes){1, {bundle.axis}}, (frit_axes){1, {position}});
+    frit_let(cursor, bundle.axis, position);
     return cursor;
 }
 
@@ -73,7 +70,7 @@ static bool map_in_bulk(frit_cursor cursor, frit_squad squad, frit_sweep sweep) 
     if (frit_is_outermost(cursor) && frit_squad_transpose(cursor, squad, sweep)) return true;
     frit_bundle bundle =
         frit_choose_bundle(&cursor, &sweep, sweep.axes.items[sweep.axes.count - 1], FRIT_FIT_ANY);
-    frit_expr count = frit_counters_size(plan->pool, sweep.axes.count, sweep.axes.items);
+    frit_expr count = frit_axes_size(plan->pool, &sweep.axes);
     if (bundle.lanes > 1) {
         map_bundles(cursor, squad, sweep, bundle);
         return true;

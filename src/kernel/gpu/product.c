@@ -70,7 +70,7 @@ static frit_expr position_of(const side *own, frit_expr which) {
 /* Puts an expression at a flat position of some loops, or at their last if that is past the end. */
 static frit_expr at_most_last(frit_cursor *cursor, frit_expr a, const frit_axes *loops,
                               frit_expr position) {
-    frit_expr count = frit_counters_size(a->pool, loops->count, loops->items);
+    frit_expr count = frit_axes_size(a->pool, loops);
     position = frit_fix_counter(cursor, frit_expr_min(position, frit_expr_plus(count, -1)), count);
     frit_axes at = frit_counters_at(position, loops->count, loops->items);
     return frit_expr_substitute(a, loops->count, loops->items, at.items);
@@ -126,8 +126,8 @@ static void multiply_slabs(frit_cursor cursor, const product *job) {
 static void finish_tile(frit_cursor cursor, const product *job) {
     frit_pool *pool = cursor.plan->pool;
     int rows = job->sides[0].each, columns = job->sides[1].each;
-    const frit_buffer *tile = frit_new_buffer(cursor, FRIT_IN_PRIVATE, job->nest->total->dtype,
-                                              frit_expr_index(pool, (int64_t)rows * columns));
+    const frit_buffer *tile = frit_new_array(cursor, FRIT_IN_PRIVATE, job->nest->total->dtype,
+                                             frit_expr_index(pool, (int64_t)rows * columns));
     for (int i = 0; i < rows * columns; i++)
         frit_assign(cursor, frit_load_at(tile, frit_expr_index(pool, i)),
                     job->sums[i / columns][i % columns]);

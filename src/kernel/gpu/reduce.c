@@ -23,8 +23,8 @@ typedef struct totals {
 
 static grid choose_grid(const frit_plan *plan, frit_squad squad, const frit_sweep *sweep,
                         bool along_memory, int lanes) {
-    frit_expr terms = frit_counters_size(plan->pool, sweep->reduced.count, sweep->reduced.items),
-              results = frit_counters_size(plan->pool, sweep->axes.count, sweep->axes.items);
+    frit_expr terms = frit_axes_size(plan->pool, &sweep->reduced),
+              results = frit_axes_size(plan->pool, &sweep->axes);
     double wide = frit_plan_estimate(plan, results) / lanes;
     if (terms->range.max <= FEW_TERMS || (!along_memory && wide >= FRIT_ENOUGH_THREADS * lanes))
         return (grid){squad, {frit_expr_index(plan->pool, 0), 1}, 1};
@@ -71,7 +71,7 @@ static frit_sweep with_bundled_terms(const frit_plan *plan, frit_sweep sweep, fr
 static void deal_terms(frit_cursor *cursor, frit_squad squad, frit_sweep *sweep) {
     frit_pool *pool = cursor->plan->pool;
     frit_axes all = sweep->reduced;
-    frit_expr count = frit_counters_size(pool, all.count, all.items),
+    frit_expr count = frit_axes_size(pool, &all),
               turn = frit_new_counter(cursor, frit_expr_over_up(count, squad.size));
     frit_expr place = frit_expr_add(frit_expr_times(turn, squad.size), squad.member);
     bool is_even = frit_expr_is(frit_expr_modulo(count, squad.size), 0);
@@ -91,11 +91,11 @@ static void reduce_alone(frit_cursor cursor, frit_squad squad, frit_sweep sweep,
                          const totals *own) {
     frit_pool *pool = cursor.plan->pool;
     if (squad.size > 1) deal_terms(&cursor, squad, &sweep);
-    frit_span spans[FRIT_MOST_BUNDLED];
+    frit_lane_span spans[FRIT_MOST_BUNDLED];
     frit_expr values[FRIT_MOST_BUNDLED],
         identity = frit_combiner_identity(pool, sweep.combine, sweep.total->dtype);
     for (int i = 0; i < own->count; i++) {
-        spans[i] = (frit_span){lane, frit_expr_index(pool, i), frit_expr_index(pool, 1), 1};
+        spans[i] = (frit_lane_span){lane, frit_expr_index(pool, i), frit_expr_index(pool, 1), 1};
         values[i] = combine(cursor.plan, &sweep, identity,
                             frit_expr_substitute(sweep.term, 1, &lane, &spans[i].base));
     }
@@ -165,9 +165,7 @@ static reduction describe(frit_cursor *cursor, frit_squad squad, frit_sweep swee
     reduction job = {
         sweep, {last, last, .lanes = 1}, {zero, zero, .lanes = 1}, .loops = sweep.axes};
     bool along_memory = frit_reads_along(plan->arena, sweep.term, last),
-         is_long =
-             frit_counters_size(plan->pool, sweep.reduced.count, sweep.reduced.items)->range.max >
-             FEW_TERMS;
+         is_long = frit_axes_size(plan->pool, &sweep.reduced)->range.max > FEW_TERMS;
     if (!along_memory && is_long && sweep.axes.count && frit_is_outermost(*cursor)) {
         frit_expr *axis = &job.loops.items[sweep.axes.count - 1];
         if (frit_reads_along(plan->arena, sweep.term, *axis))

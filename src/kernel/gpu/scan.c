@@ -135,11 +135,12 @@ static frit_cursor open_pieces(frit_cursor cursor, scan *job, frit_expr pieces) 
     job->block = frit_new_counter(&cursor, job->blocks);
     job->piece = frit_new_counter(&cursor, pieces);
     cursor = frit_open_groups(cursor, &(frit_axes){2, {job->block, job->piece}});
-    frit_expr count = frit_counters_size(thread->pool, axes->count, axes->items),
+    frit_expr count = frit_axes_size(thread->pool, axes),
               line = frit_expr_add(frit_expr_times(job->block, job->abreast), job->line);
     job->has_line = frit_expr_lt(line, count);
     line = frit_fix_counter(&cursor, frit_expr_min(line, frit_expr_plus(count, -1)), count);
-    frit_fix_counters(cursor, axes, frit_counters_at(line, axes->count, axes->items));
+    frit_axes at = frit_counters_at(line, axes->count, axes->items);
+    for (int i = 0; i < axes->count; i++) frit_let(cursor, axes->items[i], at.items[i]);
     job->tile = frit_new_shared(cursor, job->term->dtype, (int64_t)FRIT_GROUP * STRETCH);
     job->totals = frit_new_shared(cursor, job->term->dtype, (int64_t)FRIT_GROUP * 2);
     job->carry = frit_hold(cursor, job->identity);
@@ -161,13 +162,8 @@ static frit_expr at_least(frit_expr a, int64_t least) {
     return frit_expr_max(a, frit_expr_index(a->pool, least));
 }
 
-static frit_expr divide_up(frit_expr a, frit_expr b) {
-    return frit_expr_div(frit_expr_plus(frit_expr_add(a, b), -1), b);
-}
-
 static void cut(const frit_plan *plan, scan *job) {
-    frit_expr lines = frit_counters_size(plan->pool, job->nest->axes.count, job->nest->axes.items),
-              length = job->along->extent;
+    frit_expr lines = frit_axes_size(plan->pool, &job->nest->axes), length = job->along->extent;
     job->along_memory = frit_lies_along(job->result, job->along);
     int abreast = job->along_memory ? 1 : frit_threads_for((double)lines->range.max, 1, FRIT_WARP);
     job->sharing = frit_threads_for((double)length->range.max / STRETCH, 2, FRIT_GROUP / abreast);
@@ -176,9 +172,9 @@ static void cut(const frit_plan *plan, scan *job) {
     frit_expr tiles = frit_expr_over_up(length, (int64_t)job->sharing * STRETCH),
               wanted =
                   frit_expr_div(frit_expr_index(plan->pool, MOST_GROUPS), at_least(job->blocks, 1)),
-              each = at_least(divide_up(tiles, at_least(wanted, 1)), FEWEST_TILES);
+              each = at_least(frit_divide_up(tiles, at_least(wanted, 1)), FEWEST_TILES);
     bool is_whole = tiles->range.max <= FEWEST_TILES || wanted->range.max <= 1;
-    job->pieces = is_whole ? frit_expr_index(plan->pool, 1) : divide_up(tiles, each);
+    job->pieces = is_whole ? frit_expr_index(plan->pool, 1) : frit_divide_up(tiles, each);
     job->piece_length = is_whole ? length : frit_expr_times(each, (int64_t)job->sharing * STRETCH);
 }
 

@@ -77,10 +77,9 @@ static scatter describe(const frit_plan *plan, const frit_nest *nest, frit_expr 
 bool frit_sorted_scatter(frit_cursor cursor, const frit_nest *nest) {
     const frit_plan *plan = cursor.plan;
     const frit_axes *lines = &nest->axes;
-    frit_expr count = frit_counters_size(plan->pool, nest->reduced.count, nest->reduced.items);
+    frit_expr count = frit_axes_size(plan->pool, &nest->reduced);
     if (count->range.max <= FEW_UPDATES ||
-        frit_counters_size(plan->pool, lines->count, lines->items)->range.min >=
-            FRIT_ENOUGH_THREADS)
+        frit_axes_size(plan->pool, lines)->range.min >= FRIT_ENOUGH_THREADS)
         return false;
     scatter job = describe(plan, nest, count);
     job.order = frit_new_scratch(cursor, FRIT_I64, count);

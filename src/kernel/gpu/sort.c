@@ -127,7 +127,7 @@ frit_cursor frit_sort_lines(frit_cursor cursor, const frit_sort *sort) {
                  .half = length,
                  .length = length};
     if (length->range.max > PIECE) {
-        size = frit_expr_mul(size, frit_counters_size(pool, sort->lines.count, sort->lines.items));
+        size = frit_expr_mul(size, frit_axes_size(pool, &sort->lines));
         line.keys = frit_new_scratch(cursor, FRIT_I64, size);
         line.positions = frit_new_scratch(cursor, FRIT_I64, size);
     }

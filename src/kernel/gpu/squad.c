@@ -19,27 +19,12 @@ frit_cursor frit_open_groups(frit_cursor cursor, const frit_axes *loops) {
 }
 
 frit_cursor frit_open_threads(frit_cursor cursor, const frit_axes *loops) {
-    frit_expr count = frit_counters_size(cursor.plan->pool, loops->count, loops->items);
+    frit_expr count = frit_axes_size(cursor.plan->pool, loops);
     int threads = frit_threads_for((double)count->range.max, FRIT_WARP, FRIT_GROUP / 2);
     frit_squad group = frit_open_group(&cursor, threads);
     frit_axes at = frit_share_out(&cursor, group, loops, NULL);
-    frit_fix_counters(cursor, loops, at);
+    for (int i = 0; i < loops->count; i++) frit_let(cursor, loops->items[i], at.items[i]);
     return cursor;
-}
-
-void frit_fix_counters(frit_cursor cursor, const frit_axes *counters, frit_axes values) {
-    for (int i = 0; i < counters->count; i++)
-        frit_add_statement(cursor, (frit_statement){.kind = FRIT_LET,
-                                                    .subject = counters->items[i],
-                                                    .begin = values.items[i]});
-}
-
-frit_expr frit_flat_position(frit_pool *pool, const frit_axes *counters) {
-    frit_expr flat = frit_expr_index(pool, 0);
-    for (int i = 0; i < counters->count; i++)
-        flat = frit_expr_add(frit_expr_mul(flat, frit_counter_extent(counters->items[i])),
-                             counters->items[i]);
-    return flat;
 }
 
 frit_expr frit_fix_counter(frit_cursor *cursor, frit_expr value, frit_expr extent) {
@@ -47,15 +32,14 @@ frit_expr frit_fix_counter(frit_cursor *cursor, frit_expr value, frit_expr exten
     if (frit_expr_is_constant(counter)) return counter;
     frit_statement scope = {.kind = FRIT_BRANCH, .subject = frit_expr_bool(value->pool, true)};
     cursor->block = &frit_add_statement(*cursor, scope)->body;
-    frit_add_statement(*cursor,
-                       (frit_statement){.kind = FRIT_LET, .subject = counter, .begin = value});
+    frit_let(*cursor, counter, value);
     return counter;
 }
 
 frit_axes frit_share_out(frit_cursor *cursor, frit_squad squad, const frit_axes *loops,
                          frit_expr *has_place) {
     frit_pool *pool = cursor->plan->pool;
-    frit_expr count = frit_counters_size(pool, loops->count, loops->items);
+    frit_expr count = frit_axes_size(pool, loops);
     frit_expr turn = frit_new_counter(cursor, frit_expr_over_up(count, squad.size));
     *cursor = frit_open_groups(*cursor, &(frit_axes){1, {turn}});
     frit_expr place = frit_expr_add(frit_expr_times(turn, squad.size), squad.member);
@@ -75,6 +59,6 @@ void frit_add_barrier(frit_cursor cursor) {
 }
 
 const frit_buffer *frit_new_shared(frit_cursor cursor, frit_dtype dtype, int64_t elements) {
-    return frit_new_buffer(cursor, FRIT_IN_SHARED, dtype,
-                           frit_expr_index(cursor.plan->pool, elements));
+    return frit_new_array(cursor, FRIT_IN_SHARED, dtype,
+                          frit_expr_index(cursor.plan->pool, elements));
 }

@@ -21,9 +21,6 @@ frit_cursor frit_next_kernel(frit_cursor cursor);
 frit_cursor frit_open_groups(frit_cursor cursor, const frit_axes *loops);
 frit_cursor frit_open_threads(frit_cursor cursor, const frit_axes *loops);
 
-void frit_fix_counters(frit_cursor cursor, const frit_axes *counters, frit_axes values);
-frit_expr frit_flat_position(frit_pool *pool, const frit_axes *counters);
-
 /* Opens a scope with a new counter, which is fixed at a value below `extent`. */
 frit_expr frit_fix_counter(frit_cursor *cursor, frit_expr value, frit_expr extent);
 
