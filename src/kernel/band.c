@@ -1,4 +1,5 @@
-/* Nests as they are within one band of their rows. */
+/* Nests as they are within one band of their rows. Unlike a plan's, these may have the constant 0
+ * among their counters, where a band is one iteration. */
 #include "kernel/lowering.h"
 
 enum { COLUMNS_AT_ONCE = 16 }; /* that a mask hides or shows; whole panels of most tiles */
@@ -29,7 +30,8 @@ static void restrict_to_band(frit_arena *arena, frit_nest *nest, frit_sharing sh
     frit_expr own = frit_expr_times(band, shared.band),
               start = frit_expr_max(frit_expr_plus(own, nest->margins.start), zero),
               end = frit_expr_plus(own, shared.band + nest->margins.end);
-    frit_expr count = frit_expr_min(frit_expr_sub(end, start), frit_expr_sub(rows->extent, start));
+    frit_expr count =
+        frit_expr_min(frit_expr_sub(end, start), frit_expr_sub(frit_counter_extent(rows), start));
     restrict_loop(arena, nest, rows, start, frit_expr_max(count, zero));
 }
 
@@ -43,9 +45,9 @@ static frit_expr find_last_seen(frit_cursor cursor, const frit_nest *nest, int l
                         .total = zero,
                         .vector_axis = nest->stops_early};
     for (int depth = loops; depth < nest->axes.count; depth++)
-        frit_axes_push(&sweep.reduced, nest->axes.items[depth]);
+        frit_axes_push_counter(&sweep.reduced, nest->axes.items[depth]);
     sweep.lanes = frit_widest_lanes(plan, &sweep, sweep.vector_axis);
-    frit_span scalar = frit_scalar_span(plan->pool);
+    frit_lane_span scalar = frit_scalar_span(plan->pool);
     frit_lower_reduction(cursor, &sweep, 1, &scalar, &last);
     return frit_expr_cast(frit_expr_max(last, zero), FRIT_INDEX);
 }
@@ -56,10 +58,7 @@ static frit_expr count_seen_columns(frit_cursor *cursor, const frit_nest *nest, 
     frit_expr groups = frit_expr_max(frit_expr_over_up(columns, COLUMNS_AT_ONCE), one),
               last = find_last_seen(*cursor, nest, loops),
               hidden = frit_new_counter(cursor, groups);
-    frit_add_statement(*cursor,
-                       (frit_statement){.kind = FRIT_LET,
-                                        .subject = hidden,
-                                        .begin = frit_expr_sub(frit_expr_sub(groups, one), last)});
+    frit_let(*cursor, hidden, frit_expr_sub(frit_expr_sub(groups, one), last));
     return frit_expr_min(columns, frit_expr_times(frit_expr_sub(groups, hidden), COLUMNS_AT_ONCE));
 }
 

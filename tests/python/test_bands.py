@@ -1,5 +1,7 @@
 """Rows abreast, stencils with margins, and attention with hidden columns."""
 
+import re
+
 import numpy as np
 import pytest
 from command import call
@@ -105,10 +107,10 @@ def test_a_chain_of_stencils_over_its_own_input(build):
     np.testing.assert_array_equal(x, wanted)
 
 
-def attention(mask, masking, ending="output %y"):
-    return f"""%q = input f32[4,n,16]
-        %k = input f32[4,16,m]
-        %v = input f32[4,m,16]
+def attention(mask, masking, ending="output %y", n="n", m="m"):
+    return f"""%q = input f32[4,{n},16]
+        %k = input f32[4,16,{m}]
+        %v = input f32[4,{m},16]
         %mask = input {mask}
         %lowest = literal f32[] -inf
         %s = matmul %q, %k
@@ -157,6 +159,46 @@ def test_attention_skips_what_its_mask_hides(build, mask, masking, encode):
     feeds, _ = attention_inputs(seen)
     feeds["v"][:, -1] = np.nan
     assert np.isfinite(program.run({**feeds, "mask": encode(seen)})["y"][:, :96]).all()
+
+
+def test_a_mask_over_a_few_keys(build):
+    program, plan = build(attention("bool[16000,9]", "where %mask, %s, %lowest", n=16000, m=9))
+    assert "skipping hidden" in plan
+    seen = np.tri(16000, 9, dtype=bool)
+    feeds, weights = attention_inputs(seen)
+    got = program.run({**feeds, "mask": seen})["y"]
+    np.testing.assert_allclose(got, weights @ feeds["v"], atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("columns", "ending", "meaning"),
+    [
+        (2, "%y = sum %s axes=[1,2]", lambda s: s.sum((1, 2))),
+        (2, "%y = softmax %s axes=[1,2]", lambda s: special.softmax(s, (1, 2))),
+        (
+            5,
+            """%row = iota shape=[1500,100,5] axis=0
+            %column = iota shape=[1500,100,5] axis=2
+            %seen = less_equal %column, %row
+            %lowest = literal f32[] -inf
+            %t = where %seen, %s, %lowest
+            %y = max %t axes=[2]""",
+            lambda s: np.where(np.tri(1500, 5, dtype=bool)[:, None], s, -np.inf).max(2),
+        ),
+    ],
+    ids=["reduced", "abreast", "masked"],
+)
+def test_a_band_of_one_iteration(build, columns, ending, meaning):
+    program, plan = build(f"""%x = input f32[1500,100,3]
+        %steps = iota shape=[3,{columns}] axis=1
+        %w = convert %steps dtype=f32
+        %s = dot %x, %w left_sum=[2] right_sum=[0]
+        {ending}
+        output %y""")
+    assert re.search(r"bands of 1\b", plan)
+    x = whole(1500, 100, 3)
+    wanted = meaning(x.astype(np.float64) @ np.indices((3, columns))[1])
+    np.testing.assert_allclose(program.run({"x": x})["y"], wanted, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
