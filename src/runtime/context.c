@@ -108,6 +108,11 @@ static const char *port_name(const void *ports, int index) {
 }
 
 int frit_context_find(frit_context *context, const frit_side *side, const char *name) {
+    const frit_program *program = context->program;
+    bool is_output = side == &context->outputs;
+    const frit_table *names = is_output ? &program->output_names : &program->input_names;
+    const frit_port *port = name ? frit_table_find_name(names, name) : NULL;
+    if (port) return (int)(port - (is_output ? side->ports : program->graph->inputs.items));
     return frit_choose(context->arena, side->noun, name, side->open, port_name, side->ports);
 }
 

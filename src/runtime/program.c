@@ -25,6 +25,13 @@ static const frit_type *largest_outputs(const frit_graph *graph) {
     return types;
 }
 
+static frit_table names_of(frit_arena *arena, frit_port_list ports) {
+    frit_table names = {.arena = arena};
+    for (int i = 0; i < ports.count; i++)
+        frit_table_put_name(&names, ports.items[i].name, &ports.items[i]);
+    return names;
+}
+
 static void take_inputs(frit_program *program) {
     const frit_graph *graph = program->graph;
     for (int i = 0; i < graph->inputs.count; i++)
@@ -90,6 +97,8 @@ static void build(void *data) {
     program->shapes_by_epoch = frit_shapes_by_epoch(graph);
     program->allowances = frit_allowances_of(graph);
     program->largest_outputs = largest_outputs(graph);
+    program->input_names = names_of(arena, graph->inputs);
+    program->output_names = names_of(arena, graph->outputs);
     for (int i = 0; i < nodes.count; i++)
         if (nodes.items[i]->op == FRIT_OP_EXTERNAL)
             frit_external_of(&program->error, nodes.items[i]);

@@ -23,6 +23,7 @@ struct frit_program {
     const frit_graph *graph; /* as the user gave it, but for the symbols that were bound */
     frit_choices choices;    /* with no bindings, and a thread count that is not 0 */
     frit_port_list inputs;   /* the graph's, and then the weights that it writes */
+    frit_table input_names, output_names; /* lead to the graph's ports */
     FRIT_LIST(frit_loose_weight) loose;
     frit_value_list symbolic_shapes;
     const frit_value_list *shapes_by_epoch;
