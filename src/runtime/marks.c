@@ -85,27 +85,22 @@ static void end_step(void *data) {
     marks->count++;
 }
 
-static void attempt(frit_team *team, void (*body)(void *data)) {
-    if (!team->call.fault && !frit_try(frit_arena_error(station_of(team)->arena), body, team))
-        team->call.fault = -1;
-}
-
 void frit_marks_begin_run(frit_team *team) {
     team->stopwatch->marks->seconds = 1; /* since 0 means never */
-    attempt(team, begin_batch);
+    frit_station_attempt(&team->call, begin_batch, team);
 }
 
 void frit_marks_begin_step(frit_team *team) {
-    attempt(team, begin_step);
+    frit_station_attempt(&team->call, begin_step, team);
 }
 
 void frit_marks_end_step(frit_team *team, frit_lap *lap) {
     if (team->call.fault) return;
     frit_marks *marks = team->stopwatch->marks;
     marks->unread[marks->count].lap = lap;
-    attempt(team, end_step);
+    frit_station_attempt(&team->call, end_step, team);
 }
 
 void frit_marks_end_run(frit_team *team) {
-    attempt(team, read_batch);
+    frit_station_attempt(&team->call, read_batch, team);
 }

@@ -152,35 +152,34 @@ frit_arena *frit_arena_renew(frit_arena **child, frit_arena *parent) {
     return *child = fresh;
 }
 
-static char *allocate_for(const frit_room *store, frit_arena *arena, size_t bytes) {
-    return store->queue ? frit_device_allocate(arena, store->queue->device, bytes)
-                        : frit_allocate_data(arena, bytes);
+static char *allocate_for(const frit_room *room, frit_arena *arena, size_t bytes) {
+    return room->queue ? frit_device_allocate(arena, room->queue->device, bytes)
+                       : frit_allocate_data(arena, bytes);
 }
 
-char *frit_room_reserve(frit_room *store, frit_arena *owner, size_t bytes) {
-    if (store->data && bytes <= store->capacity) return store->data;
+char *frit_room_reserve(frit_room *room, frit_arena *owner, size_t bytes) {
+    if (room->data && bytes <= room->capacity) return room->data;
     /* Giving memory back waits for a GPU, so a size that creeps up must not do it every time. */
-    size_t ahead = store->queue ? store->capacity + store->capacity / 4 : 0;
+    size_t ahead = room->queue ? room->capacity + room->capacity / 4 : 0;
     if (bytes < ahead) bytes = ahead;
-    frit_arena_renew(&store->arena, owner);
-    store->data = NULL;
-    store->capacity = 0;
-    store->data = allocate_for(store, store->arena, bytes);
-    store->capacity = bytes;
-    return store->data;
+    frit_arena_renew(&room->arena, owner);
+    room->data = NULL;
+    room->capacity = 0;
+    room->data = allocate_for(room, room->arena, bytes);
+    room->capacity = bytes;
+    return room->data;
 }
 
-char *frit_room_enlarge(frit_room *store, frit_arena *owner, size_t bytes, size_t kept) {
-    if (bytes <= store->capacity) return store->data;
-    char *data = allocate_for(store, frit_arena_renew(&store->next, owner), bytes);
-    if (store->queue) {
-        frit_device_move(frit_arena_error(owner), *store->queue, FRIT_WITHIN_DEVICE, data,
-                         store->data, kept);
+char *frit_room_enlarge(frit_room *room, frit_arena *owner, size_t bytes, size_t kept) {
+    if (bytes <= room->capacity) return room->data;
+    char *data = allocate_for(room, frit_arena_renew(&room->next, owner), bytes);
+    if (room->queue) {
+        frit_device_move(frit_arena_error(owner), *room->queue, FRIT_WITHIN_DEVICE, data,
+                         room->data, kept);
     } else if (kept) {
-        memcpy(data, store->data, kept);
+        memcpy(data, room->data, kept);
     }
-    frit_arena_free(store->arena);
-    *store =
-        (frit_room){.arena = store->next, .data = data, .capacity = bytes, .queue = store->queue};
+    frit_arena_free(room->arena);
+    *room = (frit_room){.arena = room->next, .data = data, .capacity = bytes, .queue = room->queue};
     return data;
 }

@@ -53,13 +53,13 @@ typedef struct frit_room {
 } frit_room;
 
 /* At least `bytes`, aligned to FRIT_ALIGNMENT and owned by `owner`. Growing loses the contents. */
-char *frit_room_reserve(frit_room *store, frit_arena *owner, size_t bytes);
+char *frit_room_reserve(frit_room *room, frit_arena *owner, size_t bytes);
 
 /* The same, but growing keeps the first `kept` bytes. */
-char *frit_room_enlarge(frit_room *store, frit_arena *owner, size_t bytes, size_t kept);
+char *frit_room_enlarge(frit_room *room, frit_arena *owner, size_t bytes, size_t kept);
 
-static inline frit_span frit_room_span(const frit_room *store) {
-    return (frit_span){(uintptr_t)store->data, (uintptr_t)store->data + store->capacity};
+static inline frit_span frit_room_span(const frit_room *room) {
+    return (frit_span){(uintptr_t)room->data, (uintptr_t)room->data + room->capacity};
 }
 
 #endif

@@ -24,7 +24,11 @@ bool frit_station_is_sound(frit_call *call) {
     return false;
 }
 
-/* ---- The hooks. An error stops in them, since it must not unwind through generated code. ---- */
+void frit_station_attempt(frit_call *call, void (*body)(void *data), void *data) {
+    if (!call->fault && !frit_try(error_of(frit_station_of(call)), body, data)) call->fault = -1;
+}
+
+/* ---- The hooks ---- */
 
 typedef struct errand {
     frit_call *call;
@@ -34,11 +38,6 @@ typedef struct errand {
     int64_t bytes;
     struct offering *offering;
 } errand;
-
-static void attempt(void (*body)(void *data), errand job) {
-    if (!job.call->fault && !frit_try(error_of(frit_station_of(job.call)), body, &job))
-        job.call->fault = -1;
-}
 
 static void do_launch(void *data) {
     const errand *job = data;
@@ -68,15 +67,15 @@ static void do_fetch(void *data) {
 }
 
 static void launch(frit_call *call, const frit_dispatch *dispatch) {
-    attempt(do_launch, (errand){.call = call, .dispatch = dispatch});
+    frit_station_attempt(call, do_launch, &(errand){.call = call, .dispatch = dispatch});
 }
 
 static void copy(frit_call *call, void *to, const void *from, int64_t bytes) {
-    attempt(do_copy, (errand){call, NULL, to, from, bytes, NULL});
+    frit_station_attempt(call, do_copy, &(errand){call, NULL, to, from, bytes, NULL});
 }
 
 static void fetch(frit_call *call, void *to, const void *from, int64_t bytes) {
-    attempt(do_fetch, (errand){call, NULL, to, from, bytes, NULL});
+    frit_station_attempt(call, do_fetch, &(errand){call, NULL, to, from, bytes, NULL});
 }
 
 typedef struct offering {
@@ -103,14 +102,14 @@ static void do_method(void *data) {
 static void call_library(frit_call *call, void *const *buffers, char *scratch, int64_t first,
                          int64_t last) {
     (void)scratch, (void)first, (void)last;
-    attempt(do_method, (errand){.call = call, .offering = buffers[0]});
+    frit_station_attempt(call, do_method, &(errand){.call = call, .offering = buffers[0]});
 }
 
 static void offer(frit_call *call, const frit_offered *work, void (*own)(frit_call *call)) {
     const frit_station *station = frit_station_of(call);
     bool is_recording = station->unfinished || station->is_captured;
     offering made = {.bid = {work, call, own, station->queue, is_recording}};
-    attempt(do_decide, (errand){.call = call, .offering = &made});
+    frit_station_attempt(call, do_decide, &(errand){.call = call, .offering = &made});
     if (made.method) {
         call->parallel(call, call_library, (void *[]){&made}, 1);
     } else {

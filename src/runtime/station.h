@@ -26,6 +26,10 @@ frit_station *frit_station_new(frit_arena *arena, const frit_gpu_code *code, fri
 /* Like entry(&team->call). It returns once the work is queued, unless the code can fault. */
 void frit_station_run(frit_team *team, frit_entry_function *entry, frit_counts counts);
 
+/* For what generated code calls, through which no error may unwind. Calls body(data) unless the
+ * call has a fault, and makes an error its fault. */
+void frit_station_attempt(frit_call *call, void (*body)(void *data), void *data);
+
 /* Whether no kernel has faulted so far, which it waits to know. Otherwise the call has the fault.
  */
 bool frit_station_is_sound(frit_call *call);
