@@ -1,4 +1,5 @@
 /* From the command line to a request. */
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -98,15 +99,24 @@ static void refuse_abbreviation(const char *word, const char *name) {
         fail_usage("unknown option %.*s; write --%s in full", length, word, name);
 }
 
+/* getopt_long() leaves in `optopt` the id of a long option that it knows, or the byte of a short
+ * one. Only for a long one is `word` sure to be the one at fault. */
+static _Noreturn void refuse_option(const char *word) {
+    unsigned char byte = (unsigned char)optopt;
+    if (!byte) fail_usage("unknown option %s", word);
+    if (byte < OPTION_COUNT) fail_usage("--%s takes no value", long_options[byte].name);
+    fail_usage(isascii(byte) ? "unknown option -%c" : "unknown option -\\x%02x", byte);
+}
+
 /* Returns a bit for each option that was given, and leaves the other words from `optind` on. */
 static unsigned parse_options(request *asked, int count, char **arguments) {
     unsigned given = 0;
+    unsetenv("POSIXLY_CORRECT"); /* which would end the options at the command's name */
     for (;;) {
         int index = -1, code = getopt_long(count, arguments, ":ho:", long_options, &index);
         if (code == -1) return given;
         if (code == ':') fail_usage("%s needs a value", arguments[optind - 1]);
-        if (code == '?' && optopt > OPTION_COUNT) fail_usage("unknown option -%c", optopt);
-        if (code == '?') fail_usage("unknown option %s", arguments[optind - 1]);
+        if (code == '?') refuse_option(arguments[optind - 1]);
         if (index >= 0)
             refuse_abbreviation(arguments[optind - 1 - (optarg == arguments[optind - 1])],
                                 long_options[index].name);
@@ -164,6 +174,14 @@ static void check_options(const request *asked, unsigned given) {
         fail_usage("show --json describes the model as it is stored, and takes no other option");
 }
 
+/* The library knows the stages, and an empty graph lets it judge one before any model is read. */
+static void check_stage(const request *asked) {
+    frit_graph *empty = allocated(frit_graph_new());
+    (asked->dot ? frit_draw : frit_show)(empty, NULL, asked->stage);
+    if (frit_graph_status(empty) == FRIT_ERROR_ARGUMENT) fail_usage("%s", frit_graph_error(empty));
+    frit_graph_free(empty);
+}
+
 request parse_arguments(int count, char **arguments) {
     request asked = {.options = allocated(frit_options_new()), .tolerance = -1};
     unsigned given = parse_options(&asked, count, arguments);
@@ -174,6 +192,7 @@ request parse_arguments(int count, char **arguments) {
     if (given >> HELP & 1) print_help(asked.command);
     check_options(&asked, given);
     parse_words(&asked, count - optind - 1, arguments + optind + 1);
+    if (asked.stage) check_stage(&asked);
     if (!asked.stage) asked.stage = asked.dot ? "plan" : "graph";
     asked.random |= asked.command == CHECK || asked.command == PROFILE;
     return asked;

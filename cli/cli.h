@@ -54,6 +54,12 @@ static inline bool is_for_storage(frit_dtype dtype) {
  * nothing, which must be so whenever anything else is printed. Returns the last activity. */
 const char *show_progress(const char *activity);
 
+/* ---- signals.c ---- */
+
+/* Before any other call of atexit(), so that those run before the signal ends the process. */
+void watch_signals(frit_options *options);
+bool is_asked_to_end(void);
+
 /* ---- help.c ---- */
 
 typedef enum command {

@@ -48,9 +48,10 @@ input *read_inputs(const request *asked, const frit_graph *graph) {
         int index = input_named_by(graph, asked->inputs[i]);
         const char *name = frit_graph_input_name(graph, index);
         if (inputs[index].file) fail_usage("the input '%s' is given twice", name);
+        const char *path = asked->inputs[i] + strlen(name) + 1;
+        if (!*path) fail_usage("the input '%s' needs the name of a file", name);
         frit_npy *file = inputs[index].file = allocated(frit_npy_new());
-        if (frit_npy_read(file, asked->inputs[i] + strlen(name) + 1) != FRIT_OK)
-            fail("%s", frit_npy_error(file));
+        if (frit_npy_read(file, path) != FRIT_OK) fail("%s", frit_npy_error(file));
     }
     if (asked->input_count < count && !asked->random)
         fail("give these inputs as NAME=FILE.npy, or have --random make them up:%s",
@@ -69,9 +70,11 @@ void free_inputs(input *inputs, int count) {
 
 /* ---- Made up ---- */
 
-/* An extent is the symbol itself if it follows that symbol while the others stand still. */
+/* An extent is the symbol itself if it follows that symbol while the others stand still. They stand
+ * in the middle of its range, which no sum, product, minimum or maximum with them then follows. */
 static bool extent_is_symbol(frit_value value, int axis, int symbol, int symbol_count) {
     int64_t *sizes = allocate((size_t)symbol_count, sizeof *sizes);
+    for (int other = 0; other < symbol_count; other++) sizes[other] = 2;
     bool follows = true;
     for (sizes[symbol] = 1; sizes[symbol] <= 3; sizes[symbol]++)
         follows &= frit_value_extent(value, axis, sizes) == sizes[symbol];
@@ -97,6 +100,7 @@ static int64_t *choose_sizes(const frit_graph *graph, const input *inputs) {
         sizes[symbol] = size_in_files(graph, inputs, symbol);
         if (sizes[symbol] >= 0) continue;
         sizes[symbol] = 1;
+        show_progress(NULL);
         fputs("frit: using --shape ", stderr);
         print_name(stderr, frit_graph_symbol_name(graph, symbol));
         fputs("=1 for the random inputs\n", stderr);
@@ -180,6 +184,7 @@ void bind_inputs(frit_context *context, const frit_graph *graph, input *inputs) 
     for (int i = 0; i < count; i++) {
         if (inputs[i].file) continue;
         if (!sizes) sizes = choose_sizes(graph, inputs);
+        show_progress("making up the inputs");
         bind_random(context, i, frit_graph_input(graph, i), sizes, &inputs[i]);
     }
     free(sizes);

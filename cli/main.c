@@ -1,5 +1,4 @@
 /* What each command does. */
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -51,7 +50,6 @@ static void compile_and_use(const request *asked) {
     frit_program *program = frit_compile(graph, asked->options);
     if (!program) fail("%s", frit_graph_error(graph));
     frit_context *context = allocated(frit_context_new(program));
-    show_progress(NULL);
     bind_inputs(context, frit_program_graph(program), inputs);
 
     if (asked->command == RUN) run(asked, frit_program_graph(program), context, inputs);
@@ -100,8 +98,8 @@ static void convert(const request *asked) {
 }
 
 int main(int count, char **arguments) {
-    signal(SIGXFSZ, SIG_IGN); /* a file past `ulimit -f` is a failed write like any other */
     request asked = parse_arguments(count, arguments);
+    watch_signals(asked.options);
     switch (asked.command) {
     case RUN:
     case CHECK:

@@ -60,6 +60,7 @@ void run(const request *asked, const frit_graph *graph, frit_context *context,
         allocate((size_t)frit_graph_output_count(graph) + (size_t)frit_graph_input_count(graph),
                  sizeof *results);
     int count = gather(results, graph, context, inputs);
+    show_progress("saving");
     char **files = asked->destination ? save_outputs(results, count, asked->destination) : NULL;
     show_progress(NULL);
     if (asked->json) printf("%s],\"results\":[", printed.count ? "" : "{\"printed\":[");

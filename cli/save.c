@@ -12,7 +12,7 @@
 
 enum { LONGEST_STEM = 200 }; /* in bytes, which leaves room for a suffix under NAME_MAX */
 
-static char *staging; /* removed at exit, however that comes */
+static char *staging; /* while that folder exists; it is removed at exit too */
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
     (void)status, (void)type, (void)walk;
@@ -20,7 +20,9 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 }
 
 static void remove_staging(void) {
-    nftw(staging, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+    if (staging) nftw(staging, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+    free(staging);
+    staging = NULL;
 }
 
 /* Makes the folder and its parents too. Whether that worked shows when staging is made. */
@@ -97,5 +99,6 @@ char **save_outputs(const output *results, int count, const char *folder) {
         free(staged[i]);
         staged[i] = path;
     }
+    remove_staging();
     return staged;
 }

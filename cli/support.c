@@ -16,9 +16,10 @@ static void print_escaped(FILE *stream, const char *text, bool has_lines) {
 
 /* A message may quote a file, which must not get to control the terminal. */
 __attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments) {
+    show_progress(NULL);
+    if (is_asked_to_end()) return; /* the failure is only the signal's doing */
     char *message = NULL;
     if (vasprintf(&message, format, arguments) < 0) message = NULL;
-    show_progress(NULL);
     fflush(stdout);
     fputs("frit: ", stderr);
     print_escaped(stderr, message ? message : "out of memory", true);

@@ -70,12 +70,28 @@ static const char *key_of(const workshop *shop, const frit_code *code) {
     return frit_cache_key(shop->work, "so", texts.count, texts.items);
 }
 
+typedef struct building {
+    workshop *shop;
+    const frit_code *code;
+    const char *key, *path;
+} building;
+
 /* The loader takes two paths that are spelled alike for one library, so the key is in the name. */
+static void build_and_keep(void *data) {
+    building *job = data;
+    frit_arena *work = job->shop->work;
+    job->path = frit_compiler_build(work, &job->shop->compiler, job->code,
+                                    frit_private_folder_new(work), job->key);
+    keep(job->shop, job->key, frit_file_map(work, job->path));
+}
+
+/* A failure closes the workshop, since its folder must not wait for the caller's arena. */
 static const char *build(workshop *shop, const frit_code *code, const char *key) {
-    const char *path = frit_compiler_build(shop->work, &shop->compiler, code,
-                                           frit_private_folder_new(shop->work), key);
-    keep(shop, key, frit_file_map(shop->work, path));
-    return path;
+    frit_error *error = frit_arena_error(shop->work);
+    building job = {shop, code, key, NULL};
+    if (frit_try(error, build_and_keep, &job)) return job.path;
+    frit_arena_free(shop->work);
+    frit_raise_within(error, "%s", "");
 }
 
 static void *load_kept(frit_arena *arena, const workshop *shop, const char *key) {

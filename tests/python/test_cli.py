@@ -48,7 +48,10 @@ def contents(folder):
         ("--vers", "unknown option --vers"),
         ("convert m", "convert needs -o FILE"),
         ("run m -xh", "unknown option -x"),
-        ("run m --strict=1", "--strict=1"),
+        ("run m --strict=1", "--strict takes no value"),
+        ("run m --json -é", "unknown option -\\xc3"),
+        ("show m --stage late", 'the choices are "graph", "decomposed"'),
+        ("show m --stage source --dot", "cannot be drawn"),
         ("run m -o", "-o needs a value"),
         ("run m --output=", "the name of a folder"),
         ("run m x.npy", "NAME=FILE.npy"),
@@ -120,6 +123,24 @@ def test_random_inputs_take_their_sizes_from_files_then_from_shape_then_1(dense)
         done = call("run", dense, "--random", REFERENCE, *arguments)
         assert f"y: f32[{batch},4]" in done.stdout
         assert ("batch=1" in done.stderr) == (not arguments)
+
+
+@pytest.mark.parametrize(("extent", "size"), [("n+m", 5), ("n*m", 6), ("max(n,m)", 3)])
+def test_a_size_is_not_taken_from_an_extent_that_only_depends_on_it(extent, size):
+    types = {"both": extent, "x": "n", "y": "m", "made_up": "n"}
+    lines = [f"%{name} = input f32[{each}]" for name, each in types.items()]
+    Path("m.frit").write_text("\n".join(["frit 1", *lines, "output %made_up"]))
+    given = as_files(both=np.ones(size, "f4"), x=np.ones(2, "f4"), y=np.ones(3, "f4"))
+    assert "made_up: f32[2]" in call("run", "m.frit", *given, "--random", REFERENCE).stdout
+
+
+def test_options_come_anywhere_whatever_the_environment(monkeypatch):
+    monkeypatch.setenv("POSIXLY_CORRECT", "1")
+    assert "f32[3,4]" in call("run", EXAMPLE, "--random", "--shape=batch=3", REFERENCE).stdout
+
+
+def test_an_input_needs_a_file():
+    assert "'points' needs the name of a file" in refusal("run", EXAMPLE, "points=", status=2)
 
 
 @pytest.mark.parametrize("dtype", small_models.DTYPES)
@@ -238,7 +259,6 @@ def test_every_stage_is_shown():
     assert all(text.endswith("\n") for text in texts.values())
     assert len({texts[stage] for stage in ("graph", "plan", "kernels", "source")}) == 4
     assert call("show", EXAMPLE).stdout == texts["graph"]
-    assert "decomposed" in refusal("show", EXAMPLE, "--stage=late")
 
 
 def test_what_show_prints_runs_alike():
