@@ -105,8 +105,9 @@ static void add_edition(frit_shipment *shipment, const frit_graph *original,
     frit_edition edition = {
         .plan = made.plan, .module = made.module, .scope = frit_format(arena, "_%s", target->name)};
     edition.section = frit_generate_section(made.module, edition.scope);
-    edition.stamp =
-        frit_hash_string(frit_hash_string(0, shipment->weights_stamp), edition.section.text);
+    /* Another frit may place the prepared weights otherwise, even for the same code. */
+    edition.stamp = frit_hash_string(frit_hash_string(0, FRIT_VERSION), shipment->weights_stamp);
+    edition.stamp = frit_hash_string(edition.stamp, edition.section.text);
     shipment->id = frit_hash_word(shipment->id, edition.stamp);
     FRIT_PUSH(arena, &shipment->editions, edition);
 
@@ -126,10 +127,8 @@ static int64_t room_for_pointers(const frit_shipment *shipment) {
 static frit_shipment pack(frit_arena *arena, const frit_graph *original,
                           const frit_choices *choices) {
     frit_graph *graph = frit_pipeline_run(arena, original, choices, FRIT_STAGE_GRAPH).graph;
-    frit_shipment shipment = {.arena = arena,
-                              .choices = choices,
-                              .graph = frit_settle_derivatives(graph),
-                              .id = frit_hash_string(0, FRIT_VERSION)};
+    frit_shipment shipment = {
+        .arena = arena, .choices = choices, .graph = frit_settle_derivatives(graph)};
     check_graph(shipment.graph, choices);
     shipment.trained = frit_written_weights(shipment.graph, arena);
     frit_ship_weights(&shipment);

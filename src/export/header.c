@@ -53,7 +53,8 @@ static const char *members_text(const frit_shipment *shipment, bool of_inputs) {
             arena, "%s: %s%s%s%s%s", frit_quoted(arena, member->port.name),
             frit_type_text(arena, type), note_on_elements(type.dtype), note_on_place(shipment, i),
             of_inputs && member->is_written ? "; a run changes it" : "",
-            frit_value_awaits(member->port.value) ? "; its room is model_tensor.bytes" : "");
+            frit_value_awaits(member->port.value) ? "; its room is the bytes of its description"
+                                                  : "");
         frit_text_print(&text, "    %s%s *%s; /* %s */\n", member->is_written ? "" : "const ",
                         element_type(type.dtype), member->identifier, frit_c_remark(arena, remark));
     }
