@@ -20,6 +20,7 @@ typedef struct drawing {
     FRIT_LIST(box *) boxes;
     frit_table homes;                    /* by node, the name of its first drawing */
     frit_table weights_behind, prepared; /* by node: its first weight; and itself, if it is so */
+    frit_table copies;                   /* by output's port, the name of the copy that writes it */
     frit_text links;                     /* the edges that are not between ops, which go last too */
     int count;                           /* of the names so far */
 } drawing;
@@ -63,9 +64,11 @@ static const char *title_of(const drawing *on, const frit_node *node) {
 
 static void draw_shape(const drawing *on, const char *name, const char *title, const char *note,
                        const char *style) {
-    frit_text_print(on->text,
-                    "%s [label=<%s<br/><font point-size=\"9\" color=\"#5d6675\">%s</font>>%s];\n",
-                    name, label(on, title), label(on, note), style);
+    frit_text_print(on->text, "%s [label=<%s", name, label(on, title));
+    if (*note)
+        frit_text_print(on->text, "<br/><font point-size=\"9\" color=\"#5d6675\">%s</font>",
+                        label(on, note));
+    frit_text_print(on->text, ">%s];\n", style);
 }
 
 static const char *style_of(const frit_node *node) {
@@ -157,11 +160,20 @@ static const char *draw_step(drawing *on, int number) {
     return copy;
 }
 
-static void link_copy(drawing *on, const char *copy, const frit_step *step) {
+/* A copy into an input stands for the last write to that. */
+static void link_store(drawing *on, const char *copy, const frit_plan *plan,
+                       const frit_buffer *to) {
+    bool is_input = to->storage == FRIT_IN_INPUT && to->node->op == FRIT_OP_INPUT;
+    const frit_node *write = is_input ? frit_last_write(to->node->results) : NULL;
+    if (to->storage == FRIT_IN_OUTPUT)
+        frit_table_put_pointer(&on->copies, &plan->graph->outputs.items[to->slot], copy);
+    frit_text_print(&on->links, "%s -> %s;\n", home_of(on, write ? write : to->node), copy);
+}
+
+static void link_copy(drawing *on, const char *copy, const frit_plan *plan, const frit_step *step) {
     for (int n = 0; n < step->nests.count; n++)
         for (int i = 0; i < step->nests.items[n]->stores.count; i++)
-            frit_text_print(&on->links, "%s -> %s [style=dashed];\n",
-                            home_of(on, step->nests.items[n]->stores.items[i].buffer->node), copy);
+            link_store(on, copy, plan, step->nests.items[n]->stores.items[i].buffer->whole);
 }
 
 /* ---- Graphs ---- */
@@ -187,7 +199,7 @@ static void draw_steps(drawing *on, const frit_plan *plan) {
         const frit_host_call *call = &step->nests.items[0]->host;
         if (!call->region_count || frit_call_is_offer(call)) {
             const char *copy = draw_step(on, step->number);
-            if (copy) link_copy(on, copy, step);
+            if (copy) link_copy(on, copy, plan, step);
         }
         for (int r = 0; r < call->region_count; r++)
             draw_region(on, call->node, r, call->regions[r]->graph, call->regions[r]);
@@ -212,8 +224,9 @@ static void draw_graph(drawing *on, const frit_graph *graph, const frit_plan *pl
         const char *name = owner ? owner : new_name(on);
         if (!owner)
             draw_shape(on, name, port.name, "output", ", fillcolor=\"#fdf0c2\", penwidth=2");
-        frit_text_print(&on->links, "%s -> %s%s;\n", home_of(on, port.value->node), name,
-                        owner ? " [style=dashed]" : "");
+        const char *copy = frit_table_find_pointer(&on->copies, &graph->outputs.items[i]);
+        frit_text_print(&on->links, "%s -> %s%s;\n", copy ? copy : home_of(on, port.value->node),
+                        name, owner ? " [style=dashed]" : "");
     }
 }
 
@@ -260,6 +273,7 @@ void frit_print_dot(frit_text *text, const frit_graph *graph, const frit_choices
                   .homes.arena = work,
                   .weights_behind.arena = work,
                   .prepared.arena = work,
+                  .copies.arena = work,
                   .links.arena = work};
     frit_text_print(text,
                     "digraph frit {\n"

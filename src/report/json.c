@@ -71,11 +71,15 @@ void frit_print_verdicts_json(frit_text *text, const frit_comparison *comparison
 
 /* ---- Profiles ---- */
 
+static json_t *op_of(frit_arena *arena, const frit_node *node) {
+    return owned(arena, json_pack("{s:s, s:O}", "name", frit_ops[node->op].name, "origin",
+                                  node->origin ? string_of(arena, node->origin) : json_null()));
+}
+
 static json_t *details_of(frit_arena *arena, const frit_timed_step *step, int position) {
     json_t *ops = owned(arena, json_array());
-    frit_origins origins = frit_origins_of(arena, step->account.ops);
-    for (int i = 0; i < origins.count; i++)
-        append(arena, ops, string_of(arena, frit_origin_line(arena, origins.items[i])));
+    for (int i = 0; i < step->account.ops.count; i++)
+        append(arena, ops, op_of(arena, step->account.ops.items[i]));
     return owned(arena,
                  json_pack("{s:i, s:s, s:O, s:I, s:I, s:f, s:f, s:f}", "step", position, "loops",
                            step->account.loops, "ops", ops, "times", (json_int_t)step->lap.times,

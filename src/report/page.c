@@ -127,7 +127,10 @@ static void print_timeline(const page *on) {
     for (int i = 0; i < on->rows.list.count; i++)
         for (int s = 0; s < on->rows.list.items[i].steps.count; s++)
             ranks[on->rows.list.items[i].steps.items[s]] = i + 1;
-    frit_text_print(on->text, "<h2>The run, step by step</h2>\n<div class=\"timeline\">\n");
+    frit_text_print(
+        on->text,
+        "<h2>The run, step by step</h2>\n<p class=\"note\">Each step is as wide as its time, and "
+        "has the number of its kernel in the list below.</p>\n<div class=\"timeline\">\n");
     for (int s = 0; s < on->profile->count; s++) {
         if (!ranks[s]) continue;
         const frit_timed_step *step = &on->profile->steps[s];

@@ -5,7 +5,7 @@
 #include "report/rows.h"
 
 enum { WIDTH = 1040, HEIGHT = 430, LEFT = 64, RIGHT = WIDTH - 24, TOP = 16, BOTTOM = HEIGHT - 48 };
-enum { LEAST_RADIUS = 4, MOST_RADIUS = 24, RADIUS_FOR_A_NUMBER = 8, NUMBER_SIZE = 13 };
+enum { LEAST_RADIUS = 4, MOST_RADIUS = 28, RADIUS_FOR_A_NUMBER = 9, NUMBER_SIZE = 13 };
 
 typedef struct axis {
     double least, most; /* powers of ten */

@@ -38,6 +38,15 @@ static void print_machine(frit_text *text, const frit_profile *profile) {
     }
 }
 
+static void print_origins(frit_text *text, frit_arena *work, frit_origins origins) {
+    for (int i = 0; i < origins.count; i++) {
+        const char *place = origins.items[i].place;
+        frit_text_print(text, "%24s%s", "", origins.items[i].ops);
+        if (place) frit_text_print(text, " at %s", frit_legible(work, place));
+        frit_text_print(text, "\n");
+    }
+}
+
 void frit_print_table(frit_text *text, const frit_profile *profile) {
     frit_arena *work = frit_arena_child(text->arena);
     frit_rows rows = frit_rows_of(work, profile);
@@ -53,9 +62,7 @@ void frit_print_table(frit_text *text, const frit_profile *profile) {
         const frit_row *row = &rows.list.items[i];
         print_figures(text, profile, row, &rows.total);
         frit_text_print(text, "step %d: %s\n", row->steps.items[0], row->account->loops);
-        frit_origins origins = frit_origins_of(work, row->account->ops);
-        for (int j = 0; j < origins.count; j++)
-            frit_text_print(text, "%24s%s\n", "", frit_origin_line(work, origins.items[j]));
+        print_origins(text, work, frit_origins_of(work, row->account->ops));
     }
     frit_arena_free(work);
 }

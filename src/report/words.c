@@ -74,8 +74,3 @@ frit_origins frit_origins_of(frit_arena *arena, frit_node_list ops) {
     }
     return origins;
 }
-
-const char *frit_origin_line(frit_arena *arena, frit_origin origin) {
-    if (!origin.place) return origin.ops;
-    return frit_format(arena, "%s at %s", origin.ops, frit_legible(arena, origin.place));
-}

@@ -21,7 +21,6 @@ typedef struct frit_origin {
 typedef FRIT_LIST(frit_origin) frit_origins;
 
 frit_origins frit_origins_of(frit_arena *arena, frit_node_list ops);
-const char *frit_origin_line(frit_arena *arena, frit_origin origin); /* "dot at model.frit:3" */
 
 /* The distinct ops, wherever they came from. */
 const char *frit_op_names(frit_arena *arena, frit_node_list ops);

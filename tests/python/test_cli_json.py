@@ -106,7 +106,8 @@ def test_profile_gives_each_step():
     [step] = found["steps"]
     assert found["runs"] == 2 and found["median_us"] > 0 < step.pop("median_us")
     counts = {"times": 1, "tasks": 1, "flops": 50, "bytes": 400}
-    assert step == {"step": 0, "loops": "map 50", "ops": ["mul at m.frit:3"], **counts}
+    ops = [{"name": "mul", "origin": "m.frit:3"}]
+    assert step == {"step": 0, "loops": "map 50", "ops": ops, **counts}
 
 
 def test_ops_has_the_fields_of_its_table():

@@ -83,7 +83,7 @@ def test_in_drawings(stage):
 def test_in_profiles():
     write_model([b" ".join(NAMES)])
     [step] = json.loads(output_of("profile", FILE, "--runs=1", "--json", "--html=p.html"))["steps"]
-    assert step["ops"] == [f"neg at {FILE_SHOWN}:3"]
+    assert step["ops"] == [{"name": "neg", "origin": f"{FILE_SHOWN}:3"}]
     page, name = read_page(Path("p.html")), " ".join(NAMES.values())
     assert [element.text for element in page.all("bdi")] == [name, name, f"{FILE_SHOWN}:3"]
     assert not page.all("script") and not page.all("img")

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 import pytest
-from command import call, refusal
+from command import call
 from pages import layout_of, read_page, words_drawn
 
 LAYER = """frit 1
@@ -66,7 +66,13 @@ def test_regions_are_boxes_at_every_stage():
     path = [("loop", "y"), ("tanh", "loop"), ("x", "loop"), ("x0", "tanh")]
     assert draw(LOOP, "--stage=simplified") == ({"loop": ["x0", "tanh"]}, path)
     assert draw(LOOP) == ({"loop": ["tanh", "x0"], "step 0": ["tanh"]}, path)
-    assert "cannot be drawn" in refusal("show", "m.frit", "--dot", "--stage=source")
+
+
+def test_a_copy_lies_on_the_way_of_its_data():
+    text = "frit 1\n%x = input f32[8]\n"
+    assert draw(text + "output y = %x\n")[1] == [("copy", "y"), ("x", "copy")]
+    edges = draw(text + "%r = sort %x axis=0\nwrite %r, %x\noutput y = %r\n")[1]
+    assert ("write", "copy") in edges and ("x", "copy") not in edges
 
 
 def profile(text, *options):
@@ -88,10 +94,12 @@ def test_the_page_has_each_kernel_and_needs_nothing_else(device, monkeypatch):
     kernels = page.all("details")
     assert len(kernels) == len(steps) > 1
     for kernel, step in zip(kernels, steps, strict=True):
-        assert all(words in kernel.text for words in [step["loops"], *step["ops"]])
+        origins = [op["origin"] for op in step["ops"]]
+        names = [op["name"] for op in step["ops"]]
+        assert all(words in kernel.text for words in [step["loops"], *names, *origins])
         [code] = kernel.all("pre")
         assert code.text in source
-        assert ("int16_t" in code.text) == any(op[-2:] in (":6", ":7") for op in step["ops"])
+        assert ("int16_t" in code.text) == any(place[-2:] in (":6", ":7") for place in origins)
 
     places = {f"#{e.attributes['id']}" for e in page.inner if "id" in e.attributes}
     assert {e.attributes["href"] for e in page.inner if "href" in e.attributes} == places

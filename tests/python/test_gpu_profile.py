@@ -61,7 +61,7 @@ def test_a_step_of_several_kernels_is_timed_as_one(tmp_path, gpu):
     found = frit.load(tmp_path / "m.frit", device=gpu).profile(inputs, runs=1)
     steps = [e["args"] for e in found.trace["traceEvents"] if e["ph"] == "X"]
     assert [step["ops"] for step in steps if step["times"] != 1] == [
-        [f"add at {tmp_path}/m.frit:9"]
+        [{"name": "add", "origin": f"{tmp_path}/m.frit:9"}]
     ]
 
 

@@ -37,11 +37,15 @@ def profile(text, *options, name="m.frit", threads=2):
     return table, trace, [e for e in trace["traceEvents"] if e["ph"] == "X" and "args" in e]
 
 
+def ops_of(event):
+    return [f"{op['name']} at {op['origin']}" for op in event["args"]["ops"]]
+
+
 def test_each_step_has_its_loops_ops_flops_and_bytes():
     np.save("x.npy", np.ones((300, 64), "f4"))
     table, trace, steps = profile(LAYERS, "x=x.npy", "--disable=rows")
     products = [step for step in steps if step["name"].startswith("product 300x64 over 64 in ")]
-    assert [step["args"]["ops"] for step in products] == [
+    assert [ops_of(step) for step in products] == [
         ["dot at m.frit:5", "maximum at m.frit:6"],
         ["dot at m.frit:7", "maximum at m.frit:8"],
     ]
@@ -100,7 +104,7 @@ output b = %b
 """
     np.save("none.npy", np.zeros(0, "f4"))
     table, _, steps = profile(text, "none=none.npy")
-    found = {step["name"]: (step["args"]["flops"], step["args"]["ops"]) for step in steps}
+    found = {step["name"]: (step["args"]["flops"], ops_of(step)) for step in steps}
     assert found == {
         "map 0": (0, ["exp at m.frit:4"]),
         "host": (0, ["print at m.frit:5"]),
@@ -142,7 +146,7 @@ def test_names_stay_text():
     [step] = [e for e in json.loads(Path("t.json").read_bytes())["traceEvents"] if e["tid"] == 1][
         1:
     ]
-    assert step["args"]["ops"] == ['neg at "\\<b>\\x1b\\xff.frit:3']
+    assert ops_of(step) == ['neg at "\\<b>\\x1b\\xff.frit:3']
 
 
 def test_python_gives_the_table_and_the_trace_and_changes_nothing():

@@ -11,7 +11,7 @@ static void profile_a_write(const char *device) {
     const char *report, *trace;
     assert_done(context, frit_context_profile(context, 2, &report, &trace));
     assert_mentions(report, "add at t:3\n");
-    assert_mentions(trace, "\"ops\":[\"add at t:3\"]");
+    assert_mentions(trace, "\"ops\":[{\"name\":\"add\",\"origin\":\"t:3\"}]");
     assert_memory_equal(x, ((float[]){2, 4, 6}), sizeof x);
     assert_memory_equal(frit_output_data(context, 0), x, sizeof x);
     frit_context_free(context);
