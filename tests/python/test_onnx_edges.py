@@ -73,6 +73,30 @@ def test_an_rms_norm_has_the_dtype_of_its_scale(tmp_path, half):
     ]
 
 
+def test_a_branch_may_use_an_extent_that_was_rounded(tmp_path):
+    m = Model()
+    rounded = m.node("Cast", m.extent(m.input("n"), 0), to=TensorProto.FLOAT16)
+    branch = m.subgraph(lambda inner: [inner.node("Cast", rounded, to=TensorProto.FLOAT)])
+    m.case("If", m.given(True, bool), then_branch=branch, else_branch=branch)
+    m.compare(tmp_path, "reference", [{"n": 5}, {"n": 4096}])
+
+
+def test_only_a_run_that_takes_a_branch_meets_its_bad_index(tmp_path):
+    m = Model()
+    shape = m.node("Shape", m.input("n"))
+    m.case(
+        "If",
+        m.varied("is_sound", dtype=bool),
+        then_branch=m.subgraph(lambda inner: [inner.node("ConstantOfShape", shape)]),
+        else_branch=m.subgraph(
+            lambda inner: [inner.node("ConstantOfShape", inner.node("Gather", shape, ints(1)))]
+        ),
+    )
+    program = m.compare(tmp_path, "reference", [{"n": 2, "is_sound": True}])
+    with pytest.raises(IndexError, match="index 1 is out of range"):
+        program.run(m.feeds(n=2, is_sound=False))
+
+
 def test_a_model_that_gives_only_an_empty_optional(tmp_path):
     m = Model()
     m.case("Optional", type=helper.make_tensor_type_proto(TensorProto.FLOAT, [1]))

@@ -87,3 +87,21 @@ def test_batch_normalization_in_training(tmp_path, opset, shape, channels, attri
     moved = [0.8 * old + 0.2 * new for old, new in zip(running, batch, strict=True)]
     for actual, wanted in zip(got, [y.reshape(x.shape), *moved, *batch], strict=False):
         np.testing.assert_allclose(actual, wanted, rtol=1e-5, atol=1e-6, strict=True)
+
+
+@on_each_device
+def test_shapes_and_branches_follow_each_draw(tmp_path, device):
+    m = Model()
+    drawn = m.case("RandomUniform", shape=[1], high=50.0, seed=1.0)
+    zeros = m.case("ConstantOfShape", m.node("Cast", drawn, to=TensorProto.INT64))
+    taken = m.case(
+        "If",
+        m.node("Less", drawn, np.float32(25)),
+        then_branch=m.subgraph(lambda inner: [inner.constant(True)]),
+        else_branch=m.subgraph(lambda inner: [inner.constant(False)]),
+    )
+    program = m.load(tmp_path, device)
+    runs = [program.run({}) for _ in range(20)]
+    assert [len(got[zeros]) for got in runs] == [int(got[drawn][0]) for got in runs]
+    assert [got[taken] for got in runs] == [got[drawn][0] < 25 for got in runs]
+    assert len({bool(got[taken]) for got in runs}) == 2

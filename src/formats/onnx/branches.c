@@ -48,7 +48,8 @@ static void try_arm(arm *own, frit_body body) {
     frit_error *error = importer->graph->error;
     own->body = body;
     if (frit_try(error, import_arm, own)) return;
-    if (error->status != FRIT_ERROR_ARGUMENT && error->status != FRIT_ERROR_FORMAT)
+    frit_status status = error->status;
+    if (status != FRIT_ERROR_ARGUMENT && status != FRIT_ERROR_FORMAT && status != FRIT_ERROR_FAULT)
         frit_raise_within(error, "%s", "");
     own->failure = frit_format(importer->scratch, "%s", error->message);
     frit_error_clear(error);

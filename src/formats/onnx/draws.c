@@ -28,7 +28,9 @@ static uint64_t read_seed(frit_onnx_node *node, int kind) {
 
 static frit_value new_state(frit_onnx_node *node, int seed_kind) {
     frit_tensor state = {FRIT_U64, 1, {2}, (uint64_t[]){read_seed(node, seed_kind), 0}};
-    return frit_onnx_new_weight(node->importer, "random state", state);
+    frit_value weight = frit_onnx_new_weight(node->importer, "random state", state);
+    frit_onnx_know_nothing(node->importer, weight);
+    return weight;
 }
 
 /* Builds a random op whose first operand is the state, and moves that on. */

@@ -206,6 +206,9 @@ frit_known frit_onnx_known(frit_importer *importer, frit_value value);
 /* Notes that a region's input has the elements of a value outside it. */
 void frit_onnx_know_alike(frit_importer *importer, frit_value input, frit_value original);
 
+/* Notes that a weight's data is only that of the first run, so that nothing follows from it. */
+void frit_onnx_know_nothing(frit_importer *importer, frit_value value);
+
 /* A known number as an index; NULL for a float that is not whole. */
 frit_expr frit_onnx_whole(frit_expr a);
 

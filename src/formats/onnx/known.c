@@ -197,5 +197,9 @@ frit_expr frit_onnx_known_scalar(frit_importer *importer, frit_value value) {
 }
 
 void frit_onnx_know_alike(frit_importer *importer, frit_value input, frit_value original) {
-    if (!recall(importer, input)) remember(importer, input, frit_onnx_known(importer, original));
+    if (!recall(importer, input)) remember(importer, input, walk(importer, original));
+}
+
+void frit_onnx_know_nothing(frit_importer *importer, frit_value value) {
+    remember(importer, value, (frit_known){0});
 }
