@@ -29,16 +29,9 @@ static precedence precedence_of(frit_expr a) {
     }
 }
 
-/* A sign is read apart from its digits, and this index has no magnitude in 64 bits. */
-static bool is_lowest_index(frit_expr a) {
-    return a->dtype == FRIT_INDEX && frit_expr_is(a, INT64_MIN);
-}
-
 static void print_constant(frit_text *text, frit_expr a) {
     if (frit_dtype_is_real(a->dtype)) {
         frit_text_print(text, "%.*g", a->dtype == FRIT_F64 ? 17 : 9, a->number.real);
-    } else if (is_lowest_index(a)) {
-        frit_text_print(text, "(%" PRId64 " - 1)", INT64_MIN + 1);
     } else if (a->dtype == FRIT_BOOL) {
         frit_text_print(text, a->number.integer ? "true" : "false");
     } else {
@@ -51,10 +44,12 @@ static void print_symbol(frit_text *text, const char *name) {
     (reserved ? frit_text_quote : frit_text_name)(text, name);
 }
 
-/* The constant that an index is, or is multiplied by; 1 if there is none. */
+/* The constant that an index is, or is multiplied by; 1 if there is none. The lowest integer has no
+ * magnitude in 64 bits, so it is printed like any other operand. */
 static int64_t coefficient_of(frit_expr a) {
     frit_expr last = a->op == FRIT_SCALAR_MUL ? a->operands[1] : a;
-    bool has_one = a->dtype == FRIT_INDEX && frit_expr_is_constant(last) && !is_lowest_index(last);
+    bool has_one =
+        a->dtype == FRIT_INDEX && frit_expr_is_constant(last) && !frit_expr_is(last, INT64_MIN);
     return has_one ? last->number.integer : 1;
 }
 
@@ -78,9 +73,7 @@ static void print_infix(printer out, frit_expr a) {
         return;
     }
     print(out, left, own >= SUM ? own : COMPARISON + (own == COMPARISON));
-    /* The magnitude of the lowest integer could not be read back. */
-    if (a->op == FRIT_SCALAR_ADD && coefficient_of(right) < 0 &&
-        coefficient_of(right) != INT64_MIN) {
+    if (a->op == FRIT_SCALAR_ADD && coefficient_of(right) < 0) {
         frit_text_print(out.text, " - ");
         print_magnitude(out, right);
         return;

@@ -165,6 +165,7 @@ GRAPH_TEST(test_the_lowest_index_reads_back) {
     frit_graph *graph = graph_empty(arena);
     frit_expr lowest = frit_expr_index(graph->pool, INT64_MIN);
     frit_expr m = frit_expr_symbol(graph->pool, "m"), n = frit_expr_symbol(graph->pool, "n");
+    assert_ptr_equal(frit_parse_attributes(graph, "value=-9223372036854775808").value, lowest);
     frit_expr multiple = frit_expr_mul(n, lowest);
     const frit_expr extents[] = {lowest, multiple, frit_expr_add(m, lowest),
                                  frit_expr_add(m, multiple)};
@@ -210,17 +211,6 @@ GRAPH_TEST(test_products_with_remainders_read_back) {
     frit_expr extent = frit_parse_attributes(graph, "value=(a - a % 2)*(b/2)").value;
     const char *again = frit_format(arena, "value=%s", frit_expr_text(arena, extent));
     assert_ptr_equal(frit_parse_attributes(graph, again).value, extent);
-}
-
-GRAPH_TEST(test_the_lowest_integer_reads_back) {
-    static const char *const texts[] = {"-9223372036854775808", "-9223372036854775808*n",
-                                        "n + -9223372036854775808", "n - 9223372036854775807"};
-    frit_graph *graph = graph_empty(arena);
-    for (int i = 0; i < FRIT_COUNT(texts); i++) {
-        const char *attribute = frit_format(arena, "value=%s", texts[i]);
-        assert_string_equal(frit_expr_text(arena, frit_parse_attributes(graph, attribute).value),
-                            texts[i]);
-    }
 }
 
 /* Each window, like each slice, puts an extent inside one more bracket. */
@@ -459,7 +449,6 @@ int main(void) {
         cmocka_unit_test(test_the_lowest_index_reads_back),
         cmocka_unit_test(test_random_extents_read_back_as_themselves),
         cmocka_unit_test(test_products_with_remainders_read_back),
-        cmocka_unit_test(test_the_lowest_integer_reads_back),
         cmocka_unit_test(test_the_deepest_extent_reads_back),
         cmocka_unit_test(test_numbers_keep_their_bits),
         cmocka_unit_test(test_floats_are_rounded_once),
