@@ -42,6 +42,10 @@ void frit_raise(frit_error *error, frit_status status, const char *format, ...) 
     record(error, format, arguments, "");
     va_end(arguments);
     error->status = status;
+    frit_raise_again(error);
+}
+
+void frit_raise_again(frit_error *error) {
     longjmp(*error->escape, 1);
 }
 
@@ -50,7 +54,7 @@ void frit_raise_within(frit_error *error, const char *format, ...) {
     va_start(arguments, format);
     record(error, format, arguments, error->message);
     va_end(arguments);
-    longjmp(*error->escape, 1);
+    frit_raise_again(error);
 }
 
 void frit_error_clear(frit_error *error) {

@@ -29,7 +29,8 @@ frit_status frit_error_set(frit_error *error, frit_status status, const char *fo
 FRIT_PRINTF(3)
 _Noreturn void frit_raise(frit_error *error, frit_status status, const char *format, ...);
 
-/* Passes on an error that frit_try() caught, with some words put before its message. */
+/* Passes on an error that frit_try() caught: as it is, or with some words before its message. */
+_Noreturn void frit_raise_again(frit_error *error);
 FRIT_PRINTF(2) _Noreturn void frit_raise_within(frit_error *error, const char *format, ...);
 
 void frit_error_clear(frit_error *error);

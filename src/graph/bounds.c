@@ -187,8 +187,7 @@ static frit_interval wrapping_interval(frit_table *known, frit_value value, int 
     if (distance >= FARTHEST || value->type.dtype == FRIT_BOOL) return asked.found;
     frit_error *error = value->node->graph->error;
     if (!frit_try(error, inquire, &asked)) {
-        if (error->status != FRIT_ERROR_UNSUPPORTED)
-            frit_raise(error, error->status, "%s", error->message);
+        if (error->status != FRIT_ERROR_UNSUPPORTED) frit_raise_again(error);
         frit_error_clear(error);
     }
     frit_table_put_pointer(known, value, FRIT_COPY(known->arena, frit_interval, &asked.found, 1));

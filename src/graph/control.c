@@ -47,12 +47,6 @@ frit_expr frit_known_condition(frit_value condition) {
 
 /* ---- Checks ---- */
 
-static void require(frit_graph *graph, const frit_node *node, frit_expr condition,
-                    const char *message) {
-    if (frit_expr_is(condition, false)) REFUSE(graph, "%s", message);
-    frit_graph_require(graph, condition, "%s: %s", frit_ops[node->op].name, message);
-}
-
 static frit_expr are_alike(frit_pool *pool, frit_type a, frit_type b) {
     frit_expr alike = frit_expr_bool(pool, a.dtype == b.dtype && a.rank == b.rank);
     for (int axis = 0; axis < a.rank && a.rank == b.rank; axis++)
@@ -72,9 +66,10 @@ static void check_input(frit_graph *graph, const frit_node *node, const frit_gra
     frit_type given = node->operands[operand]->type, taken = input_type(region, input);
     const char *text = frit_type_text(graph->arena, given);
     if (frit_input_is_sliced(node, input)) {
-        require(graph, node, frit_expr_eq(given.shape[0], node->attributes.length),
-                frit_format(graph->arena, "operand %d is %s, and should have %s slices", operand,
-                            text, frit_expr_text(graph->arena, node->attributes.length)));
+        frit_infer_require(graph, node, frit_expr_eq(given.shape[0], node->attributes.length),
+                           frit_format(graph->arena, "operand %d is %s, and should have %s slices",
+                                       operand, text,
+                                       frit_expr_text(graph->arena, node->attributes.length)));
         given = (frit_type){given.dtype, given.rank - 1, given.shape + 1};
     }
     if (!frit_type_equal(given, taken))
@@ -112,16 +107,11 @@ static frit_type checked_result(frit_graph *graph, const frit_node *node, frit_t
     if (type.rank > FRIT_MAX_RANK)
         frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED, "a result has more than %d axes",
                    FRIT_MAX_RANK);
-    int64_t known[FRIT_MAX_RANK];
-    int count = 0;
-    for (int axis = 0; axis < type.rank; axis++) {
-        require(graph, node, frit_expr_le(frit_expr_index(graph->pool, 0), type.shape[axis]),
-                frit_format(graph->arena, "%s has a negative extent", text));
-        if (frit_expr_is_constant(type.shape[axis]))
-            known[count++] = type.shape[axis]->number.integer;
-    }
-    if (frit_element_count(count, known) < 0)
-        frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED, "%s has more than 2^48 elements", text);
+    for (int axis = 0; axis < type.rank; axis++)
+        frit_infer_require(graph, node,
+                           frit_expr_le(frit_expr_index(graph->pool, 0), type.shape[axis]),
+                           frit_format(graph->arena, "%s has a negative extent", text));
+    frit_infer_check_size(graph, type);
     return type;
 }
 
@@ -134,10 +124,10 @@ static frit_type either_type(frit_graph *graph, const frit_node *node, int resul
     frit_expr taken = frit_known_condition(node->operands[0]);
     bool may_differ = taken && a.dtype == b.dtype && a.rank == b.rank;
     if (!may_differ)
-        require(graph, node, are_alike(graph->pool, a, b),
-                frit_format(graph->arena, "output %d is %s in one region, and %s in the other",
-                            result, frit_type_text(graph->arena, a),
-                            frit_type_text(graph->arena, b)));
+        frit_infer_require(
+            graph, node, are_alike(graph->pool, a, b),
+            frit_format(graph->arena, "output %d is %s in one region, and %s in the other", result,
+                        frit_type_text(graph->arena, a), frit_type_text(graph->arena, b)));
     frit_expr *shape = FRIT_COPY(graph->arena, frit_expr, a.shape, a.rank);
     for (int axis = 0; axis < a.rank && may_differ; axis++)
         shape[axis] = frit_expr_select(taken, a.shape[axis], b.shape[axis]);
@@ -147,9 +137,10 @@ static frit_type either_type(frit_graph *graph, const frit_node *node, int resul
 static frit_type carried_type(frit_graph *graph, const frit_node *node, int result) {
     frit_type before = input_type(node->region, result);
     frit_type after = output_type(node->region, result + frit_first_yielded(node));
-    require(graph, node, are_alike(graph->pool, before, after),
-            frit_format(graph->arena, "carried value %d starts as %s, and becomes %s", result,
-                        frit_type_text(graph->arena, before), frit_type_text(graph->arena, after)));
+    frit_infer_require(graph, node, are_alike(graph->pool, before, after),
+                       frit_format(graph->arena, "carried value %d starts as %s, and becomes %s",
+                                   result, frit_type_text(graph->arena, before),
+                                   frit_type_text(graph->arena, after)));
     return before;
 }
 

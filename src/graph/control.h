@@ -80,7 +80,7 @@ const frit_node *frit_emit_loop(frit_body *body, frit_expr length, bool descendi
 /* One of those with the op and attributes of `like`, from as many bodies as that has regions. */
 const frit_node *frit_emit_like(const frit_node *like, frit_value condition, frit_body *bodies);
 
-/* ---- Rewriting, in rewrite.c ---- */
+/* ---- Rewriting, in control_rewrite.c ---- */
 
 /* A node's regions, each rebuilt through a rule, or each passed through a pass. */
 const frit_graph *frit_regions_rebuild(const frit_graph *region, frit_node_rule *rule, void *data);

@@ -104,11 +104,16 @@ static bool can_merge(const frit_node *node) {
            !frit_node_is_ordered(node) && !frit_node_is_identity(node);
 }
 
+/* The shape of rank 0. C11 does not let even 0 be added to NULL. */
+static const frit_expr no_extents[1];
+
 static void define_results(frit_node *node, frit_types types) {
     frit_graph *graph = node->graph;
     frit_definition *results = FRIT_NEW(graph->arena, frit_definition, types.count);
-    for (int i = 0; i < types.count; i++)
+    for (int i = 0; i < types.count; i++) {
         results[i] = (frit_definition){node, graph->value_count++, types.items[i]};
+        if (!types.items[i].rank) results[i].type.shape = no_extents;
+    }
     node->results = results;
     node->result_count = types.count;
 }

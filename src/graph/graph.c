@@ -1,7 +1,6 @@
 #include "graph/graph.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "graph/control.h"
@@ -58,10 +57,10 @@ frit_value_list frit_written_weights(const frit_graph *graph, frit_arena *arena)
 /* ---- Failures and requirements ---- */
 
 static const char *locate(const frit_graph *graph, const char *format, va_list arguments) {
-    char message[FRIT_MESSAGE_SIZE];
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    return graph->origin ? frit_format(graph->arena, "%s: %s", graph->origin, message)
-                         : frit_format(graph->arena, "%s", message);
+    frit_text message = {.arena = graph->arena};
+    if (graph->origin) frit_text_print(&message, "%s: ", graph->origin);
+    frit_text_print_list(&message, format, arguments);
+    return message.bytes;
 }
 
 void frit_graph_fail(const frit_graph *graph, frit_status status, const char *format, ...) {

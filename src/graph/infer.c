@@ -30,12 +30,15 @@ enum { LONGEST_EXTENT = 100000 };
     do {                                                                                           \
         frit_expr needed = (condition);                                                            \
         if (!frit_expr_is(needed, true))                                                           \
-            require(in, needed, frit_format((in)->graph->arena, __VA_ARGS__));                     \
+            frit_infer_require((in)->graph, (in)->node, needed,                                    \
+                               frit_format((in)->graph->arena, __VA_ARGS__));                      \
     } while (0)
 
-static void require(const inference *in, frit_expr condition, const char *message) {
-    if (frit_expr_is(condition, false)) REFUSE(in, "%s", message);
-    frit_graph_require(in->graph, condition, "%s: %s", frit_ops[in->node->op].name, message);
+void frit_infer_require(frit_graph *graph, const frit_node *node, frit_expr condition,
+                        const char *message) {
+    if (frit_expr_is(condition, false))
+        frit_raise(graph->error, FRIT_ERROR_ARGUMENT, "%s", message);
+    frit_graph_require(graph, condition, "%s: %s", frit_ops[node->op].name, message);
 }
 
 static const char *type_text(const inference *in, frit_type type) {
@@ -82,25 +85,25 @@ static int spend_on(frit_expr extent, int budget) {
     return budget;
 }
 
-static void check_size(const inference *in) {
+void frit_infer_check_size(const frit_graph *graph, frit_type type) {
     int64_t known[FRIT_MAX_RANK];
     int count = 0;
-    for (int axis = 0; axis < in->shape.count; axis++) {
-        frit_expr extent = in->shape.items[axis];
+    for (int axis = 0; axis < type.rank; axis++) {
+        frit_expr extent = type.shape[axis];
         if (frit_expr_is_constant(extent)) known[count++] = extent->number.integer;
         if (spend_on(extent, LONGEST_EXTENT) < 0)
-            frit_raise(in->graph->error, FRIT_ERROR_UNSUPPORTED,
+            frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED,
                        "the extent of axis %d has more than %d terms", axis, LONGEST_EXTENT);
     }
     if (frit_element_count(count, known) < 0)
-        frit_raise(in->graph->error, FRIT_ERROR_UNSUPPORTED, "%s has more than 2^48 elements",
-                   type_text(in, result_of(in)));
+        frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED, "%s has more than 2^48 elements",
+                   frit_type_text(graph->arena, type));
 }
 
 static void append_given_shape(inference *in) {
     frit_extents shape = in->attributes->shape;
     for (int axis = 0; axis < shape.count; axis++) append_checked(in, shape.items[axis]);
-    check_size(in);
+    frit_infer_check_size(in->graph, result_of(in));
 }
 
 /* ---- Common checks ---- */
@@ -474,7 +477,7 @@ static frit_types infer_one_result(inference *in) {
     inference_rule *rule = op_rules[op] ? op_rules[op] : family_rules[frit_ops[op].family];
     FRIT_ASSERT(in->graph->error, rule);
     rule(in);
-    check_size(in);
+    frit_infer_check_size(in->graph, result_of(in));
     frit_type type = result_of(in);
     return (frit_types){1, FRIT_COPY(in->graph->arena, frit_type, &type, 1)};
 }
@@ -528,7 +531,7 @@ static frit_types infer_external(inference *in) {
         in->dtype = type.dtype;
         in->shape.count = 0;
         for (int axis = 0; axis < type.rank; axis++) append_checked(in, type.shape[axis]);
-        check_size(in);
+        frit_infer_check_size(in->graph, result_of(in));
     }
     return types;
 }

@@ -18,4 +18,10 @@ void frit_node_check_form(const frit_node *node);
  * is decided here, or else becomes a requirement of `graph`. */
 frit_types frit_infer_types(frit_graph *graph, const frit_node *node);
 
+/* For the rules of inference. The first raises if the condition is false, and otherwise leaves it
+ * to a run; the second raises if a type has too many elements, or an extent too many terms. */
+void frit_infer_require(frit_graph *graph, const frit_node *node, frit_expr condition,
+                        const char *message);
+void frit_infer_check_size(const frit_graph *graph, frit_type type);
+
 #endif

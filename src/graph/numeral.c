@@ -8,9 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/plain_locale.h"
-
 #include "base/narrow_float.h"
+#include "base/plain_locale.h"
 
 enum { LONGEST_COMPLEX = 1000 }; /* characters */
 

@@ -17,8 +17,7 @@ typedef struct parser {
     const char *source_name;
     frit_op_builder *builder;
     position reached;
-    const char
-        *building; /* while an op is built, its origin, which the graph's errors start with */
+    const char *building; /* while an op is built, the origin that its errors start with */
 } parser;
 
 /* The program or one region, which sees no values but its own. */

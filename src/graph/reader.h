@@ -54,7 +54,7 @@ void frit_read_numeral(frit_reader *in, frit_dtype dtype, void *element);
 int64_t frit_read_digits(frit_reader *in);
 int64_t frit_read_negated_digits(frit_reader *in); /* which reach one further */
 
-/* ---- read_extent.c ---- */
+/* ---- read_expression.c ---- */
 
 frit_expr frit_read_extent(frit_reader *in);
 frit_expr frit_read_condition(frit_reader *in);

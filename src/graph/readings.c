@@ -121,7 +121,7 @@ frit_expr frit_extent_ceiling(const frit_graph *graph, frit_expr extent) {
                   extent,
                   frit_expr_index(graph->pool, FRIT_MAX_ELEMENTS + FRIT_ALIGNMENT)};
     if (!frit_try(error, find_ceiling, &job)) {
-        if (error->status != FRIT_ERROR_UNSUPPORTED) frit_raise_within(error, "%s", "");
+        if (error->status != FRIT_ERROR_UNSUPPORTED) frit_raise_again(error);
         frit_error_clear(error);
     }
     frit_arena_free(job.intervals.known.arena);

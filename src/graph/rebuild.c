@@ -158,7 +158,7 @@ static frit_graph *clone_regions(cloning *state, frit_graph *into, const frit_no
         replay_whole(job.copy, region, clone_node, state);
     } else if (!frit_try(into->error, copy_region, &job)) {
         if (node->op != FRIT_OP_BRANCH || into->error->status != FRIT_ERROR_ARGUMENT)
-            frit_raise_within(into->error, "%s", "");
+            frit_raise_again(into->error);
         job.copy = failing_region(state, into, node, operands);
     }
     job.copy->otherwise = clone_regions(state, into, node, operands, region->otherwise);

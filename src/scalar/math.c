@@ -1,6 +1,6 @@
 #include "scalar/math.h"
 
-#include "scalar/math/formula.h"
+#include "scalar/math/expansions.h"
 
 /* libm's float32 functions are less accurate than the float64 ones, which the evaluator uses. */
 static frit_expr call_libm(frit_scalar_op op, frit_expr x, frit_expr y) {

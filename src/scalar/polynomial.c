@@ -18,7 +18,7 @@ void frit_term_factors(frit_term term, frit_factors *factors) {
     }
 }
 
-frit_term frit_term_of(int64_t coefficient, const frit_factors *factors) {
+static frit_term term_of(int64_t coefficient, const frit_factors *factors) {
     frit_expr sorted[FRIT_MAX_FACTORS];
     for (int i = 0; i < factors->count; i++) {
         int at = i;
@@ -46,7 +46,7 @@ frit_term frit_term_without(frit_term term, frit_expr factor) {
     frit_factors factors;
     frit_term_factors(term, &factors);
     remove_factor(&factors, factor);
-    return frit_term_of(term.coefficient, &factors);
+    return term_of(term.coefficient, &factors);
 }
 
 bool frit_term_divide(frit_term term, frit_term divisor, frit_term *quotient) {
@@ -56,7 +56,7 @@ bool frit_term_divide(frit_term term, frit_term divisor, frit_term *quotient) {
     frit_term_factors(divisor, &wanted);
     for (int i = 0; i < wanted.count; i++)
         if (!remove_factor(&left, wanted.items[i])) return false;
-    *quotient = frit_term_of(term.coefficient / divisor.coefficient, &left);
+    *quotient = term_of(term.coefficient / divisor.coefficient, &left);
     return true;
 }
 
@@ -73,7 +73,7 @@ frit_term frit_term_common(frit_term a, frit_term b) {
         x = y;
         y = rest;
     }
-    return frit_term_of((int64_t)x, &common);
+    return term_of((int64_t)x, &common);
 }
 
 void frit_polynomial_clear(frit_polynomial *sum, frit_pool *pool) {
@@ -120,7 +120,7 @@ static void add_product(frit_polynomial *sum, frit_term a, frit_term b) {
         sum->overflowed |= all.count + more.count > FRIT_MAX_FACTORS;
         for (int i = 0; i < more.count && !sum->overflowed; i++)
             all.items[all.count++] = more.items[i];
-        product = frit_term_of(product.coefficient, &all);
+        product = term_of(product.coefficient, &all);
     }
     frit_polynomial_add_term(sum, product);
 }

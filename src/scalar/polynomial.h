@@ -28,7 +28,6 @@ typedef struct frit_polynomial {
 static const frit_term frit_term_one = {1, NULL}, frit_term_minus_one = {-1, NULL};
 
 void frit_term_factors(frit_term term, frit_factors *factors);
-frit_term frit_term_of(int64_t coefficient, const frit_factors *factors);
 frit_term frit_term_without(frit_term term, frit_expr factor);
 
 /* Sets `quotient` and returns true if `divisor` divides `term` exactly. */

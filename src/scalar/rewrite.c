@@ -12,7 +12,7 @@ void frit_rewriter_map(frit_rewriter *rewriter, frit_expr from, frit_expr to) {
     frit_table_put_pointer(&rewriter->done, from, to);
 }
 
-frit_expr frit_rewrite_operands(frit_rewriter *rewriter, frit_expr a) {
+static frit_expr rewrite_operands(frit_rewriter *rewriter, frit_expr a) {
     FRIT_ASSERT(frit_arena_error(rewriter->done.arena), a->count <= MAX_OPERANDS);
     frit_expr operands[a->count + 1];
     bool changed = false;
@@ -27,7 +27,7 @@ frit_expr frit_rewrite(frit_rewriter *rewriter, frit_expr a) {
     frit_expr result = frit_table_find_pointer(&rewriter->done, a);
     if (result) return result;
     if (rewriter->rule) result = rewriter->rule(rewriter, a);
-    if (!result) result = frit_rewrite_operands(rewriter, a);
+    if (!result) result = rewrite_operands(rewriter, a);
     frit_rewriter_map(rewriter, a, result);
     return result;
 }

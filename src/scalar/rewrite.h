@@ -22,9 +22,6 @@ void frit_rewriter_map(frit_rewriter *rewriter, frit_expr from, frit_expr to);
 
 frit_expr frit_rewrite(frit_rewriter *rewriter, frit_expr a);
 
-/* `a` over its rewritten operands, for a rule that works from the leaves up. */
-frit_expr frit_rewrite_operands(frit_rewriter *rewriter, frit_expr a);
-
 /* Replaces each of `from` by the matching `to`, all at once. Constants in `from` are ignored. */
 frit_expr frit_expr_substitute(frit_expr a, int count, const frit_expr *from, const frit_expr *to);
 

@@ -1,5 +1,5 @@
 /* sin and cos. The two share all but their last steps, so one angle is reduced once for both. */
-#include "scalar/math/formula.h"
+#include "scalar/math/expansions.h"
 
 /* sin(|x| + quarters pi/2), or NaN if x is too large. With |x| = n pi/2 + r, that is the sine or
  * the cosine of r, as the last two bits of n + quarters say. */

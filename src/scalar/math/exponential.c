@@ -1,5 +1,5 @@
 /* exp, and the functions that level off as it does. */
-#include "scalar/math/formula.h"
+#include "scalar/math/expansions.h"
 
 /* With x = 2 n ln 2 + r, exp(x) = exp(r) 2^n 2^n. Two factors reach both the subnormals and
  * infinity, with one rounding. Both are shifted down, and exp(r) up, so far that they are exactly

@@ -1,6 +1,6 @@
 #include <float.h>
 
-#include "scalar/math/formula.h"
+#include "scalar/math/expansions.h"
 
 #include "scalar/math/polynomials.def"
 

@@ -1,4 +1,4 @@
-#include "scalar/math/formula.h"
+#include "scalar/math/expansions.h"
 
 /* Adding what takes sqrt(1/2) to 1 makes the exponent's field turn over at that point. The field is
  * read as the last bits of a float, and `origin` is that float for an exponent of 0. */

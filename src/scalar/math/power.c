@@ -1,7 +1,7 @@
 /* pow(x, y) = exp(y log |x|), with a sign. The exponential magnifies the product's error by up to
  * its size, so float32 works in float64, and float64 in pairs. That is accurate enough for a power
  * that the type can hold, such as 10^3, to come out exactly. */
-#include "scalar/math/formula.h"
+#include "scalar/math/expansions.h"
 
 /* high + low, where low is far smaller. */
 typedef struct pair {

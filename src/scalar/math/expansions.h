@@ -1,8 +1,8 @@
 /* What the inline functions share. Each is one formula for both float types, around polynomials
  * that tools/fit_math.py fits. They hold whether MULADD rounds once or twice; docs/numerics.md has
  * their errors. Bits are handled as unsigned integers of the float's width, and never converted. */
-#ifndef FRIT_SCALAR_MATH_FORMULA_H
-#define FRIT_SCALAR_MATH_FORMULA_H
+#ifndef FRIT_SCALAR_MATH_EXPANSIONS_H
+#define FRIT_SCALAR_MATH_EXPANSIONS_H
 
 #include <math.h>
 
