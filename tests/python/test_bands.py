@@ -171,34 +171,37 @@ def test_a_mask_over_a_few_keys(build):
 
 
 @pytest.mark.parametrize(
-    ("columns", "ending", "meaning"),
-    [
-        (2, "%y = sum %s axes=[1,2]", lambda s: s.sum((1, 2))),
-        (2, "%y = softmax %s axes=[1,2]", lambda s: special.softmax(s, (1, 2))),
-        (
-            5,
-            """%row = iota shape=[1500,100,5] axis=0
-            %column = iota shape=[1500,100,5] axis=2
-            %seen = less_equal %column, %row
-            %lowest = literal f32[] -inf
-            %t = where %seen, %s, %lowest
-            %y = max %t axes=[2]""",
-            lambda s: np.where(np.tri(1500, 5, dtype=bool)[:, None], s, -np.inf).max(2),
-        ),
-    ],
-    ids=["reduced", "abreast", "masked"],
+    ("op", "meaning"), [("sum", np.sum), ("softmax", special.softmax)], ids=["reduced", "abreast"]
 )
-def test_a_band_of_one_iteration(build, columns, ending, meaning):
+def test_a_band_of_one_iteration(build, op, meaning):
     program, plan = build(f"""%x = input f32[1500,100,3]
-        %steps = iota shape=[3,{columns}] axis=1
-        %w = convert %steps dtype=f32
+        %w = literal f32[3,2] [[0, 1], [1, 0], [1, 1]]
         %s = dot %x, %w left_sum=[2] right_sum=[0]
-        {ending}
+        %y = {op} %s axes=[1,2]
         output %y""")
     assert re.search(r"bands of 1\b", plan)
     x = whole(1500, 100, 3)
-    wanted = meaning(x.astype(np.float64) @ np.indices((3, columns))[1])
+    wanted = meaning(x.astype(np.float64) @ [[0, 1], [1, 0], [1, 1]], axis=(1, 2))
     np.testing.assert_allclose(program.run({"x": x})["y"], wanted, rtol=1e-5)
+
+
+def test_a_masked_band_of_one_iteration(build):
+    program, plan = build("""%q = input f32[4,n,100,8]
+        %k = input f32[4,8,5]
+        %v = input f32[4,5,4]
+        %seen = input bool[n,1,5]
+        %lowest = literal f32[] -inf
+        %s = dot %q, %k left_batch=[0] right_batch=[0] left_sum=[3] right_sum=[1]
+        %t = where %seen, %s, %lowest
+        %p = softmax %t
+        %y = dot %p, %v left_batch=[0] right_batch=[0] left_sum=[3] right_sum=[1]
+        output %y""")
+    assert re.search(r"bands of 1, skipping hidden", plan)
+    q, k, v = whole(4, 20, 100, 8) / 8, whole(4, 8, 5), whole(4, 5, 4)
+    seen = np.tri(20, 5, dtype=bool)[:, None]
+    weights = special.softmax(np.where(seen, q.astype(np.float64) @ k[:, None], -np.inf), -1)
+    got = program.run({"q": q, "k": k, "v": v, "seen": seen})["y"]
+    np.testing.assert_allclose(got, weights @ v[:, None], atol=2e-5)
 
 
 @pytest.mark.parametrize(
