@@ -29,6 +29,7 @@ from frit._program import Program as Program
 from frit._program import TensorInfo as TensorInfo
 from frit._program import export as export
 from frit._program import load as load
+from frit._program_tracer import *
 from frit._settings import *
 from frit._statistics import *
 from frit._tensor import Tensor as Tensor
@@ -36,3 +37,7 @@ from frit._tensor import Tensor as Tensor
 __array_api_version__ = "2025.12"
 e, inf, nan, pi = _math.e, _math.inf, _math.nan, _math.pi
 newaxis = None
+
+# Pickles and tracebacks are to name no private module.
+for _public in [x for name, x in globals().items() if callable(x) and not name.startswith("_")]:
+    _public.__module__ = __name__

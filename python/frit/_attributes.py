@@ -1,6 +1,7 @@
-"""An op's attributes, from Python's values to frit's text form."""
+"""Types and the attributes of ops, from Python's values to frit's text form."""
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,10 @@ def _pinned(value: Any) -> Any:
     if type(value) in (tuple, list):
         return [_pinned(x) for x in value]
     return operator.index(value) if type(value) is Integer else value
+
+
+def type_text(dtype: str, shape: Iterable[object]) -> str:
+    return f"{dtype}[{','.join(map(str, shape))}]"
 
 
 def spell(attributes: dict[str, Any]) -> str:

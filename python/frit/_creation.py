@@ -73,11 +73,14 @@ def asarray(
     shares its memory instead, as from `from_dlpack`.
     """
     if is_symbol(obj):
+        is_narrowed = isinstance(obj, int) and dtype is not None and np.dtype(dtype).kind in "iu"
         obj = op("full", obj, shape=())
+        obj = op("convert_checked", obj, dtype=np.dtype(dtype)) if is_narrowed else obj
     if isinstance(obj, Tensor):
         x = _placed(obj, device, copy)
         if dtype is None or np.dtype(dtype) == x.dtype:
-            return x.copy() if copy and x is obj else x
+            copies = x._is_numpys if copy is None else copy
+            return x.copy() if copies and x is obj else x
         if copy is False:
             raise ValueError(f"a tensor of {x.dtype} cannot be {np.dtype(dtype)} without a copy")
         return x.astype(dtype)

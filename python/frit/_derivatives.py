@@ -9,6 +9,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from frit import _native
 from frit._creation import asarray, zeros_like
 from frit._dtypes import isdtype
@@ -35,11 +37,11 @@ class _Run:
     def __init__(self, function: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> None:
         self.tracer = local.tracer
         self.tape = None if self.tracer else _native.Tape()
-        self.primals = map_leaves(self._watch, tuple(primals))
-        self.variables = leaves_of(self.primals)
         local.tapes += 1
         _native.count_workers(0, 1)
         try:
+            self.primals = map_leaves(self._watch, tuple(primals))
+            self.variables = leaves_of(self.primals)
             result = function(*map_leaves(lambda _, x: x.copy(), self.primals))
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeError("with has_aux, the function must return a pair")
@@ -53,7 +55,7 @@ class _Run:
             if self.tape:
                 self.tape.close()
 
-    def _watch(self, path: Path, leaf: Any) -> Tensor:
+    def _watch(self, _: Path, leaf: Any) -> Tensor:
         x = _own(leaf)
         if not _can_vary(x):
             raise TypeError(
@@ -86,7 +88,7 @@ def _seeds(given: Any, values: dict[Path, Tensor], noun: str) -> dict[Path, Tens
     }
 
 
-def vjp(function: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(function: Callable[..., Any], /, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """The function's result and its pullback; and with `has_aux`, the second of its pair.
 
     The pullback takes a cotangent of the result, and returns a tuple with one for each primal.
@@ -107,6 +109,7 @@ def vjp(function: Callable[..., Any], *primals: Any, has_aux: bool = False) -> t
 
 def jvp(
     function: Callable[..., Any],
+    /,
     primals: Sequence[Any],
     tangents: Sequence[Any],
     *,
@@ -126,11 +129,11 @@ def jvp(
 
 
 def value_and_grad(
-    function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+    function: Callable[..., Any], /, argnums: int | Sequence[int] = 0, *, has_aux: bool = False
 ) -> Callable[..., Any]:
     """A function that returns both what `function` does and what `grad` of it would."""
     places = as_tuple(argnums)
-    is_single = isinstance(argnums, int)
+    is_single = isinstance(argnums, int | np.integer)
 
     @functools.wraps(function, updated=())
     def both(*args: Any, **kwargs: Any) -> Any:
@@ -157,7 +160,7 @@ def value_and_grad(
 
 
 def grad(
-    function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+    function: Callable[..., Any], /, argnums: int | Sequence[int] = 0, *, has_aux: bool = False
 ) -> Callable[..., Any]:
     """A function that returns the gradient of a real number by the arguments at `argnums`.
 

@@ -17,7 +17,7 @@ from frit._arrays import numpy_dtype
 from frit._devices import DLPACK_CPU, DLPACK_CUDA, dlpack_device, gpu_of
 from frit._tensor import PACKED, GpuMemory, Tensor, op, shared
 
-_UINT, _BFLOAT = 1, 4
+_UINT = 1
 _READ_ONLY, _IS_COPIED = 1, 2
 _NO_ORDERING, _LEGACY_STREAM, _THREADS_STREAM = -1, 1, 2
 
@@ -26,11 +26,14 @@ _TYPES = {
     **{f"i{bits}": (0, bits) for bits in (8, 16, 32, 64)},
     **{f"u{bits}": (_UINT, bits) for bits in (8, 16, 32, 64)},
     **{f"f{bits}": (2, bits) for bits in (16, 32, 64)},
-    **{"bf16": (_BFLOAT, 16), "c64": (5, 64), "c128": (5, 128), "bool": (6, 8)},
+    **{"bf16": (4, 16), "c64": (5, 64), "c128": (5, 128), "bool": (6, 8)},
     **{"f8e4m3": (10, 8), "f8e4m3fnuz": (11, 8), "f8e5m2": (12, 8), "f8e5m2fnuz": (13, 8)},
     "f8e8m0": (14, 8),
 }
 _DTYPES = {(*kind, 1): name for name, kind in _TYPES.items()}  # of one lane
+
+# NumPy carries these only as unsigned integers, so a capsule's code is changed on the way.
+_DISGUISED = [name for name in _TYPES if name.startswith(("bf", "f8"))]
 
 
 # ---- Giving ----
@@ -56,10 +59,10 @@ def _share_on_gpu(x: Tensor) -> GpuMemory:
 def _give_from_host(x: Tensor, copy: bool | None, **keywords: Any) -> Any:
     array = x._numpy("DLPack").copy() if copy else _share_on_host(x)
     given = {name: value for name, value in keywords.items() if value is not None}
-    if x._dtype_name != "bf16":
+    if x._dtype_name not in _DISGUISED:
         return array.__dlpack__(**given)
-    capsule = array.view(np.uint16).__dlpack__(**given)
-    _native.recode(capsule, _UINT, _BFLOAT)
+    capsule = array.view(f"u{array.itemsize}").__dlpack__(**given)
+    _native.recode(capsule, _UINT, _TYPES[x._dtype_name][0])
     return capsule
 
 
@@ -102,17 +105,19 @@ def give(x: Tensor, stream: Any, max_version: Any, dl_device: Any, copy: bool | 
 
 
 class _Integers:
-    """An exporter, whose bfloat16 passes through NumPy as uint16."""
+    """An exporter, whose narrow floats pass through NumPy as unsigned integers."""
 
     def __init__(self, source: Any) -> None:
-        self.source, self.is_bfloat = source, False
+        self.source = source
+        self.hidden_dtype: str | None = None
 
     def __dlpack_device__(self) -> Any:
         return self.source.__dlpack_device__()
 
     def __dlpack__(self, **keywords: Any) -> Any:
         capsule = self.source.__dlpack__(**keywords)
-        self.is_bfloat = _native.recode(capsule, _BFLOAT, _UINT)
+        found = (name for name in _DISGUISED if _native.recode(capsule, _TYPES[name][0], _UINT))
+        self.hidden_dtype = next(found, None)
         return capsule
 
 
@@ -125,7 +130,7 @@ def take_from_host(x: Any) -> NDArray[Any]:
     _check_sign(x)
     exporter = _Integers(x)
     array: NDArray[Any] = np.from_dlpack(exporter)
-    return array.view(numpy_dtype("bf16")) if exporter.is_bfloat else array
+    return array.view(numpy_dtype(exporter.hidden_dtype)) if exporter.hidden_dtype else array
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ import numpy as np
 from frit import _native
 from frit._errors import Unguardable
 from frit._launch import run_in_order
-from frit._prologue import MISSING, SINGLETONS, VALUES, Place, Spot, Survey
+from frit._prologue import SINGLETONS, VALUES, Place, Spot, Survey
+from frit._snapshots import MISSING
 from frit._symbols import is_symbol
 from frit._tensor import Tensor, from_numpy
 from frit._tracer import weak_dtype
@@ -109,15 +110,19 @@ class Epilogue:
         self.text.add(spot.path, op, self._pass(spot), self.build(key), value)
 
     def _write_place(self, place: Place) -> None:
-        changes = list(self.survey.changes(place, place.given))
-        if changes and isinstance(place.target, list):
-            items = self.text.get("", "pack_list", *map(self.build, place.target))
-            self._write(place.spot, "pack_item", slice(None), items)
+        snapshot, spot = place.snapshot, place.spot
+        changes = snapshot.changes(place.given)
+        if changes and isinstance(snapshot.target, list):
+            items = self.text.get("", "pack_list", *map(self.build, snapshot.target))
+            self._write(spot, "pack_item", slice(None), items)
             return
-        for key, value in changes:
+        op = "pack_attribute" if snapshot.has_attributes else "pack_item"
+        for key, value in changes.items():
             if value is MISSING:
-                raise Unguardable(f"it deletes {key!r} from {place.spot.path}")
-            self._write(place.spot, place.op, key, self.build(value))
+                raise Unguardable(f"it deletes {key!r} from {spot.path}")
+            self._write(spot, op, key, self.build(value))
+        if snapshot.is_reordered():
+            raise Unguardable(f"it changes the order of the keys of {spot.path}")
 
     def _write_tensor(self, original: Any, tensor: Tensor, spot: Spot) -> None:
         self.survey.text.add(
@@ -126,13 +131,13 @@ class Epilogue:
         contents = self._output_of(tensor)
         if original is tensor:
             self._write(spot, "pack_attribute", "_contents", contents)
-        elif isinstance(original, np.ndarray):
+        else:
             self._write(spot, "pack_item", ..., contents)
 
     def write_changes(self) -> None:
         survey = self.survey
-        for x, copy, spot in survey.copies:
-            if survey.has_changed(x, copy):
+        for snapshot, spot in survey.fixed:
+            if snapshot.has_changed():
                 raise Unguardable(f"it changes {spot.path}")
         for original, tensor, given, spot in survey.tensors:
             if survey.value_of(tensor) is not given:

@@ -1,31 +1,27 @@
-"""frit.jit and frit.trace."""
+"""frit.jit: the versions of a function, and tracing a new one when none fits."""
 
 import contextlib
 import functools
-import inspect
 import types
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
 from frit import _native, _tracer
-from frit._arrays import dtype_name
 from frit._creation import asarray
-from frit._devices import gpu_of
 from frit._epilogue import Epilogue
 from frit._errors import MeetsPyTorch, Unguardable, UnguardableCall
-from frit._program import Program
 from frit._prologue import Spot, Survey
-from frit._reach import is_pytorchs
+from frit._reach import argument_names, is_pytorchs, shows_pytorch
+from frit._snapshots import undo
 from frit._symbols import local
-from frit._tensor import Tensor
 from frit._traces import TraceText
-from frit._trees import Path, leaves_of, map_leaves
+from frit._trees import leaves_of, map_leaves
 
-__all__ = ["Jitted", "Traces", "jit", "trace"]
+__all__ = ["Jitted", "Traces", "jit"]
 
 MOST_VERSIONS = 32
 
@@ -53,32 +49,18 @@ class _Version:
     epilogue: TraceText
 
 
-def _entry_of(function: Callable[..., Any]) -> Callable[..., Any]:
-    return getattr(function, "forward", function) if is_pytorchs(function) else function
-
-
-def _shows_pytorch(function: Callable[..., Any], arguments: Any) -> bool:
-    owner = getattr(function, "__self__", function)
-    return any(map(is_pytorchs, [owner, *leaves_of(arguments).values()]))
-
-
-def _argument_names(function: Callable[..., Any], count: int) -> list[str]:
-    try:
-        parameters = list(inspect.signature(_entry_of(function)).parameters.values())
-    except (TypeError, ValueError):
-        parameters = []
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return [*names[:count], *(f"arg{i}" for i in range(len(names), count))]
-
-
 class Jitted(_native.Function):
     """What `jit` returns."""
 
-    __module__ = "frit"
-    __wrapped__: Callable[..., Any]
+    # Its state is kept out of its dict, which `functools.wraps` reads and writes.
+    __slots__ = (
+        *("_function", "_versions", "_constants", "_history", "_refusal", "_warned"),
+        *("_has_met_pytorch", "__dict__", "__weakref__"),
+    )
 
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function, updated=())
+        self._function = function
         self._versions: list[_Version] = []
         self._constants: list[tuple[Any, ...]] = []  # which the C code only borrows
         self._history: dict[str, tuple[Any, ...]] = {}
@@ -90,7 +72,7 @@ class Jitted(_native.Function):
         return self if instance is None else types.MethodType(self, instance)
 
     def __repr__(self) -> str:
-        inner = self.__wrapped__
+        inner = self._function
         return f"frit.jit({type(inner).__name__ if is_pytorchs(inner) else repr(inner)})"
 
     @property
@@ -122,10 +104,10 @@ class Jitted(_native.Function):
         return found[0] if found else self._call_plainly(args, kwargs)
 
     def _call_plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        result = self.__wrapped__(*args, **kwargs)
+        result = self._function(*args, **kwargs)
         if not any(type(x) is np.ndarray for x in leaves_of(result).values()):
             return result
-        if self._has_met_pytorch or _shows_pytorch(self.__wrapped__, (args, kwargs, result)):
+        if self._has_met_pytorch or shows_pytorch(self._function, (args, kwargs, result)):
             return result
         return map_leaves(lambda _, x: asarray(x) if type(x) is np.ndarray else x, result)
 
@@ -165,7 +147,7 @@ class Jitted(_native.Function):
         return f"{subject} changed, and failed `{prologue.readable(line)}`"
 
     def _compile(self, reason: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if not any(map(is_pytorchs, [self.__wrapped__, *args, *kwargs.values()])):
+        if not any(map(is_pytorchs, [self._function, *args, *kwargs.values()])):
             with contextlib.suppress(MeetsPyTorch):
                 return self._compile_as(Survey, Epilogue, reason, args, kwargs)
         from frit._torch.epilogue import TorchEpilogue
@@ -203,17 +185,17 @@ class Jitted(_native.Function):
             try:
                 keywords = text.get("the keywords", "unpack_cache_info")
                 text.compare("the keywords", keywords, "==", text.constant(tuple(kwargs) or None))
-                names = [*_argument_names(self.__wrapped__, len(args)), *kwargs]
+                names = [*argument_names(self._function, len(args)), *kwargs]
                 given = [
                     survey.visit(x, Spot(text.get(name, "unpack_trivial"), name, True))
                     for name, x in zip(names, [*args, *kwargs.values()], strict=True)
                 ]
-                name = getattr(self, "__name__", type(self.__wrapped__).__name__)
-                function = Spot(text.constant(self.__wrapped__), name, True)
-                survey.visit(self.__wrapped__, function)
+                name = getattr(self, "__name__", type(self._function).__name__)
+                function = Spot(text.constant(self._function), name, True)
+                survey.visit(self._function, function)
                 survey.finish_walk()
                 named = dict(zip(kwargs, given[len(args) :], strict=True))
-                result = survey.call(self.__wrapped__, given[: len(args)], named)
+                result = survey.call(self._function, given[: len(args)], named)
                 built = epilogue.build(result, keeps_arrays=False)
                 epilogue.write_changes()
                 epilogue.finish(built)
@@ -221,10 +203,10 @@ class Jitted(_native.Function):
             except RecursionError:
                 raise Unguardable("what it reaches or returns is nested too deeply") from None
             finally:
-                survey.undo()
+                undo(survey.snapshots)
 
 
-def jit(function: Callable[..., Any]) -> Jitted:
+def jit(function: Callable[..., Any], /) -> Jitted:
     """Compiles a function of tensors, NumPy arrays, numbers, strings and nests of these.
 
     The function is traced when it is called in a new way, and otherwise its compiled version runs.
@@ -239,91 +221,3 @@ def jit(function: Callable[..., Any]) -> Jitted:
 
         return cast(Jitted, jit_module(function, Jitted(function)))
     return Jitted(function)
-
-
-# ---- Tracing to a program ----
-
-
-def _dotted(path: Path) -> str:
-    return ".".join(map(str, path))
-
-
-def _shape_of(name: str, x: Any, named: Any, sizes: dict[str, int]) -> list[int | str]:
-    shape: list[int | str] = list(x.shape)
-    for axis, symbol in named.items() if isinstance(named, Mapping) else enumerate(named):
-        if symbol is None:
-            continue
-        if not -x.ndim <= axis < x.ndim:
-            raise ValueError(f"input {name!r} has rank {x.ndim}, and no axis {axis}")
-        if not (isinstance(symbol, str) and symbol.isidentifier() and symbol.isascii()):
-            raise ValueError(f"an axis is named by a word, unlike {symbol!r}")
-        if sizes.setdefault(symbol, x.shape[axis]) != x.shape[axis]:
-            raise ValueError(f"{symbol} is {sizes[symbol]}, but in {name!r} it is {x.shape[axis]}")
-        shape[axis] = symbol
-    return shape
-
-
-class ProgramTracer(_tracer.GraphTracer):
-    """The steps of `trace` that depend on the kind of tensors."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._inputs: list[tuple[Tensor, _native.Value]] = []
-
-    def is_input(self, leaf: Any) -> bool:
-        return isinstance(leaf, Tensor | np.ndarray | np.generic)
-
-    def stand_in(self, name: str, leaf: Any, shape: list[int | str]) -> Any:
-        model = _native.record_on(gpu_of(leaf) or "cpu", "zeros", f"shape={list(leaf.shape)}")
-        x = _native.record("convert", f"dtype={dtype_name(leaf.dtype)}", model)
-        self.add_input(name, x, shape)
-        self._inputs.append((x, self.value_of(x)))
-        return x
-
-    def finish(self, outputs: dict[str, Any]) -> None:
-        for name, leaf in outputs.items():
-            self.graph.output(name, self.value_of(asarray(leaf)))
-        for x, original in self._inputs:
-            if self.value_of(x) is not original:
-                self.graph.apply("copy", (self.value_of(x), original), "", 1)
-
-
-def trace(
-    function: Callable[..., Any],
-    /,
-    *examples: Any,
-    axes: Mapping[str, Mapping[int, str] | Sequence[str | None]] | None = None,
-) -> Program:
-    """Compiles one call of a function to a `Program`, which runs, saves and exports without it.
-
-    The arrays among the examples become inputs, named as the function's parameters are: "x", or
-    "batch.tokens" inside a nest. All else is fixed as it is now. `axes` names the extents that may
-    vary, as in {"x": {0: "batch"}}. The outputs are named likewise, or "output", "output.0"...
-    """
-    maker = ProgramTracer()
-    if _shows_pytorch(function, examples):
-        from frit._torch.program import TorchProgramTracer
-
-        maker = TorchProgramTracer()
-    unused, inputs = dict(axes or {}), []
-
-    def stand_in(path: Path, leaf: Any) -> Any:
-        if not maker.is_input(leaf):
-            return leaf
-        inputs.append(name := _dotted(path))
-        return maker.stand_in(name, leaf, _shape_of(name, leaf, unused.pop(name, ()), maker.sizes))
-
-    with maker.active():
-        names = _argument_names(function, len(examples))
-        given = [map_leaves(stand_in, x, (name,)) for name, x in zip(names, examples, strict=True)]
-        if unused:
-            raise ValueError(f"`axes` names {list(unused)}, but the inputs are {inputs}")
-        result = maker.call(function, given, {})
-        is_named = not isinstance(result, list) and type(result) is not tuple
-        maker.finish(
-            {
-                _dotted(path if path and is_named else ("output", *path)): leaf
-                for path, leaf in leaves_of(result).items()
-            }
-        )
-    return Program(maker.compile(), maker.device)

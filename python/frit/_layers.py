@@ -46,12 +46,12 @@ def _given(*operands: Operand | None) -> list[Any]:
     return [x for x in operands if x is not None]
 
 
-def linear(x: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
+def linear(x: Operand, weight: Operand, /, bias: Operand | None = None) -> Tensor:
     """x[..., in] times the transpose of weight[out, in], plus bias[out]."""
     return op("linear", x, weight, *_given(bias))
 
 
-def embedding(table: Operand, indices: Operand) -> Tensor:
+def embedding(table: Operand, indices: Operand, /) -> Tensor:
     return op("embedding", table, indices)
 
 
@@ -63,12 +63,12 @@ def log_softmax(x: Operand, /, axis: Axes = -1) -> Tensor:
     return op("log_softmax", x, axes=range(asarray(x).ndim) if axis is None else axes_of(axis))
 
 
-def cross_entropy(logits: Operand, labels: Operand, *, axis: int = -1) -> Tensor:
+def cross_entropy(logits: Operand, labels: Operand, /, *, axis: int = -1) -> Tensor:
     """For each label, minus the `log_softmax` of the logits at that index."""
     return op("cross_entropy", logits, labels, axis=axis)
 
 
-def dropout(state: Operand, x: Operand, rate: float) -> tuple[Tensor, ...]:
+def dropout(state: Operand, x: Operand, /, rate: float) -> tuple[Tensor, ...]:
     """x with elements dropped, and the next state. A state is two int64: a seed and an offset."""
     return op_many("dropout", state, x, rate)
 
@@ -81,6 +81,7 @@ def _norm(name: str, x: Operand, scale: Any, bias: Any, axis: PerAxis, epsilon: 
 
 def layer_norm(
     x: Operand,
+    /,
     scale: Operand | None = None,
     bias: Operand | None = None,
     *,
@@ -91,13 +92,14 @@ def layer_norm(
 
 
 def rms_norm(
-    x: Operand, scale: Operand | None = None, *, axis: PerAxis = -1, epsilon: float = 1e-5
+    x: Operand, /, scale: Operand | None = None, *, axis: PerAxis = -1, epsilon: float = 1e-5
 ) -> Tensor:
     return _norm("rms_norm", x, scale, None, axis, epsilon)
 
 
 def batch_norm(
     x: Operand,
+    /,
     scale: Operand,
     bias: Operand,
     mean: Operand,
@@ -124,6 +126,7 @@ def _windowed(
 def conv(
     x: Operand,
     weight: Operand,
+    /,
     bias: Operand | None = None,
     *,
     stride: PerAxis = 1,
@@ -139,6 +142,7 @@ def conv(
 def conv_transpose(
     x: Operand,
     weight: Operand,
+    /,
     bias: Operand | None = None,
     *,
     stride: PerAxis = 1,
@@ -153,14 +157,16 @@ def conv_transpose(
 
 
 def max_pool(
-    x: Operand, window: PerAxis, *, stride: PerAxis | None = None, padding: PerAxis = 0
+    x: Operand, /, window: PerAxis, *, stride: PerAxis | None = None, padding: PerAxis = 0
 ) -> Tensor:
     """The largest of each window of x[n, c, ...]. The stride is by default the window."""
-    return _windowed("max_pool", [x], window=window, steps=stride or window, padding=padding)
+    steps = window if stride is None else stride
+    return _windowed("max_pool", [x], window=window, steps=steps, padding=padding)
 
 
 def average_pool(
-    x: Operand, window: PerAxis, *, stride: PerAxis | None = None, padding: PerAxis = 0
+    x: Operand, /, window: PerAxis, *, stride: PerAxis | None = None, padding: PerAxis = 0
 ) -> Tensor:
     """The mean of each window of x[n, c, ...], in which padding does not count."""
-    return _windowed("average_pool", [x], window=window, steps=stride or window, padding=padding)
+    steps = window if stride is None else stride
+    return _windowed("average_pool", [x], window=window, steps=steps, padding=padding)

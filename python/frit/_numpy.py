@@ -43,7 +43,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "shape": lambda a: a.shape,
     "squeeze": _manipulation.squeeze,
     "stack": lambda arrays, axis=0: _manipulation.stack(arrays, axis=axis),
-    "transpose": lambda a, axes=None: a.transpose() if axes is None else a.transpose(axes),
+    "transpose": lambda a, axes=None: a.transpose(axes),
     "where": _elementwise.where,
     "zeros_like": _creation.zeros_like,
 }

@@ -28,10 +28,11 @@ class TensorInfo:
 
 @dataclass(frozen=True)
 class Profile:
-    """The table of `frit profile`, and its trace in Chrome's format; see docs/cli.md."""
+    """The table of `frit profile`, its trace in Chrome's format, and its web page."""
 
     table: str
     trace: dict[str, Any] = field(repr=False)
+    html: str = field(repr=False)
 
     def __str__(self) -> str:
         return self.table
@@ -88,8 +89,8 @@ class Program:
         """Times each kernel over up to 1000 runs, by default a second's worth. Nothing changes."""
         self._check_names(inputs)
         on_host = {name: np.array(asarray(x)) if gpu_of(x) else x for name, x in inputs.items()}
-        table, trace = self._compiled.profile(on_host, runs or 0)
-        return Profile(table.decode(errors="backslashreplace"), json.loads(trace))
+        table, trace, html = self._compiled.profile(on_host, runs or 0)
+        return Profile(table, json.loads(trace), html)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a ".safetensors" file for `load`; or a ".frit" file, which has no weights."""
@@ -212,4 +213,6 @@ def _source(
     if isinstance(model, bytes):
         return model, False, packed
     os.stat(os.fspath(model))  # so that a missing file is a FileNotFoundError
+    if inputs and os.fsdecode(model).endswith((".frit", ".safetensors", ".weights", ".so")):
+        raise ValueError(f"`inputs` is for ONNX models, and {model} has its types already")
     return os.fsencode(model), True, packed

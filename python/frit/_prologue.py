@@ -15,7 +15,6 @@ import math
 import re
 import sys
 import types
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,13 +24,22 @@ from frit import _native
 from frit._arrays import dtype_name
 from frit._errors import MeetsPyTorch, Unguardable
 from frit._reach import is_library, is_pytorchs, names_in
+from frit._snapshots import (
+    Keyed,
+    OfArray,
+    OfAttributes,
+    OfDict,
+    OfList,
+    OfNamespace,
+    OfSet,
+    Snapshot,
+)
 from frit._symbols import Integer, Real, is_symbol
-from frit._tensor import Tensor, check_not_escaped, from_numpy, shared
+from frit._tensor import Tensor, check_not_escaped, from_numpy, shared, standing_for
 from frit._tracer import GraphTracer
 from frit._traces import Call, TraceText
 
 MOST_STEPS = 50_000
-MISSING: Any = object()
 
 _ARE_DISTINCT = Call(lambda objects: len({*map(id, objects)}) == len(objects), "are distinct")
 _Record = collections.namedtuple("_Record", "first")
@@ -59,32 +67,20 @@ class Spot:
 
 @dataclass
 class Place:
-    """Something that the function could write to, seen as a dict."""
+    """Something that the function could write to, and that an epilogue can write again."""
 
-    target: Any
+    snapshot: Keyed
     spot: Spot
-    op: str  # by which an epilogue writes it
-    read: Callable[[], dict[Any, Any]]
-    is_namespace: bool = False  # of which code reaches only the names that it mentions
-    seen: set[str] = field(default_factory=set)  # of those
-    original: dict[Any, Any] = field(init=False)
-    given: dict[Any, Any] = field(init=False)  # with the stand-ins
+    seen: set[str] = field(default_factory=set)  # the names of a namespace that have guards
+    given: dict[Any, Any] = field(init=False)  # what it holds with the stand-ins
 
     def __post_init__(self) -> None:
-        self.original = self.read()
-        self.given = dict(self.original)
+        self.given = dict(self.snapshot.original)
 
-    def write(self, key: Any, value: Any) -> None:
-        if self.op == "pack_item":
-            self.target.__delitem__(key) if value is MISSING else self.target.__setitem__(
-                key, value
-            )
-            return
-        owner = type if isinstance(self.target, type) else object
-        if value is MISSING:
-            owner.__delattr__(self.target, key)
-        else:
-            owner.__setattr__(self.target, key, value)
+    def stand_in(self, key: Any, value: Any) -> None:
+        if key not in self.given or self.given[key] is not value:
+            self.given[key] = value
+            self.snapshot.write(key, value)
 
 
 class Survey(GraphTracer):
@@ -102,8 +98,9 @@ class Survey(GraphTracer):
         self.inputs: list[str] = []  # registers
         self.objects: dict[int, tuple[Any, Any, Spot]] = {}  # by id: itself, its stand-in, its spot
         self.tensors: list[tuple[Any, Tensor, _native.Value, Spot]] = []
-        self.copies: list[tuple[Any, Any, Spot]] = []  # what is guarded by its contents
+        self.snapshots: list[Snapshot] = []  # of all that is put back after the trace
         self.places: list[Place] = []
+        self.fixed: list[tuple[Snapshot, Spot]] = []  # what an epilogue cannot write
         self.names: set[str] = set()
         self.has_symbols = False
         self._symbols: dict[tuple[Any, ...], str] = {}  # by their histories
@@ -193,11 +190,10 @@ class Survey(GraphTracer):
 
     def _visit_tensor(self, x: Any, spot: Spot) -> Tensor:
         if isinstance(x, Tensor):
-            check_not_escaped(x)
-        is_plain = isinstance(x, np.ndarray) and x.dtype.isnative
-        tensor = (
-            x if isinstance(x, Tensor) else shared(x) if is_plain else from_numpy(np.asarray(x))
-        )
+            check_not_escaped(tensor := x)
+        else:
+            is_plain = isinstance(x, np.ndarray) and x.dtype.isnative
+            tensor = standing_for(x, shared(x) if is_plain else from_numpy(np.asarray(x)))
         kind = self.add_input(f"x{len(self.inputs)}", tensor, self._shape(tensor, spot))
         self.inputs.append(spot.register)
         self.text.add(
@@ -218,16 +214,22 @@ class Survey(GraphTracer):
             raise Unguardable(f"{spot.path} is an array of {x.dtype}") from None
         if spot.is_argument:
             return self._visit_tensor(x, spot)
-        self.copies.append((x, x.copy(), spot))
         self._guard(spot, "check_type", type(x))
-        self._guard(spot, "check_elements", self.copies[-1][1])
+        self._guard(spot, "check_elements", self._fix(OfArray(x), spot))
         return x
 
     # ---- Containers and objects ----
 
-    def _attribute(self, owner: Any, name: str, spot: Spot) -> Any:
+    def _unpack_attribute(self, spot: Spot, name: str) -> Spot:
         register = self.text.get("", "unpack_attribute", spot.register, self.text.constant(name))
-        return self.visit(getattr(owner, name), spot.then(register, f".{name}"))
+        return spot.then(register, f".{name}")
+
+    def _attribute(self, owner: Any, name: str, spot: Spot) -> Any:
+        return self.visit(getattr(owner, name), self._unpack_attribute(spot, name))
+
+    def _visit_constant(self, x: Any, path: str) -> Any:
+        """For an object whose identity other guards settle."""
+        return self.visit(x, Spot(self.text.constant(x), path, False))
 
     def _elements(self, sequence: Any, spot: Spot) -> list[Any]:
         self._guard(spot, "check_type", type(sequence))
@@ -239,49 +241,65 @@ class Survey(GraphTracer):
         pairs = enumerate(zip(sequence, registers, strict=True))
         return [self.visit(x, spot.then(register, f"[{i}]")) for i, (x, register) in pairs]
 
-    def _place(self, *fields: Any) -> Place:
-        self.places.append(Place(*fields))
+    def _place(self, snapshot: Keyed, spot: Spot) -> Place:
+        self.snapshots.append(snapshot)
+        self.places.append(Place(snapshot, spot))
         return self.places[-1]
 
+    def _fix(self, snapshot: Snapshot, spot: Spot) -> Any:
+        """Returns the copy of its contents."""
+        self.snapshots.append(snapshot)
+        self.fixed.append((snapshot, spot))
+        return snapshot.original
+
     def _visit_entry(self, place: Place, key: Any, spot: Spot) -> None:
-        stand_in = place.given[key] = self.visit(place.original[key], spot)
-        if stand_in is not place.original[key]:
-            place.write(key, stand_in)
+        place.stand_in(key, self.visit(place.snapshot.original[key], spot))
 
     def _visit_item(self, place: Place, key: Any, container: str, path: str) -> None:
         register = self.text.get(path, "unpack_item", container, self.text.constant(key))
         self._visit_entry(place, key, Spot(register, path, place.spot.is_argument))
 
+    def _visit_key(self, key: Any, spot: Spot) -> None:
+        """Of a dict or a set, which is guarded to have equal ones."""
+        if type(key) is str:
+            self.names.add(key)
+        elif type(key) is not int and self._visit_constant(key, f"the key {key!r}") is not key:
+            raise Unguardable(f"a key of {spot.path} is or holds a tensor")
+
     def _visit_list(self, items: list[Any], spot: Spot) -> None:
-        place = self._place(items, spot, "pack_item", lambda: dict(enumerate(items)))
-        items[:] = self._elements(items, spot)
-        place.given = place.read()
+        place = self._place(OfList(items), spot)
+        for index, stand_in in enumerate(self._elements(items, spot)):
+            place.stand_in(index, stand_in)
 
     def _visit_dict(self, items: dict[Any, Any], spot: Spot, form: str = "[{!r}]") -> None:
-        place = self._place(items, spot, "pack_item", lambda: dict(items))
+        place = self._place(OfDict(items), spot)
         keys = self.text.get("", "unpack_keys", spot.register)
         self.text.compare(f"the keys of {spot.path}", keys, "==", self.text.constant(tuple(items)))
-        for key in place.original:
-            if type(key) is str:
-                self.names.add(key)
-            elif type(key) is not int:
-                self.visit(key, Spot(self.text.constant(key), f"the key {key!r}", False))
+        for key in place.snapshot.original:
+            self._visit_key(key, spot)
             self._visit_item(place, key, spot.register, spot.path + form.format(key))
 
-    def _visit_attributes(self, target: Any, names: list[str], spot: Spot) -> None:
-        def read() -> dict[str, Any]:
-            try:
-                return {name: getattr(target, name) for name in names}
-            except (AttributeError, ValueError):
-                raise Unguardable(f"{spot.path} is not wholly set") from None
+    def _visit_set(self, keys: set[Any] | frozenset[Any], spot: Spot) -> None:
+        self._equals(spot, self._fix(OfSet(keys), spot) if type(keys) is set else keys)
+        for key in keys:
+            self._visit_key(key, spot)
 
-        place = self._place(target, spot, "pack_attribute", read)
+    def _visit_attributes(self, target: Any, names: list[str], spot: Spot) -> None:
+        place = self._place(OfAttributes(target, names), spot)
         for name in names:
-            register = self.text.get(
-                "", "unpack_attribute", spot.register, self.text.constant(name)
-            )
-            suffix = "" if isinstance(target, types.CellType) else f".{name}"
-            self._visit_entry(place, name, spot.then(register, suffix))
+            if name not in place.given:
+                raise Unguardable(f"{spot.path} is not wholly set")
+            part = self._unpack_attribute(spot, name)
+            is_cell = isinstance(target, types.CellType)
+            self._visit_entry(place, name, spot.then(part.register, "") if is_cell else part)
+
+    def _visit_member(self, member: enum.Enum, spot: Spot) -> None:
+        """An enum of the user's may have methods, and values that change."""
+        kind = type(member)
+        self._is(spot, member)
+        if kind.__module__.partition(".")[0] not in sys.stdlib_module_names:
+            self._visit_constant(kind, kind.__name__)
+            self._visit_constant(vars(member), f"vars({member!r})")
 
     def _visit_instance(self, x: Any, spot: Spot) -> None:
         kind = type(x)
@@ -292,7 +310,7 @@ class Survey(GraphTracer):
         if has_hidden_state(kind, base, len(slots)):
             raise Unguardable(f"{spot.path} is a {kind.__name__}, whose state cannot be seen")
         self._guard(spot, "check_type", kind)
-        self.visit(kind, Spot(self.text.constant(kind), kind.__name__, False))
+        self._visit_constant(kind, kind.__name__)
         if hasattr(x, "__dict__"):
             variables = spot.then(self.text.get("", "unpack_variables", spot.register), "")
             self._visit_dict(vars(x), variables, ".{}")
@@ -304,49 +322,52 @@ class Survey(GraphTracer):
     def is_library(self, module: str | None, name: str = "") -> bool:
         return is_library(module, name)
 
-    def _namespace(self, target: Any, variables: Any, name: str) -> Place:
-        """A module's or a class's variables, which the prologue knows by their identity."""
+    def _namespace(self, target: Any, name: str) -> Place:
+        """A class, or a module's dict, which the prologue knows by its identity."""
         if id(target) not in self._namespaces:
-            op = "pack_item" if target is variables else "pack_attribute"
             spot = Spot(self.text.constant(target), name, False)
-            self._namespaces[id(target)] = self._place(target, spot, op, variables.copy, True)
+            self._namespaces[id(target)] = self._place(OfNamespace(target, self.names), spot)
         return self._namespaces[id(target)]
+
+    def _variables(self, place: Place) -> str:
+        target = place.snapshot.target
+        return self.text.constant(vars(target) if isinstance(target, type) else target)
 
     def _visit_name(self, place: Place, name: str) -> None:
         if name in place.seen:
             return
         place.seen.add(name)
-        is_class = isinstance(place.target, type)
-        variables = self.text.constant(vars(place.target)) if is_class else place.spot.register
         path = f"{place.spot.path}.{name}"
-        if name in place.original:
-            self._visit_item(place, name, variables, path)
+        if name in place.snapshot.original:
+            self._visit_item(place, name, self._variables(place), path)
         else:
-            self.text.compare(path, variables, "lacks", self.text.constant(name))
+            self.text.compare(path, self._variables(place), "lacks", self.text.constant(name))
             self.is_library("builtins", name)
 
-    def _open_namespace(self, target: Any, variables: Any, name: str) -> None:
+    def _open_namespace(self, target: Any, name: str) -> None:
         """For one of which any attribute may be asked for."""
-        self._open.append(self._namespace(target, variables, name))
-        self.text.add(name, "check_length", self.text.constant(variables), length=len(variables))
+        place = self._namespace(target, name)
+        self._open.append(place)
+        length = len(place.snapshot.original)
+        self.text.add(name, "check_length", self._variables(place), length=length)
 
     def _visit_class(self, kind: type, spot: Spot) -> None:
         self._is(spot, kind)
-        if self.is_library(kind.__module__, kind.__name__) or issubclass(kind, enum.Enum):
+        if self.is_library(kind.__module__, kind.__name__):
             return
-        self._open_namespace(kind, vars(kind), kind.__name__)
+        self._open_namespace(kind, kind.__name__)
         for name, member in vars(kind).items():
             if name.startswith("__") and _is_users_method(name, member):
                 self.names.add(name)  # which Python looks up by itself
         for base in kind.__bases__:
-            self.visit(base, Spot(self.text.constant(base), base.__name__, False))
+            self._visit_constant(base, base.__name__)
 
     def _visit_module(self, module: types.ModuleType, spot: Spot) -> None:
         self._is(spot, module)
         if self.is_library(module.__name__):
             self._libraries.append(module)
         else:
-            self._open_namespace(vars(module), vars(module), module.__name__)
+            self._open_namespace(vars(module), module.__name__)
 
     def _visit_function(self, function: Any, spot: Spot) -> None:
         """One that is made anew for each call, as a lambda is, passes if it is made alike."""
@@ -358,9 +379,7 @@ class Survey(GraphTracer):
             )
             self._is(spot.then(part, ""), getattr(function, name))
         if function.__closure__:
-            cells = self.text.get(
-                "", "unpack_attribute", spot.register, self.text.constant("__closure__")
-            )
+            cells = self._unpack_attribute(spot, "__closure__").register
             registers = self.text.add("", "unpack_sequence", cells, results=len(code.co_freevars))
             for name, cell, register in zip(
                 code.co_freevars, function.__closure__, registers, strict=True
@@ -373,15 +392,12 @@ class Survey(GraphTracer):
         self.names |= names.all
         self._compares_identities |= names.compares_identities
         for name in names.globals:
-            self._visit_name(
-                self._namespace(variables, variables, variables.get("__name__", "")), name
-            )
+            self._visit_name(self._namespace(variables, variables.get("__name__", "")), name)
         for name in names.imports:
             for imported in {name, name.partition(".")[0]}:
                 if imported not in sys.modules:
                     raise Unguardable(f"{code.co_name} imports {name}")
-                module = sys.modules[imported]
-                self.visit(module, Spot(self.text.constant(module), imported, False))
+                self._visit_constant(sys.modules[imported], imported)
 
     def finish_walk(self) -> None:
         """Visits the attributes of modules and classes that any of the code has a name for."""
@@ -389,7 +405,7 @@ class Survey(GraphTracer):
         while steps < len(self.text.lines):
             steps = len(self.text.lines)
             for place in self._open:
-                for name in [name for name in place.original if name in self.names]:
+                for name in [name for name in place.snapshot.original if name in self.names]:
                     self._visit_name(place, name)
         for module in self._libraries:
             if module.__name__ == "numpy" and "random" in self.names:
@@ -423,6 +439,10 @@ class Survey(GraphTracer):
             self._guard(spot, "check_string", x)
         elif x is None:
             self.text.add(spot.path, "check_none", spot.register)
+        elif isinstance(x, enum.Enum):
+            self._visit_member(x, spot)
+        elif isinstance(x, frozenset):
+            self._visit_set(x, spot)
         elif isinstance(x, SINGLETONS):
             self._is(spot, x)
         elif isinstance(x, VALUES):
@@ -486,14 +506,13 @@ class Survey(GraphTracer):
         elif parts:
             self._guard(spot, "check_type", kind)
             for name in parts:  # which cannot be replaced, so their numbers are pinned
-                self._visit_fixed(x, name, spot)
+                self._visit_wrapped(x, name, spot)
         elif kind is set:
-            self.copies.append((x, set(x), spot))
-            self._equals(spot, self.copies[-1][1])
+            self._visit_set(x, spot)
         else:
             self._visit_container(x, spot)
 
-    def _visit_fixed(self, wrapper: Any, name: str, spot: Spot) -> None:
+    def _visit_wrapped(self, wrapper: Any, name: str, spot: Spot) -> None:
         part = getattr(wrapper, name)
         is_argument = spot.is_argument and not isinstance(part, tuple | np.ndarray | np.generic)
         generalizes = self.generalizes
@@ -516,40 +535,7 @@ class Survey(GraphTracer):
     def changeable(self) -> list[Spot]:
         """All that a write could change."""
         spots = [place.spot for place in self.places]
-        return spots + [entry[3] for entry in self.tensors] + [entry[2] for entry in self.copies]
-
-    def changes(self, place: Place, since: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
-        """Each key whose value is not what it was, with the value that it has now."""
-        now = place.read()
-        for key in {**since, **now}:
-            if now.get(key, MISSING) is not since.get(key, MISSING) and (
-                not place.is_namespace or key in self.names
-            ):
-                yield key, now.get(key, MISSING)
-
-    def has_changed(self, x: Any, copy: Any) -> bool:
-        return bool(x != copy if type(x) is set else x.tobytes() != copy.tobytes())
-
-    def undo(self) -> None:
-        """Takes out the stand-ins, and undoes what the function has written."""
-        for place in self.places:
-            changed = [key for key, _ in self.changes(place, place.original)]
-            if changed and isinstance(place.target, list):
-                place.target[:] = place.original.values()
-                continue
-            if not place.is_namespace and list(place.read())[: len(place.original)] != list(
-                place.original
-            ):
-                place.target.clear()  # so that its keys come back in order
-                changed = list(place.original)
-            for key in changed:
-                place.write(key, place.original.get(key, MISSING))
-        for x, copy, _ in self.copies:
-            if self.has_changed(x, copy) and type(x) is set:
-                x.clear()
-                x.update(copy)
-            elif self.has_changed(x, copy):
-                x[...] = copy
+        return spots + [entry[3] for entry in self.tensors] + [spot for _, spot in self.fixed]
 
 
 _WRAPPERS: list[tuple[Any, tuple[str, ...]]] = [
@@ -557,7 +543,7 @@ _WRAPPERS: list[tuple[Any, tuple[str, ...]]] = [
     (staticmethod | classmethod, ("__func__",)),
     (property, ("fget", "fset")),
     (functools.partial, ("func", "args", "keywords")),
-    (_native.Function, ("__wrapped__",)),
+    (_native.Function, ("_function",)),
 ]
 
 

@@ -1,13 +1,17 @@
-"""Which code a prologue must look into, and which names that code can look up."""
+"""What is known of code before it runs: whose it is, its parameters, and the names it uses."""
 
 import dis
 import functools
+import inspect
 import itertools
 import sys
 import types
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from frit._errors import Unguardable
+from frit._trees import leaves_of
 
 # Libraries whose functions depend only on their arguments. They are trusted not to be patched.
 _PURE = {
@@ -41,6 +45,24 @@ def is_pytorchs(x: object) -> bool:
         return x.__name__.partition(".")[0] == "torch"
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(x, torch.Tensor | torch.nn.Module)
+
+
+def _entry_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    return getattr(function, "forward", function) if is_pytorchs(function) else function
+
+
+def shows_pytorch(function: Callable[..., Any], arguments: Any) -> bool:
+    owner = getattr(function, "__self__", function)
+    return any(map(is_pytorchs, [owner, *leaves_of(arguments).values()]))
+
+
+def argument_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(_entry_of(function)).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return [*names[:count], *(f"arg{i}" for i in range(len(names), count))]
 
 
 @dataclass(frozen=True)

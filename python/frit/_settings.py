@@ -20,7 +20,10 @@ current = Settings()
 def configure(
     *, device: str = "cpu", threads: int | None = None, strict: bool = False, tf32: bool = False
 ) -> None:
-    """Sets the options of `frit.load` for all that tensors compile from now on, in every thread."""
+    """Sets the options of `frit.load` for all that tensors compile from now on, in every thread.
+
+    An option that is not given goes back to its default.
+    """
     global current
     settings = Settings(device, strict, threads or 0, tf32)
     _native.configure(*settings)

@@ -57,7 +57,7 @@ def _operators(op: str) -> tuple[Callable[["Tensor", Operand], "Tensor"], ...]:
 def _in_place(plain: Callable[["Tensor", Operand], "Tensor"]) -> Callable[..., "Tensor"]:
     def in_place(self: "Tensor", other: Operand) -> Any:
         result = plain(self, other)
-        if result is NotImplemented:
+        if result is NotImplemented or self._is_scalar:
             return result
         if result.shape != self.shape:
             raise ValueError(f"the result has shape {result.shape}, which is not {self.shape}")
@@ -98,7 +98,6 @@ class Tensor(_native.TensorBase):
     """
 
     __slots__ = ("__weakref__",)
-    __module__ = "frit"
 
     # ---- What is known at once ----
 
@@ -225,6 +224,8 @@ class Tensor(_native.TensorBase):
             )
 
     def _assign(self, value: "Tensor") -> None:
+        if self._is_scalar:
+            raise TypeError("this tensor stands for a NumPy scalar, which cannot be assigned to")
         if value.device != self.device:
             raise mixture("an assignment", self.device, value.device)
         if local.tracer:
@@ -271,7 +272,8 @@ class Tensor(_native.TensorBase):
         return frit.reshape(self, shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, *axes: Any) -> "Tensor":
-        return op("transpose", self, axes=as_tuple(axes[0]) if len(axes) == 1 else axes or None)
+        order = axes[0] if len(axes) == 1 else axes or None
+        return op("transpose", self, axes=None if order is None else as_tuple(order))
 
     def copy(self) -> "Tensor":
         """A tensor that later assignments do not link with this one."""
@@ -405,6 +407,12 @@ class Tensor(_native.TensorBase):
 def as_part(x: Tensor) -> Tensor:
     """Marks what in NumPy is a view, so that an assignment to it is refused rather than lost."""
     x._is_part = True
+    return x
+
+
+def standing_for(original: object, x: Tensor) -> Tensor:
+    """Marks a trace's stand-in for NumPy's, so that it is copied and rebound as that would be."""
+    x._is_numpys, x._is_scalar = not isinstance(original, Tensor), isinstance(original, np.generic)
     return x
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from frit import _native, _settings
 from frit._arrays import dtype_name, numpy_dtype
-from frit._attributes import spell
+from frit._attributes import spell, type_text
 from frit._devices import mixture
 from frit._errors import TracingError, refusal, user_line
 from frit._symbols import Integer, Real, Symbol, is_symbol, local, spelled
@@ -40,7 +40,7 @@ class Traced:
 
     @property
     def type_text(self) -> str:
-        return f"{self.value.dtype}[{','.join(map(str, self.value.shape))}]"
+        return type_text(self.value.dtype, self.value.shape)
 
 
 class GraphTracer:
@@ -116,7 +116,7 @@ class GraphTracer:
 
     def add_input(self, name: str, tensor: Tensor, shape: list[int | str]) -> str:
         """Has an input stand for the tensor, until the trace ends. Returns its type."""
-        kind = f"{dtype_name(tensor.dtype)}[{','.join(map(str, shape))}]"
+        kind = type_text(dtype_name(tensor.dtype), shape)
         self._mark(tensor, self.graph.input(name, kind), tensor.device)
         return kind
 
@@ -154,7 +154,7 @@ class GraphTracer:
     # ---- Ops ----
 
     def _op(self, name: str, /, *operands: _native.Value, **attributes: Any) -> _native.Value:
-        return self.graph.apply(name, operands, spell(attributes), 1)[0]
+        return self.graph.apply(name, operands, spell(attributes))[0]
 
     def number(self, number: Any, dtype: str) -> _native.Value:
         """A number or a symbol as a value of rank 0."""
@@ -188,7 +188,7 @@ class GraphTracer:
             for x, dtype in zip(operands, _native.settle_numbers(op, kinds), strict=True)
         )
         try:
-            made = self.graph.apply_listed(op, values, attributes)
+            made = self.graph.apply(op, values, attributes)
         except ValueError as error:
             raise refusal(str(error)) from None
         self.has_effects |= not made
@@ -201,7 +201,7 @@ class GraphTracer:
 
     def _check(self, condition: _native.Value, message: str) -> None:
         self.graph.set_origin(user_line())
-        self.graph.apply("check", (condition,), spell({"message": message}), 0)
+        self.graph.apply("check", (condition,), spell({"message": message}))
 
     def compute(self, op: str, value: float | None, *operands: Any) -> Real:
         a, b = (self.number(x, "f64") for x in operands)
@@ -222,7 +222,7 @@ class GraphTracer:
         self.require(f"{left.text} {relation} {spelled(right)}")
 
     def require(self, condition: str) -> None:
-        holds = self.graph.apply("extent", (), f"value=select({condition}, 1, 0)", 1)[0]
+        holds = self.graph.apply("extent", (), f"value=select({condition}, 1, 0)")[0]
         message = f"the function was traced on the assumption that {condition}"
         self._check(self._op("convert", holds, dtype=bool), message)
 
@@ -243,7 +243,7 @@ def _device_of(op: str, tensors: list[Tensor]) -> str:
 
 def compile_graph(graph: _native.Graph, device: str) -> _native.Compiled:
     _, strict, threads, tf32 = _settings.current
-    return _native.compile(graph, False, b"", device, "native", strict, (), (), threads, tf32)
+    return graph.compile(device, strict, threads, tf32)
 
 
 def _is_huge(number: Any) -> bool:

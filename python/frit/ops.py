@@ -19,6 +19,7 @@ _ROWS = {
     for name, family, signature, meaning in _native.catalogue()
     if family not in ("guard", "unpack", "pack", "trace")
 }
+__all__ = list(_ROWS)
 _MEANINGS = {name: f"{meaning}." for name, _, meaning in _ROWS.values()}
 
 
@@ -39,4 +40,4 @@ def __getattr__(attribute: str) -> Callable[..., Any]:
 
 
 def __dir__() -> list[str]:
-    return list(_ROWS)
+    return __all__

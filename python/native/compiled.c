@@ -82,13 +82,12 @@ static frit_options *make_options(const char *device, const char *target, int st
 
 /* Reading one needs no GIL. */
 typedef struct model {
-    PyObject *source; /* a graph, a compiled program, or bytes: a path, or else an ONNX model */
+    PyObject *source; /* a compiled program, or bytes: a path, or else an ONNX model */
     int is_path;
     PyObject *inputs; /* a name and then a type for each, all ending in a zero byte */
 } model;
 
 static frit_graph *read_model(model given) {
-    if (Py_IS_TYPE(given.source, &graph_type)) return copy_of_graph(given.source);
     if (Py_IS_TYPE(given.source, &compiled_type))
         return frit_graph_copy(frit_program_graph(((compiled *)given.source)->program));
     const char *bytes = PyBytes_AS_STRING(given.source), *name = PyBytes_AS_STRING(given.inputs);
@@ -106,11 +105,11 @@ static frit_graph *read_model(model given) {
 
 /* Frees the graph, and returns whether the last call on it succeeded. */
 static bool conclude(frit_graph *graph) {
-    bool succeeded = frit_graph_status(graph) == FRIT_OK;
+    bool is_sound = frit_graph_status(graph) == FRIT_OK;
     if (!graph) PyErr_NoMemory();
-    if (graph && !succeeded) raise_status(frit_graph_status(graph), frit_graph_error(graph));
+    if (graph && !is_sound) raise_status(frit_graph_status(graph), frit_graph_error(graph));
     frit_graph_free(graph);
-    return succeeded;
+    return is_sound;
 }
 
 static frit_program *compile_model(model given, const frit_options *options) {
@@ -135,6 +134,17 @@ static bool describe_ports(compiled *self) {
     return self->written;
 }
 
+PyObject *wrap_program(frit_program *program) {
+    compiled *self = (compiled *)PyType_GenericAlloc(&compiled_type, 0);
+    if (!self) {
+        frit_program_free(program);
+        return NULL;
+    }
+    self->program = program;
+    if (!describe_ports(self)) Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
 PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     model given;
     PyObject *sizes, *limits;
@@ -146,13 +156,9 @@ PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     frit_options *options = make_options(device, target, strict, sizes, limits, threads);
     frit_options_set_tf32(options, tf32);
-    compiled *self = options ? (compiled *)PyType_GenericAlloc(&compiled_type, 0) : NULL;
-    if (self) {
-        self->program = compile_model(given, options);
-        if (!self->program || !describe_ports(self)) Py_CLEAR(self);
-    }
+    frit_program *program = options ? compile_model(given, options) : NULL;
     frit_options_free(options);
-    return (PyObject *)self;
+    return program ? wrap_program(program) : NULL;
 }
 
 PyObject *export(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -183,7 +189,7 @@ PyObject *export(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static void deallocate(PyObject *object) {
     compiled *self = (compiled *)object;
-    free_runners(&self->idle);
+    free_runners(self);
     frit_program_free(self->program);
     Py_XDECREF(self->inputs);
     Py_XDECREF(self->outputs);
@@ -201,11 +207,10 @@ static PyObject *save(PyObject *self, PyObject *arguments) {
     return conclude(graph) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyMethodDef methods[] = {{"run", run, METH_VARARGS, NULL},
-                                {"profile", profile, METH_VARARGS, NULL},
-                                {"launch", launch, METH_VARARGS, NULL},
-                                {"save", save, METH_VARARGS, NULL},
-                                {0}};
+static PyMethodDef methods[] = {
+    {"run", run, METH_VARARGS, NULL},         {"profile", profile, METH_VARARGS, NULL},
+    {"execute", execute, METH_VARARGS, NULL}, {"launch", launch, METH_VARARGS, NULL},
+    {"save", save, METH_VARARGS, NULL},       {0}};
 
 static PyMemberDef members[] = {
     {"inputs", T_OBJECT_EX, offsetof(compiled, inputs), READONLY, NULL},

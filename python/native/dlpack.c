@@ -146,7 +146,7 @@ static PyObject *from_capsule(PyObject *Py_UNUSED(module), PyObject *capsule) {
                          flags);
 }
 
-/* For bfloat16, which NumPy carries only as 16-bit integers. Changes a capsule's type code, if it
+/* For narrow floats, which NumPy carries only as integers. Changes a capsule's type code, if it
  * is the old one, and returns whether it was. */
 static PyObject *recode(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule;

@@ -17,10 +17,6 @@ static frit_graph *graph_of(PyObject *self) {
     return ((graph_object *)self)->graph;
 }
 
-frit_graph *copy_of_graph(PyObject *graph) {
-    return frit_graph_copy(graph_of(graph));
-}
-
 static void *raise_from(const frit_graph *graph) {
     return raise_status(frit_graph_status(graph), frit_graph_error(graph));
 }
@@ -170,25 +166,8 @@ static PyObject *add_output(PyObject *self, PyObject *arguments) {
 static PyObject *apply(PyObject *self, PyObject *arguments) {
     const char *op, *attributes;
     PyObject *given, *wrapped = NULL;
-    int count;
-    value_list operands = {0}, results = {0};
-    if (PyArg_ParseTuple(arguments, "sO!si:apply", &op, &PyTuple_Type, &given, &attributes,
-                         &count) &&
-        unwrap_values(given, &operands) && reserve(&results, count)) {
-        frit_status status = frit_apply_many(graph_of(self), op, operands.count, operands.items,
-                                             attributes, results.count, results.items);
-        wrapped = wrap_values(self, status, results);
-    }
-    release(operands);
-    release(results);
-    return wrapped;
-}
-
-static PyObject *apply_listed(PyObject *self, PyObject *arguments) {
-    const char *op, *attributes;
-    PyObject *given, *wrapped = NULL;
     value_list operands = {0};
-    if (PyArg_ParseTuple(arguments, "sO!s:apply_listed", &op, &PyTuple_Type, &given, &attributes) &&
+    if (PyArg_ParseTuple(arguments, "sO!s:apply", &op, &PyTuple_Type, &given, &attributes) &&
         unwrap_values(given, &operands)) {
         const frit_value *results;
         int count = frit_apply_listed(graph_of(self), op, operands.count, operands.items,
@@ -200,23 +179,56 @@ static PyObject *apply_listed(PyObject *self, PyObject *arguments) {
     return wrapped;
 }
 
-static PyObject *vjp(PyObject *self, PyObject *arguments) {
+/* Takes outputs, inputs, and a seed for each output, or in forward mode for each input. */
+static PyObject *derive(PyObject *self, PyObject *arguments, bool is_forward) {
     PyObject *given[3], *wrapped = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O!O!:vjp", &PyTuple_Type, &given[0], &PyTuple_Type,
-                          &given[1], &PyTuple_Type, &given[2]))
+    if (!PyArg_ParseTuple(arguments, "O!O!O!", &PyTuple_Type, &given[0], &PyTuple_Type, &given[1],
+                          &PyTuple_Type, &given[2]))
         return NULL;
-    if (PyTuple_GET_SIZE(given[0]) != PyTuple_GET_SIZE(given[1]))
-        return PyErr_Format(PyExc_ValueError, "vjp: each output needs one cotangent");
-    value_list outputs = {0}, cotangents = {0}, inputs = {0}, results = {0};
-    if (unwrap_values(given[0], &outputs) && unwrap_values(given[1], &cotangents) &&
-        unwrap_values(given[2], &inputs) && reserve(&results, inputs.count)) {
-        frit_status status = frit_vjp(graph_of(self), outputs.count, outputs.items,
-                                      cotangents.items, inputs.count, inputs.items, results.items);
+    if (PyTuple_GET_SIZE(given[is_forward]) != PyTuple_GET_SIZE(given[2]))
+        return PyErr_Format(PyExc_ValueError, "there are too many seeds, or too few");
+    value_list outputs = {0}, inputs = {0}, seeds = {0}, results = {0};
+    if (unwrap_values(given[0], &outputs) && unwrap_values(given[1], &inputs) &&
+        unwrap_values(given[2], &seeds) &&
+        reserve(&results, is_forward ? outputs.count : inputs.count)) {
+        frit_graph *graph = graph_of(self);
+        frit_status status = is_forward
+                                 ? frit_jvp(graph, outputs.count, outputs.items, inputs.count,
+                                            inputs.items, seeds.items, results.items)
+                                 : frit_vjp(graph, outputs.count, outputs.items, seeds.items,
+                                            inputs.count, inputs.items, results.items);
         wrapped = wrap_values(self, status, results);
     }
     release(outputs);
-    release(cotangents);
     release(inputs);
+    release(seeds);
+    release(results);
+    return wrapped;
+}
+
+static PyObject *jvp(PyObject *self, PyObject *arguments) {
+    return derive(self, arguments, true);
+}
+
+static PyObject *vjp(PyObject *self, PyObject *arguments) {
+    return derive(self, arguments, false);
+}
+
+/* Applies another graph as one op, and takes that graph's weights in place of its own. */
+static PyObject *call(PyObject *self, PyObject *arguments) {
+    PyObject *other, *given, *wrapped = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!:call", &graph_type, &other, &PyTuple_Type, &given))
+        return NULL;
+    frit_graph *region = graph_of(other);
+    value_list operands = {0}, results = {0};
+    if (unwrap_values(given, &operands) && reserve(&results, frit_graph_output_count(region))) {
+        frit_graph_set_weights(graph_of(self), frit_graph_weights(region));
+        frit_status status =
+            frit_apply_regions(graph_of(self), "composite", operands.count, operands.items,
+                               "name=\"call\"", 1, &region, results.count, results.items);
+        wrapped = wrap_values(self, status, results);
+    }
+    release(operands);
     release(results);
     return wrapped;
 }
@@ -268,6 +280,15 @@ static PyObject *get_input_names(PyObject *self, void *Py_UNUSED(closure)) {
     return list_names(graph, frit_graph_input_count(graph), frit_graph_input_name);
 }
 
+static PyObject *get_inputs(PyObject *self, void *Py_UNUSED(closure)) {
+    value_list inputs = {0};
+    if (!reserve(&inputs, frit_graph_input_count(graph_of(self)))) return NULL;
+    for (int i = 0; i < inputs.count; i++) inputs.items[i] = frit_graph_input(graph_of(self), i);
+    PyObject *wrapped = wrap_values(self, FRIT_OK, inputs);
+    release(inputs);
+    return wrapped;
+}
+
 static PyObject *get_output_names(PyObject *self, void *Py_UNUSED(closure)) {
     const frit_graph *graph = graph_of(self);
     return list_names(graph, frit_graph_output_count(graph), frit_graph_output_name);
@@ -282,18 +303,20 @@ static PyObject *show(PyObject *self, PyObject *arguments) {
 
 static PyObject *compile_graph(PyObject *self, PyObject *arguments) {
     const char *device;
-    int strict, threads;
-    if (!PyArg_ParseTuple(arguments, "spi:compile", &device, &strict, &threads)) return NULL;
+    int strict, threads, tf32;
+    if (!PyArg_ParseTuple(arguments, "spip:compile", &device, &strict, &threads, &tf32))
+        return NULL;
     frit_options *options = new_options();
     if (!options) return PyErr_NoMemory();
     frit_options_set_device(options, device);
     frit_options_set_strict(options, strict);
     frit_options_set_threads(options, threads);
+    frit_options_set_tf32(options, tf32);
     PyThreadState *thread = PyEval_SaveThread();
     frit_program *program = frit_compile(graph_of(self), options);
     PyEval_RestoreThread(thread);
     frit_options_free(options);
-    return program ? new_executable(program) : raise_from(graph_of(self));
+    return program ? wrap_program(program) : raise_from(graph_of(self));
 }
 
 static PyMethodDef methods[] = {
@@ -302,11 +325,12 @@ static PyMethodDef methods[] = {
     {"set_weights", set_weights, METH_VARARGS, NULL},
     {"output", add_output, METH_VARARGS, NULL},
     {"apply", apply, METH_VARARGS, NULL},
+    {"jvp", jvp, METH_VARARGS, NULL},
+    {"call", call, METH_VARARGS, NULL},
     {"vjp", vjp, METH_VARARGS, NULL},
     {"halves", halves, METH_NOARGS, NULL},
     {"show", show, METH_VARARGS, NULL},
     {"compile", compile_graph, METH_VARARGS, NULL},
-    {"apply_listed", apply_listed, METH_VARARGS, NULL},
     {0},
 };
 
@@ -319,6 +343,7 @@ PyTypeObject graph_type = {
     .tp_dealloc = free_graph,
     .tp_methods = methods,
     .tp_getset = (PyGetSetDef[]){{.name = "input_names", .get = get_input_names},
+                                 {.name = "inputs", .get = get_inputs},
                                  {.name = "output_names", .get = get_output_names},
                                  {0}},
 };

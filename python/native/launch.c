@@ -6,11 +6,11 @@
 
 /* Frees the handle, and returns whether the last call on it succeeded. */
 static bool conclude(frit_gpu *gpu) {
-    bool succeeded = frit_gpu_status(gpu) == FRIT_OK;
+    bool is_sound = frit_gpu_status(gpu) == FRIT_OK;
     if (!gpu) PyErr_NoMemory();
-    if (gpu && !succeeded) raise_status(frit_gpu_status(gpu), frit_gpu_error(gpu));
+    if (gpu && !is_sound) raise_status(frit_gpu_status(gpu), frit_gpu_error(gpu));
     frit_gpu_free(gpu);
-    return succeeded;
+    return is_sound;
 }
 
 static PyObject *wait_for(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -54,12 +54,6 @@ typedef struct launching {
     frit_context *context;
 } launching;
 
-static bool succeeded(const launching *job, frit_status status) {
-    if (status != FRIT_OK && !PyErr_Occurred())
-        raise_status(status, frit_context_error(job->context));
-    return status == FRIT_OK;
-}
-
 static int64_t bits_of(const memory *given) {
     int64_t bits = frit_dtype_bits(given->dtype);
     for (int axis = 0; axis < given->rank; axis++)
@@ -71,21 +65,22 @@ static int64_t bits_of(const memory *given) {
 static bool bind(const launching *job, bool is_output, int index, const memory *given) {
     const int64_t *strides = given->is_strided ? given->strides : NULL;
     if (!given->data)
-        return succeeded(job, (is_output ? frit_set_output_at : frit_set_writable_input_at)(
-                                  job->context, index, given->dtype, given->rank, given->shape,
-                                  strides, given->data));
+        return succeeded(job->context,
+                         (is_output ? frit_set_output_at : frit_set_writable_input_at)(
+                             job->context, index, given->dtype, given->rank, given->shape, strides,
+                             given->data));
     const char *name =
         (is_output ? frit_graph_output_name : frit_graph_input_name)(job->graph, index);
-    return succeeded(job, (is_output ? frit_set_device_output : frit_set_device_input)(
-                              job->context, name, given->dtype, given->rank, given->shape, strides,
-                              given->data));
+    return succeeded(job->context, (is_output ? frit_set_device_output : frit_set_device_input)(
+                                       job->context, name, given->dtype, given->rank, given->shape,
+                                       strides, given->data));
 }
 
 /* Asks the caller where an output goes. */
 static bool place(const launching *job, int index, memory *given) {
     frit_value value = frit_graph_output(job->graph, index);
     const int64_t *shape = frit_output_shape(job->context, index);
-    if (!shape) return succeeded(job, frit_context_status(job->context));
+    if (!shape) return succeeded(job->context, frit_context_status(job->context));
     PyObject *described = PyObject_CallFunction(job->place_output, "isN", index,
                                                 frit_dtype_name(frit_value_dtype(value)),
                                                 tuple_of(frit_value_rank(value), shape));
@@ -120,13 +115,9 @@ static bool bind_and_run(const launching *job) {
         if (!frit_graph_output_depends_on_data(job->graph, i) &&
             !(place(job, i, &given) && bind(job, true, i, &given)))
             return false;
-    if (job->stream && !succeeded(job, frit_context_set_stream(job->context, job->stream)))
+    if (job->stream && !succeeded(job->context, frit_context_set_stream(job->context, job->stream)))
         return false;
-    frit_context_set_printer(job->context, print_tensor, NULL);
-    PyThreadState *thread = PyEval_SaveThread();
-    frit_status status = frit_run(job->context);
-    PyEval_RestoreThread(thread);
-    if (!succeeded(job, status)) return false;
+    if (!run_context(job->context)) return false;
     for (int i = 0; i < output_count; i++)
         if (frit_graph_output_depends_on_data(job->graph, i) && !send_output(job, i)) return false;
     return true;
@@ -138,11 +129,10 @@ PyObject *launch(PyObject *object, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "sO!OO&:launch", &job.device, &PyList_Type, &job.inputs,
                           &job.place_output, read_address, &job.stream))
         return NULL;
-    size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
-    runner *taken = take_runner(&self->idle, self->program, views, job.stream);
+    runner *taken = take_runner(self, job.stream);
     if (!taken) return NULL;
     job.context = taken->context;
     bool ran = bind_and_run(&job);
-    return_runner(&self->idle, taken);
+    return_runner(self, taken);
     return ran ? Py_NewRef(Py_None) : NULL;
 }

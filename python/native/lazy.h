@@ -12,6 +12,8 @@ typedef struct tensor_object {
     PyObject *memory;  /* the NumPy array or the GPU's memory that it shares, which may change */
     PyObject *traced;  /* what stands for it in a trace */
     char is_part;      /* NumPy would have made it as a view */
+    char is_numpys;    /* in a trace it stands for NumPy's array or scalar */
+    char is_scalar;    /* and for the latter, which never changes */
 } tensor_object;
 
 /* What frit._tensor lends, once. */

@@ -64,8 +64,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (module &&
         (PyModule_AddType(module, &compiled_type) < 0 ||
          PyModule_AddType(module, &graph_type) < 0 || PyModule_AddType(module, &value_type) < 0 ||
-         PyModule_AddType(module, &executable_type) < 0 || !add_lazy_tensors(module) ||
-         PyModule_AddFunctions(module, gpu_functions) < 0 ||
+         !add_lazy_tensors(module) || PyModule_AddFunctions(module, gpu_functions) < 0 ||
          PyModule_AddFunctions(module, dlpack_functions) < 0 ||
          PyModule_AddStringConstant(module, "__version__", frit_version()) < 0))
         Py_CLEAR(module);

@@ -49,6 +49,7 @@ frit_options *new_options(void); /* with which Ctrl-C interrupts the C compiler 
 /* compiled.c */
 extern PyTypeObject compiled_type;
 PyObject *describe_shape(frit_value value);
+PyObject *wrap_program(frit_program *program); /* which takes ownership of it */
 PyObject *compile(PyObject *module, PyObject *arguments);
 PyObject *export(PyObject *module, PyObject *arguments);
 
@@ -58,10 +59,11 @@ typedef frit_status binder(frit_context *context, int index, frit_dtype dtype, i
 
 PyObject *run(PyObject *object, PyObject *arguments);
 PyObject *profile(PyObject *object, PyObject *arguments);
-runner *take_runner(runner **idle, const frit_program *program, size_t views, void *stream);
-void return_runner(runner **idle, runner *used);
-void free_runners(runner **idle);
-void print_tensor(frit_invocation *call, const char *message, void *data);
+runner *take_runner(compiled *self, void *stream);
+void return_runner(compiled *self, runner *used);
+void free_runners(compiled *self);
+bool succeeded(const frit_context *context, frit_status status);
+bool run_context(frit_context *context); /* without the GIL */
 PyObject *tuple_of(int count, const int64_t *integers);
 frit_dtype dtype_of_view(const Py_buffer *view);
 bool holds_plain_bools(const Py_buffer *view);
@@ -78,9 +80,8 @@ bool add_lazy_tensors(PyObject *module);
 
 /* graph.c */
 extern PyTypeObject graph_type, value_type;
-frit_graph *copy_of_graph(PyObject *graph); /* which needs no GIL */
 
-/* executable.c */
+/* execute.c */
 typedef struct memory {
     frit_dtype dtype;
     int rank;
@@ -89,8 +90,7 @@ typedef struct memory {
     void *data;
 } memory;
 
-extern PyTypeObject executable_type;
 bool read_memory(PyObject *described, memory *given); /* from a `Memory` of _native.pyi */
-PyObject *new_executable(frit_program *program);      /* which takes ownership of it */
+PyObject *execute(PyObject *object, PyObject *arguments);
 
 #endif

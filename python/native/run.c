@@ -4,41 +4,42 @@
 
 /* ---- The pool ---- */
 
-runner *take_runner(runner **idle, const frit_program *program, size_t views, void *stream) {
+runner *take_runner(compiled *self, void *stream) {
+    runner **idle = &self->idle;
     while (*idle && (*idle)->stream != stream) idle = &(*idle)->next;
     runner *taken = *idle;
     if (taken) {
         *idle = taken->next;
         return taken;
     }
+    size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
     taken = PyMem_Calloc(1, sizeof(runner) + views * sizeof(Py_buffer));
-    if (taken) taken->context = frit_context_new(program);
+    if (taken) taken->context = frit_context_new(self->program);
     if (taken) taken->stream = stream;
     if (taken && taken->context) return taken;
     PyMem_Free(taken);
     return (void *)PyErr_NoMemory();
 }
 
-void return_runner(runner **idle, runner *used) {
+void return_runner(compiled *self, runner *used) {
     frit_context_unbind(used->context);
     while (used->view_count) PyBuffer_Release(&used->views[--used->view_count]);
-    used->next = *idle;
-    *idle = used;
+    used->next = self->idle;
+    self->idle = used;
 }
 
-void free_runners(runner **idle) {
-    while (*idle) {
-        runner *first = *idle;
-        *idle = first->next;
+void free_runners(compiled *self) {
+    while (self->idle) {
+        runner *first = self->idle;
+        self->idle = first->next;
         frit_context_free(first->context);
         PyMem_Free(first);
     }
 }
 
-static bool succeeded(const runner *taken, frit_status status) {
+bool succeeded(const frit_context *context, frit_status status) {
     /* An exception that printing raised is the better account of a failure. */
-    if (status != FRIT_OK && !PyErr_Occurred())
-        raise_status(status, frit_context_error(taken->context));
+    if (status != FRIT_OK && !PyErr_Occurred()) raise_status(status, frit_context_error(context));
     return status == FRIT_OK;
 }
 
@@ -74,7 +75,7 @@ static bool bind_view(const runner *taken, binder *bind, int index, frit_dtype d
         shape[axis] = view->shape[axis];
         strides[axis] = view->strides ? view->strides[axis] : dense;
     }
-    return succeeded(taken,
+    return succeeded(taken->context,
                      bind(taken->context, index, dtype, view->ndim, shape, strides, view->buf));
 }
 
@@ -206,7 +207,7 @@ static bool bind_output(const compiled *self, runner *taken, int index, PyObject
 
 /* ---- Running ---- */
 
-void print_tensor(frit_invocation *call, const char *message, void *Py_UNUSED(data)) {
+static void print_tensor(frit_invocation *call, const char *message, void *Py_UNUSED(data)) {
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *array = copied_array(frit_invocation_dtype(call, 0), frit_invocation_rank(call, 0),
                                    frit_invocation_shape(call, 0), frit_invocation_data(call, 0));
@@ -217,17 +218,21 @@ void print_tensor(frit_invocation *call, const char *message, void *Py_UNUSED(da
     PyGILState_Release(state);
 }
 
+bool run_context(frit_context *context) {
+    frit_context_set_printer(context, print_tensor, NULL);
+    PyThreadState *thread = PyEval_SaveThread();
+    frit_status status = frit_run(context);
+    PyEval_RestoreThread(thread);
+    return succeeded(context, status);
+}
+
 static bool run_into(const compiled *self, runner *taken, PyObject *inputs, PyObject *given,
                      PyObject *outputs) {
     for (int i = 0; i < PyTuple_GET_SIZE(self->inputs); i++)
         if (!bind_input(self, taken, i, inputs)) return false;
     for (int i = 0; i < PyTuple_GET_SIZE(self->outputs); i++)
         if (!bind_output(self, taken, i, given, outputs)) return false;
-    frit_context_set_printer(taken->context, print_tensor, NULL);
-    PyThreadState *thread = PyEval_SaveThread();
-    frit_status status = frit_run(taken->context);
-    PyEval_RestoreThread(thread);
-    if (!succeeded(taken, status)) return false;
+    if (!run_context(taken->context)) return false;
     for (int i = 0; i < PyTuple_GET_SIZE(self->outputs); i++)
         if (frit_graph_output_depends_on_data(frit_program_graph(self->program), i) &&
             !fetch_output(self, taken, i, outputs))
@@ -239,23 +244,30 @@ PyObject *run(PyObject *object, PyObject *arguments) {
     PyObject *inputs, *given;
     if (!PyArg_ParseTuple(arguments, "OO!", &inputs, &PyDict_Type, &given)) return NULL;
     compiled *self = (compiled *)object;
-    size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
-    runner *taken = take_runner(&self->idle, self->program, views, NULL);
+    runner *taken = take_runner(self, NULL);
     if (!taken) return NULL;
     PyObject *outputs = PyDict_New();
     if (outputs && !run_into(self, taken, inputs, given, outputs)) Py_CLEAR(outputs);
-    return_runner(&self->idle, taken);
+    return_runner(self, taken);
     return outputs;
+}
+
+static PyObject *report(frit_context *context, const char *format) {
+    const char *text = frit_context_report(context, format);
+    if (!text) return raise_status(frit_context_status(context), frit_context_error(context));
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
 }
 
 static PyObject *profile_with(const compiled *self, runner *taken, PyObject *inputs, int runs) {
     for (int i = 0; i < PyTuple_GET_SIZE(self->inputs); i++)
         if (!bind_input(self, taken, i, inputs)) return NULL;
-    const char *table, *trace;
     PyThreadState *thread = PyEval_SaveThread();
-    frit_status status = frit_context_profile(taken->context, runs, &table, &trace);
+    frit_status status = frit_context_profile(taken->context, runs, NULL, NULL);
     PyEval_RestoreThread(thread);
-    return succeeded(taken, status) ? Py_BuildValue("yy", table, trace) : NULL;
+    if (!succeeded(taken->context, status)) return NULL;
+    PyObject *table = report(taken->context, "text");
+    PyObject *trace = table ? report(taken->context, "trace") : NULL;
+    return Py_BuildValue("NNN", table, trace, trace ? report(taken->context, "html") : NULL);
 }
 
 PyObject *profile(PyObject *object, PyObject *arguments) {
@@ -263,10 +275,9 @@ PyObject *profile(PyObject *object, PyObject *arguments) {
     int runs;
     if (!PyArg_ParseTuple(arguments, "Oi:profile", &inputs, &runs)) return NULL;
     compiled *self = (compiled *)object;
-    size_t views = (size_t)(PyTuple_GET_SIZE(self->inputs) + PyTuple_GET_SIZE(self->outputs));
-    runner *taken = take_runner(&self->idle, self->program, views, NULL);
+    runner *taken = take_runner(self, NULL);
     if (!taken) return NULL;
     PyObject *texts = profile_with(self, taken, inputs, runs);
-    return_runner(&self->idle, taken);
+    return_runner(self, taken);
     return texts;
 }

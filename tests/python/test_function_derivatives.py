@@ -119,3 +119,13 @@ def test_a_training_loop_compiles_a_few_times(reads):
 def test_mistakes(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_refused_primals_leave_no_tape_open():
+    """Their tracebacks keep the tapes alive, and at most 32 may be open."""
+    kept = []
+    for _ in range(33):
+        with pytest.raises(TypeError, match="was given int64") as caught:
+            frit.grad(frit.square)(1)
+        kept.append(caught)
+    assert float(frit.grad(frit.square, np.int64(0))(3.0)) == 6

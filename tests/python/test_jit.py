@@ -6,7 +6,7 @@ import gc
 import random
 import types
 import weakref
-from collections import namedtuple
+from collections import OrderedDict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -141,7 +141,7 @@ def test_shapes_that_depend_on_data():
 # ---- Nothing is stale ----
 
 STATEFUL = """
-import numpy as np, frit
+import enum, numpy as np, frit
 scale, table, bias, settings = 2, np.ones(3), frit.zeros(3), {"shift": [1]}
 class Base:
     gain = 1
@@ -152,6 +152,11 @@ class Model(Base):
     def doubled(self): return self.w * 2
     def __call__(self, x): return self.act(x) + self.doubled
 model = Model()
+class Kind(enum.Enum):
+    ONLY = [1]
+    def weigh(self): return self.value[0] * heft
+heft, members = 1, [Base(), Base()]
+loose, frozen = {members[0]}, frozenset(members[1:])
 def helper(x, power=1): return abs(x) ** power
 def make():
     offset = 0.0
@@ -160,6 +165,7 @@ def make():
         offset = value
     def f(x):
         y = helper(x) * scale + np.sum(table) + bias + settings["shift"][0] + config.level
+        y += Kind.ONLY.weigh() + sum(member.gain for member in loose | frozen)
         return model(y) + offset + getattr(config, "extra", 0)
     return f, move
 f, move = make()
@@ -168,6 +174,7 @@ CHANGES = [
     *("scale = 3", "scale = 4.5", "table[1] = 7", "table = np.zeros(5)", "bias += 1", "move(1.5)"),
     *("bias = frit.ones(1) * 3", "settings['shift'][0] = 9", "settings['shift'] = (2,)", "move(2)"),
     *("config.level = 6", "config.extra = 1", "Base.gain = 5", "model.gain = 6", "model.w[0] = 4"),
+    *("heft = 2", "Kind.ONLY.value[0] = 3", "members[0].gain = 2", "members[1].gain = 3"),
     *("Model.act = lambda self, x: -x", "helper.__defaults__ = (2,)", "abs = lambda x: x - 1"),
     *("helper = lambda x: x", "model = lambda x: x * 3", "f.__code__ = f.__code__.replace()"),
 ]
@@ -225,6 +232,74 @@ def test_changes_are_written_back():
     assert_same([y, rows, compiled.total], [x, plain.cache["rows"], plain.total])
     assert_same([compiled.recent, compiled.cache["last"]], [plain.recent, plain.cache["last"]])
     assert compiled.steps == 8 and compiled.recent[0] is X and len(Counter.jitted_step.traces) <= 3
+
+
+def test_numpys_scalars_are_rebound_and_not_changed():
+    def f(state):
+        before = state["count"]
+        state["count"] += 2
+        return state["count"] - before
+
+    jitted, state = frit.jit(f), {"count": np.int64(0)}
+    assert int(jitted(state)) == 2 and int(state["count"]) == 2
+    program = frit.trace(f, {"count": np.int64(0)})
+    assert program.run({"state.count": np.int64(5)})["output"] == 2 and not program.written_inputs
+
+
+def test_asarray_copies_a_numpy_argument_as_it_does_without_tracing():
+    def f(x, copy=None):
+        y = frit.asarray(x, copy=copy)
+        y += 1
+        return y
+
+    x = X.copy()
+    assert_same([frit.jit(f)(x), x], [X + 1, X])
+    assert not frit.trace(f, x).written_inputs
+    assert_same([frit.jit(f)(x, copy=False), x], [X + 1, X + 1])
+
+
+def test_a_symbolic_integer_does_not_wrap_when_it_is_assigned():
+    jitted, x = frit.jit(lambda x, n: x.__setitem__(0, n)), np.zeros(1, np.int8)
+    jitted(x, 2), jitted(x, 3)
+    with pytest.raises(IndexError, match="does not fit in i8"):
+        jitted(x, 300)
+    assert x[0] == 3
+
+
+@pytest.mark.parametrize("kind", [dict, OrderedDict])
+def test_keys_that_change_their_order(kind):
+    def f(cache):
+        cache["a"] = cache.pop("a") + 1
+
+    cache = kind(a=X, b=X)
+    with pytest.warns(RuntimeWarning, match="order of the keys of cache"):
+        frit.jit(f)(cache)
+    assert list(cache) == ["b", "a"] and cache["b"] is X
+    assert_same(cache["a"], X + 1)
+
+
+def test_a_slot_that_is_deleted_is_put_back_for_the_plain_call():
+    class Box:
+        __slots__ = ("item",)
+
+    def f(box, batch):
+        del box.item
+        return batch["x"] + 1
+
+    box, batch = Box(), {"x": X}
+    box.item = 1
+    with pytest.warns(RuntimeWarning, match="deletes 'item' from box"):
+        assert_same(frit.jit(f)(box, batch), X + 1)
+    assert not hasattr(box, "item") and batch["x"] is X
+
+
+def test_functools_wraps_changes_only_the_name():
+    inner = functools.wraps(np.negative)(frit.jit(lambda x: x + 1))
+    assert_same(inner(X), X + 1)
+    outer = functools.wraps(inner)(frit.jit(lambda x: x * 2))
+    assert_same([outer(X), inner(X)], [X * 2, X + 1])
+    assert len(outer.traces) == len(inner.traces) == 1
+    assert_same(frit.jit(functools.wraps(inner)(lambda x: inner(x) * 3))(X), X * 3 + 3)
 
 
 def test_writes_to_arrays_that_overlap():
@@ -355,6 +430,8 @@ def test_a_traced_program_keeps_its_assumptions_and_its_writes():
         frit.trace(lambda x: x / len(x), X, axes={"x": ["n"]})
     with pytest.raises(ValueError, match="the inputs are"):
         frit.trace(f, X, axes={"y": ["n"]})
+    with pytest.raises(ValueError, match=r"two outputs are named 'a\.b'"):
+        frit.trace(lambda x: {"a.b": x, "a": {"b": -x}}, X)
 
 
 def test_objects_that_are_compared_by_identity():

@@ -149,13 +149,13 @@ def test_names_stay_text():
     assert ops_of(step) == ['neg at "\\<b>\\x1b\\xff.frit:3']
 
 
-def test_python_gives_the_table_and_the_trace_and_changes_nothing():
+def test_python_gives_the_table_the_trace_and_the_page_and_changes_nothing():
     Path("m.frit").write_text("frit 1\n%x = input f32[n]\n%y = neg %x\nwrite %y, %x\noutput %y")
     x, program = np.ones(7, "f4"), frit.load("m.frit", threads=1)
     found = program.profile({"x": x}, runs=2)
     assert "the median of 2" in str(found) and found.trace["otherData"]["threads"] == 1
     assert sum(e.get("args", {}).get("bytes", 0) for e in found.trace["traceEvents"]) >= 2 * 7 * 4
-    assert (x == 1).all()
+    assert (x == 1).all() and "<svg" in found.html and "</html>" in found.html
     with pytest.raises(ValueError, match="missing input 'x'"):
         program.profile({})
     with pytest.raises(ValueError, match="from 1 to 1000, not -1"):

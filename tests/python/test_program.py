@@ -264,3 +264,10 @@ def test_without_a_compiler(tmp_path, monkeypatch):
     with pytest.raises(RuntimeError, match="no-such-compiler"):
         frit.load(path)
     assert_dense_works(frit.load(path, device="reference"), dense_inputs(2))
+
+
+def test_only_an_onnx_model_takes_other_types_for_its_inputs(tmp_path):
+    path = tmp_path / "model.frit"
+    path.write_text("frit 1\n%x = input f32[2]\noutput %x")
+    with pytest.raises(ValueError, match="`inputs` is for ONNX models"):
+        frit.load(path, inputs={"x": "f32[3]"})

@@ -72,9 +72,8 @@ def python_names():
     for name, thing in vars(frit).items():
         if not name.startswith("_"):
             yield from describe(f"frit.{name}", thing)
-    for name, thing in vars(frit.onnx_backend).items():
-        if not name.startswith("_") and is_ours(thing) and "._" not in thing.__module__:
-            yield from describe(f"frit.onnx_backend.{name}", thing)
+    for name in frit.onnx_backend.__all__:
+        yield from describe(f"frit.onnx_backend.{name}", getattr(frit.onnx_backend, name))
 
 
 def ops():

@@ -158,6 +158,7 @@ def test_python_protocols():
     assert repr(x) == "Tensor([0, 1, 2], dtype=int64)" and str(x) == "[0 1 2]"
     assert f"{x.mean():.2f}" == "1.00" and [int(n) for n in x] == [0, 1, 2] and 2 in x
     assert "abc"[x[1]] == "b" and complex(x[2]) == 2 and (x == None) is False  # noqa: E711
+    assert b"frit._" not in pickle.dumps(x) and x.transpose(None).shape == (3,)
     assert pickle.loads(pickle.dumps(x)).tolist() == memoryview(x).tolist() == [0, 1, 2]
     assert np.median(x) == 1 and np.var(x, ddof=1) == 1 and np.add.reduce(x) == 3
     assert_same(
@@ -201,6 +202,7 @@ def test_python_protocols():
         ("xp.zeros((1,) * 17)", NotImplementedError, "16"),
         ("xp.ops.sum(a, axis_=1)", ValueError, "no attribute"),
         ("xp.ops.check(m, message='some \"false\"')", IndexError, 'some "false"'),
+        ("xp.max_pool(a[None], 2, stride=0)", ValueError, "must be positive"),
         ("xp.configure(device='tpu')", ValueError, "tpu"),
     ],
 )

@@ -91,6 +91,12 @@ def test_jit_trains_a_module(device):
     torch.testing.assert_close(got, observe(eager, (x,), eager), rtol=1e-4, atol=1e-4)
 
 
+def test_jit_leaves_an_unused_result_out_of_the_backward_pass(device):
+    x = torch.zeros(2, device=device, requires_grad=True)
+    frit.jit(lambda x: (x * 2, x.sqrt()))(x)[0].sum().backward()
+    assert x.grad.tolist() == [2, 2]
+
+
 def test_jit_takes_numbers_draws_and_attention(device):
     @frit.jit
     def function(x, scale, shift):

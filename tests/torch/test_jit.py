@@ -145,6 +145,43 @@ def test_a_detached_result_may_have_an_infinite_slope():
     assert_as_eager(lambda x: (x * 2, x.sqrt().detach()), (x,))
 
 
+@pytest.mark.parametrize("device", ["reference", "cpu"])
+def test_an_unused_result_may_have_an_infinite_slope(device):
+    def f(x, other):
+        hidden = x * torch.arange(300.0)[: x.shape[0]]
+        return hidden.sqrt(), hidden.sin(), x.argmax(), other.log()
+
+    frit.configure(device=device)
+    ours = frit.jit(f)
+    for length, used in [(2, [1]), (3, [1]), (4, [1, 3]), (5, [0, 1, 3])]:
+        inputs = varying(length).detach().abs().requires_grad_(), torch.zeros(length + 5)
+        inputs[1].requires_grad_()
+        losses = [sum(g(*inputs)[i].sum() for i in used) for g in (ours, f)]
+        got, wanted = (torch.autograd.grad(y, inputs, allow_unused=True) for y in losses)
+        torch.testing.assert_close(got, wanted, equal_nan=True)
+        assert got[0].isfinite().all() == (0 not in used)
+
+
+def test_an_unused_result_beside_a_large_constant():
+    table = [i / 300 for i in range(300)]
+    x = torch.zeros(300, requires_grad=True)
+    frit.jit(lambda x: (x * torch.tensor(table), x.sqrt()))(x)[0].sum().backward()
+    assert_close(x.grad, torch.tensor(table))
+
+
+def test_a_sparse_cotangent_is_refused():
+    table = frit.jit(lambda x: x * 2)(varying(3, 1))
+    with pytest.raises(NotImplementedError, match="cannot be sparse"):
+        functional.embedding(torch.tensor([1]), table, sparse=True).sum().backward()
+
+
+def test_a_result_may_be_a_float_of_8_bits():
+    x = torch.tensor([0.5, -3.0])
+    y = frit.jit(lambda x: x.to(torch.float8_e4m3fn))(x)
+    assert y.dtype == torch.float8_e4m3fn and y.float().tolist() == [0.5, -3]
+    assert frit.from_dlpack(y).tolist() == [0.5, -3]
+
+
 def test_a_first_call_inside_a_checkpoint():
     net, x = Block(), varying(2, 4)
     ours = frit.jit(net)
@@ -410,6 +447,13 @@ def test_a_jitted_module_is_a_module():
     assert twin.traces and twin.first.weight is not net.first.weight
 
 
+def test_a_modules_own_names_are_not_hidden():
+    net = nn.Identity()
+    net.traces = nn.Identity()
+    ours = frit.jit(net)
+    assert ours.traces is net.traces and ours.explain() == "nothing has been compiled"
+
+
 def test_other_instances_of_a_jitted_modules_class_are_themselves():
     net, x = nn.Sequential(nn.Linear(2, 2), nn.Tanh(), nn.Linear(2, 2)), torch.ones(2)
     head = frit.jit(net)[:2]
@@ -519,6 +563,14 @@ def test_what_frit_cannot_stand_for_runs_eagerly_with_a_warning(function, reason
     x = varying(2, 2)
     with pytest.warns(RuntimeWarning, match=reason):
         assert_close(observe(frit.jit(function), (x,)), observe(function, (x,)))
+
+
+@pytest.mark.parametrize("collect", [set, dict.fromkeys])
+def test_a_tensor_that_is_a_key_is_found(collect):
+    x = torch.ones(2)
+    chosen = collect([x])
+    with pytest.warns(RuntimeWarning, match="a key of chosen"):
+        assert_close(frit.jit(lambda x: x * 2 if x in chosen else -x)(x), x * 2)
 
 
 def test_gradients_that_the_function_turns_on():

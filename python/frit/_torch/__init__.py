@@ -21,5 +21,5 @@ epilogue     rebuilding the result, and cutting the graph into halves
 autograd     the backward half as a node of PyTorch's autograd
 module       what frit.jit makes of a module
 program      frit.trace
-restoring    undoing what a function stores under frit.trace
+holdings     the containers that are put back after that
 """

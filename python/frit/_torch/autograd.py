@@ -6,9 +6,30 @@ from typing import Any
 import torch
 
 from frit import _settings
-from frit._native import Graph
+from frit._attributes import type_text
+from frit._native import Compiled, Graph
+from frit._torch.aten.terms import Builder, Term
 from frit._torch.launch import as_input, compile_for, launch_into_new
 from frit._torch.recording import memory_of
+
+
+def _without(half: Graph, places: set[int], absent: frozenset[int]) -> Graph:
+    """The half for when some of its cotangents, which are the inputs at `places`, are absent.
+
+    Zeros in their place would give NaN wherever they met an infinite slope. But the half is linear
+    in its cotangents, and so is its own tangent by them; and a tangent leaves out what is constant.
+    """
+    graph = Graph()
+    named = zip(half.input_names, half.inputs, strict=True)
+    inputs = [graph.input(name, type_text(x.dtype, x.shape)) for name, x in named]
+    present = tuple(inputs[i] for i in sorted(places - absent))
+    for i in absent:
+        model = Term(Builder(graph), inputs[i])
+        inputs[i] = model.builder.full(model.shape, 0, model.dtype).value
+    gradients = graph.jvp(graph.call(half, tuple(inputs)), present, present)
+    for name, gradient in zip(half.output_names, gradients, strict=True):
+        graph.output(name, gradient)
+    return graph
 
 
 class Backward:
@@ -34,31 +55,38 @@ class Backward:
         self.idle = tracked.difference(self.varying)  # whose history autograd must not enter
         self.needed = [*map(names.index, graph.input_names[len(reaches) :])] if graph else []
         self._graph, self._settings = graph, _settings.current
-        self._program: Any = None
+        self._programs: dict[frozenset[int], Compiled] = {}  # by the cotangents that are absent
         self._compiling = threading.Lock()
 
-    def _compiled(self, graph: Graph) -> Any:
+    def _compiled(self, half: Graph, absent: frozenset[int]) -> Compiled:
         device, strict, threads, tf32 = self._settings
         with self._compiling:
-            if not self._program and self._is_on_gpu:
-                self._program = compile_for(self.device, graph, strict, tf32)
-            self._program = self._program or graph.compile(device, strict, threads)
-        return self._program
+            if absent not in self._programs:
+                places = {i for i, reach in enumerate(self.reaches) if reach}
+                graph = _without(half, places, absent) if absent else half
+                self._programs[absent] = (
+                    compile_for(self.device, graph, strict, tf32)
+                    if self._is_on_gpu
+                    else graph.compile(device, strict, threads, tf32)
+                )
+        return self._programs[absent]
 
     def run(
-        self, inputs: list[torch.Tensor], types: list[tuple[Any, torch.dtype]]
+        self,
+        inputs: list[torch.Tensor],
+        absent: frozenset[int],
+        types: list[tuple[Any, torch.dtype]],
     ) -> list[torch.Tensor]:
         """The gradients, which have these shapes and dtypes."""
         if not self._graph:
             return [torch.zeros(shape, dtype=dtype, device=self.device) for shape, dtype in types]
-        program, given = (
-            self._compiled(self._graph),
-            [x.resolve_conj().resolve_neg() for x in inputs],
-        )
+        program = self._compiled(self._graph, absent)
+        given = [x.resolve_conj().resolve_neg() for x in inputs]
         if self._is_on_gpu:
             return launch_into_new(program, self.device, given)
         gradients = [torch.empty(shape, dtype=dtype, device=self.device) for shape, dtype in types]
-        program.run([*map(memory_of, given)], [*map(memory_of, gradients)], self._settings.threads)
+        threads = self._settings.threads
+        program.execute([*map(memory_of, given)], [*map(memory_of, gradients)], threads)
         return gradients
 
 
@@ -81,13 +109,19 @@ class FritFunction(torch.autograd.Function):  # type: ignore[misc]
     def backward(context: Any, *cotangents: torch.Tensor | None) -> Any:
         if torch.is_grad_enabled():
             raise RuntimeError("a backward pass of frit.jit cannot be differentiated again")
+        if any(g is not None and g.layout != torch.strided for g in cotangents):
+            raise NotImplementedError("the gradient of a result of frit.jit cannot be sparse")
         half: Backward = context.half
-        given, reached = [], set()
-        for g, reach, (shape, dtype) in zip(cotangents, half.reaches, context.results, strict=True):
-            make = torch.zeros if reach else torch.empty  # which is never read
-            given.append(make(shape, dtype=dtype, device=half.device) if g is None else g)
-            reached |= set() if g is None else reach
-        gradients = half.run([*given, *context.saved_tensors], context.gradients)
+        unused = {i for i, g in enumerate(cotangents) if g is None}
+        reached = {x for i, reach in enumerate(half.reaches) if i not in unused for x in reach}
+        if not reached:
+            return (None,) * (2 + context.input_count)
+        given = [  # what is empty only carries its sizes
+            torch.empty(shape, dtype=dtype, device=half.device) if g is None else g
+            for g, (shape, dtype) in zip(cotangents, context.results, strict=True)
+        ]
+        absent = frozenset(i for i in unused if half.reaches[i])
+        gradients = half.run([*given, *context.saved_tensors], absent, context.gradients)
         found = {i: g for i, g in zip(half.varying, gradients, strict=True) if i in reached}
         return None, None, *map(found.get, range(context.input_count))
 

@@ -148,10 +148,10 @@ class TorchEpilogue(Epilogue):
         survey, graph = self.survey, self.survey.graph
         inputs = survey.recorder.inputs
         varying = [inputs[i] for i in sorted(set().union(*reaches))]
-        cotangents = graph.apply("exogenous_like", tuple(values), "", len(values))
+        cotangents = graph.apply("exogenous_like", tuple(values), "")
         results, seeds = (tuple(compress(side, reaches)) for side in (values, cotangents))
         try:
-            gradients = graph.vjp(results, seeds, tuple(x.value for x in varying))
+            gradients = graph.vjp(results, tuple(x.value for x in varying), seeds)
         except ValueError as error:
             raise NotImplementedError(f"a gradient: {error}") from None
         for x, gradient in zip(varying, gradients, strict=True):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from frit import _native
 from frit._native import Compiled, Graph
 from frit._torch import cuda
 from frit._torch.aten.terms import DTYPES, TORCH_DTYPES
@@ -20,8 +19,7 @@ Allocator = Callable[[int, str, tuple[int, ...]], torch.Tensor]  # by an output'
 
 
 def compile_for(device: torch.device, graph: Graph, strict: bool, tf32: bool) -> Compiled:
-    name = str(cuda.device_name(device))
-    return _native.compile(graph, False, b"", name, "native", strict, (), (), 0, tf32)
+    return graph.compile(str(cuda.device_name(device)), strict, 0, tf32)
 
 
 def new_seed(device: torch.device) -> torch.Tensor:

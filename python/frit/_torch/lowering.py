@@ -19,6 +19,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import optimization_hint
 from torch.utils._sympy import functions
 
+from frit._attributes import type_text
 from frit._native import Graph
 from frit._torch import cuda
 from frit._torch.aten.table import Op, find_rule
@@ -135,8 +136,7 @@ class Lowering(Builder):
 
     def _feed(self, feed: Feed, dtype: str, shape: Sequence[Size]) -> Term:
         self.feeds.append(feed)
-        name, extents = f"x{len(self.feeds)}", ",".join(map(str, shape))
-        return Term(self, self.graph.input(name, f"{dtype}[{extents}]"))
+        return Term(self, self.graph.input(f"x{len(self.feeds)}", type_text(dtype, shape)))
 
     def seed(self) -> Term:
         return self._feed(Feed("seed"), "i64", [2])

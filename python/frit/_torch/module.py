@@ -23,12 +23,14 @@ class JittedModule:
         blank = copyreg._reconstructor, (_plain_class(self), object, None)  # type: ignore[attr-defined]
         return *blank, *super().__reduce_ex__(protocol)[2:]
 
-    @property
-    def traces(self) -> Any:
-        return self._frit_function.traces
-
-    def explain(self) -> Any:
-        return self._frit_function.explain()
+    def __getattr__(self, name: str) -> Any:
+        """It has the function's names too, where the module lacks them."""
+        try:
+            return super().__getattr__(name)  # type: ignore[misc]
+        except AttributeError:
+            if name in ("explain", "traces") and is_jitted(self):
+                return getattr(self._frit_function, name)
+            raise
 
 
 def is_jitted(x: Any) -> bool:

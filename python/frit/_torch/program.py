@@ -8,10 +8,11 @@ import torch
 from torch.fx.experimental import _config
 
 from frit._errors import Unguardable
-from frit._jit import ProgramTracer
+from frit._program_tracer import ProgramTracer
+from frit._snapshots import undo
+from frit._torch.holdings import snapshots_from
 from frit._torch.lowering import SYMBOLIC
 from frit._torch.recording import Recorder, memory_of
-from frit._torch.restoring import restoring
 from frit._torch.translation import Translation
 
 
@@ -42,7 +43,7 @@ class TorchProgramTracer(ProgramTracer):
         if isinstance(owner, torch.nn.Module):
             named = [*owner.named_parameters(), *owner.named_buffers()]
             self._names = {id(x): name for name, x in named}
-        self._recording.enter_context(restoring(function, args))
+        self._recording.callback(undo, snapshots_from(function, args))
         try:
             return self.recorder.call(function, args, kwargs)
         except Unguardable as error:
@@ -65,4 +66,4 @@ class TorchProgramTracer(ProgramTracer):
         for name, value in zip(outputs, values, strict=False):
             self.graph.output(name, value)
         for x, value in zip(written, values[len(outputs) :], strict=True):
-            self.graph.apply("copy", (value, x.value), "", 1)
+            self.graph.apply("copy", (value, x.value), "")

@@ -18,8 +18,10 @@ from torch.nn.modules import module as modules
 from torch.utils._python_dispatch import _disable_current_modes
 
 from frit import _native
+from frit._attributes import type_text
 from frit._errors import Unguardable, UnguardableCall
 from frit._prologue import Place, Spot, Survey, placement
+from frit._snapshots import OfDict
 from frit._tensor import Tensor
 from frit._torch import cuda
 from frit._torch.launch import new_seed
@@ -122,7 +124,7 @@ class TorchSurvey(Survey):
         self.forward = self.graph  # or its forward half
         self.recording = ExitStack()  # which the epilogue ends
         self._installed_classes: list[type] = []
-        self._hook_tables: list[tuple[dict[int, Any], dict[int, Any]]] = []  # each, and its copy
+        self._hook_tables: list[OfDict] = []
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -143,16 +145,8 @@ class TorchSurvey(Survey):
     def changeable(self) -> list[Spot]:
         return super().changeable() + [spot for spot, _ in self.spots.values()]
 
-    def undo(self) -> None:
-        super().undo()
-        for table, copy in self._hook_tables:
-            if table != copy:
-                table.clear()
-                table.update(copy)
-
     def _part(self, owner: Any, path: str, name: str) -> Spot:
-        operands = self.text.constant(owner), self.text.constant(name)
-        return Spot(self.text.get("", "unpack_attribute", *operands), f"{path}.{name}", False)
+        return self._unpack_attribute(Spot(self.text.constant(owner), path, False), name)
 
     def seed(self) -> _native.Value:
         """It is drawn after the guards, so that a version that does not fit draws none."""
@@ -196,7 +190,7 @@ class TorchSurvey(Survey):
         except (TypeError, RuntimeError):
             raise Unguardable(f"{spot.path} is no plain tensor on the CPU or on CUDA") from None
         shape = self._shape(x, spot)
-        kind, varies = f"{dtype}[{','.join(map(str, shape))}]", str(x.requires_grad).lower()
+        kind, varies = type_text(dtype, shape), str(x.requires_grad).lower()
         self._guard(spot, "check_type", type(x))
         self.text.add(
             spot.path,
@@ -220,9 +214,10 @@ class TorchSurvey(Survey):
 
     def _visit_item(self, place: Place, key: Any, container: str, path: str) -> None:
         """A module has a dozen tables of hooks, and seldom a hook."""
-        if key in _HOOKS and "_modules" in place.original:
-            hooks = place.original[key]
-            self._hook_tables.append((hooks, hooks.copy()))
+        if key in _HOOKS and "_modules" in place.given:
+            hooks = place.given[key]
+            self._hook_tables.append(OfDict(hooks))
+            self.snapshots.append(self._hook_tables[-1])
             if key in _UNUSED_IN_A_CALL:
                 return
             if not hooks:
@@ -250,16 +245,16 @@ class TorchSurvey(Survey):
         self._is(spot, kind)
         self._installed_classes.append(kind)
         for base in users:  # as `parametrize` makes a subclass of the user's
-            self.visit(base, Spot(self.text.constant(base), base.__name__, False))
+            self._visit_constant(base, base.__name__)
 
     def _visit_name(self, place: Place, name: str) -> None:
         """What a module's constructor reached is in its attributes by now."""
-        is_module = isinstance(place.target, type) and issubclass(place.target, torch.nn.Module)
+        owner = place.snapshot.target
+        is_module = isinstance(owner, type) and issubclass(owner, torch.nn.Module)
         if not (is_module and name == "__init__"):
             super()._visit_name(place, name)
         if name == "isinstance" and name not in place.given and self.generalizes:
-            place.given[name] = _is_instance
-            place.write(name, _is_instance)
+            place.stand_in(name, _is_instance)
 
     def call(self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
         ran: dict[types.CodeType, dict[str, Any]] = {}
@@ -280,7 +275,7 @@ class TorchSurvey(Survey):
             raise Unguardable("it changes PyTorch's generator or settings")
         if _other_generators() != generators:
             raise Unguardable("it draws from Python's or NumPy's generator")
-        if any(table.keys() - copy.keys() for table, copy in self._hook_tables):
+        if any(table.target.keys() - table.original.keys() for table in self._hook_tables):
             raise UnguardableCall("this call registers a hook")
         self._guard_packages(ran)
         return result

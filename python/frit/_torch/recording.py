@@ -26,6 +26,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+from frit._attributes import type_text
 from frit._errors import TracingError, Unguardable, user_line
 from frit._native import Value
 from frit._symbols import Integer, Symbol, concrete, is_symbol, local
@@ -193,7 +194,7 @@ class Recorder:
 
     def add_input(self, x: torch.Tensor, name: str, shape: list[int | str]) -> Input:
         """A contiguous stand-in for the tensor, which is the graph's input of that name."""
-        value = self.tracer.graph.input(name, f"{DTYPES[x.dtype]}[{','.join(map(str, shape))}]")
+        value = self.tracer.graph.input(name, type_text(DTYPES[x.dtype], shape))
         self._note_device(x)
         leaf = self._tensor([*map(self.size, shape, x.shape)], x.dtype, x.device, value)
         leaf.requires_grad = x.requires_grad

@@ -5,12 +5,12 @@ import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import torch
 from torch._C._dynamo.guards import _empty_strided_cpu
 
-from frit._native import Graph
+from frit._native import Compiled, Graph
 from frit._torch import cuda
 from frit._torch.aten.terms import DTYPES
 from frit._torch.launch import compile_for, launch
@@ -36,7 +36,7 @@ class Options:
 class _Variant:
     """The program for one set of frozen tensors."""
 
-    program: Any
+    program: Compiled
     versions: list[int]
     watchers: list[weakref.ref[torch.UntypedStorage]]
 
@@ -52,7 +52,7 @@ class Region:
         self._compiling = threading.Lock()
         self._follows_pytorch = not os.environ.get("FRIT_THREADS")
 
-    def _program(self, frozen: list[torch.Tensor], threads: int) -> Any:
+    def _program(self, frozen: list[torch.Tensor], threads: int) -> Compiled:
         addresses = tuple([x.data_ptr() for x in frozen])
         versions = [0 if x.is_inference() else x._version for x in frozen]
         variant = self._variants.get(addresses)
@@ -66,7 +66,7 @@ class Region:
         self, inputs: list[torch.Tensor], frozen: list[torch.Tensor], layouts: Sequence[Layout]
     ) -> list[torch.Tensor]:
         threads = torch.get_num_threads() if self._follows_pytorch else 0
-        executable = self._program(frozen, threads)
+        program = self._program(frozen, threads)
         results = []
         outputs: list[Memory] = []
         for shape, strides, dtype, order in layouts:
@@ -78,17 +78,17 @@ class Region:
                 )
             outputs.append((DTYPES[dtype], shape, strides, x.data_ptr()))
         given: list[Memory] = [(DTYPES[x.dtype], x.shape, x.stride(), x.data_ptr()) for x in inputs]
-        executable.run(given, outputs, threads)
+        program.execute(given, outputs, threads)
         return results
 
     def _watch(self, x: torch.Tensor, key: tuple[int, ...]) -> weakref.ref[torch.UntypedStorage]:
         """Its address may be reused once it is freed."""
         return weakref.ref(x.untyped_storage(), lambda _: self._variants.pop(key, None))
 
-    def _compile(self, threads: int) -> Any:
-        return self._graph.compile(self._options.device, self._options.strict, threads)
+    def _compile(self, threads: int) -> Compiled:
+        return self._graph.compile(self._options.device, self._options.strict, threads, False)
 
-    def _compile_with(self, frozen: list[torch.Tensor], threads: int) -> Any:
+    def _compile_with(self, frozen: list[torch.Tensor], threads: int) -> Compiled:
         dense = [x.detach().cpu().contiguous() for x in frozen]
         weights: dict[str, Memory] = {
             f"w{i}": (DTYPES[x.dtype], x.shape, None, x.data_ptr()) for i, x in enumerate(dense)
@@ -118,7 +118,7 @@ class GpuRegion(Region):
         launch(self._program(frozen, 0), self._device, inputs, lambda index, *_: outputs[index])
         return results
 
-    def _compile(self, threads: int) -> Any:
+    def _compile(self, threads: int) -> Compiled:
         return compile_for(self._device, self._graph, self._options.strict, cuda.allows_tf32())
 
 

@@ -100,7 +100,7 @@ rules(
         "isinf": lambda b, x: x.is_inf(),
         "fmax": lambda b, x, y: ignoring_nan("maximum", b.cast(x), b.cast(y)),
         "fmin": lambda b, x, y: ignoring_nan("minimum", b.cast(x), b.cast(y)),
-        "frexp": lambda b, x: b.apply_many("frexp", 2, x),
+        "frexp": lambda b, x: b.apply_many("frexp", x),
         "ldexp": lambda b, x, y: b.promoted(x) * b.promoted(2).pow(b.promoted(y)),
         "complex": lambda b, x, y: x.complex(y),
         "_conj _conj_physical conj_physical": lambda b, x: x.conj(),

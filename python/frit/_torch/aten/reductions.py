@@ -69,7 +69,7 @@ def running_logsumexp(b: Builder, x: Term, axis: int) -> Term:
 def top(b: Builder, x: Term, k: Size | None, axis: int, largest: bool, *_: object) -> list[Term]:
     x = x.at_least_1d()
     count = x.shape[axis] if k is None else k
-    return b.apply_many("top_k", 2, x, k=count, axis=axis, descending=largest)
+    return b.apply_many("top_k", x, k=count, axis=axis, descending=largest)
 
 
 def ranked(x: Term, axis: int, ranks: Term) -> tuple[Term, Term]:

@@ -188,16 +188,16 @@ class Builder:
         """A random state, an i64[2], that differs from run to run. A front end supplies it."""
         refuse("there is no source of random numbers")
 
-    def apply_many(self, op: str, count: int, *operands: Operand, **attributes: Any) -> list[Term]:
+    def apply_many(self, op: str, *operands: Operand, **attributes: Any) -> list[Term]:
         """A number among the operands takes the dtype of the last tensor."""
         dtypes = [x.dtype for x in operands if isinstance(x, Term)]
         terms = [x if isinstance(x, Term) else self.cast(x, dtypes[-1]) for x in operands]
         text = " ".join(f"{name}={_text(value)}" for name, value in attributes.items())
-        results = self.graph.apply(op, tuple(x.value for x in terms), text, count)
+        results = self.graph.apply(op, tuple(x.value for x in terms), text)
         return [Term(self, value) for value in results]
 
     def apply(self, op: str, *operands: Operand, **attributes: Any) -> Term:
-        return self.apply_many(op, 1, *operands, **attributes)[0]
+        return self.apply_many(op, *operands, **attributes)[0]
 
     def cast(self, x: Operand, dtype: str | None = None) -> Term:
         """A tensor or a number in a dtype, by default the result's."""
@@ -222,11 +222,11 @@ class Builder:
 
     def check(self, condition: Term, message: str) -> None:
         quoted = "".join(f"\\x{byte:02x}" for byte in message.encode() if byte)
-        self.apply_many("check", 0, condition, message=f'"{quoted}"')
+        self.apply_many("check", condition, message=f'"{quoted}"')
 
     def draw(self, op: str, *operands: Operand, **attributes: Any) -> Term:
         state = self.random_state or self.seed()
-        drawn, self.random_state = self.apply_many(op, 2, state, *operands, **attributes)
+        drawn, self.random_state = self.apply_many(op, state, *operands, **attributes)
         return drawn
 
     def vjp(self, function: Callable[..., Term], cotangent: Term, *inputs: Term) -> list[Term]:
@@ -234,5 +234,5 @@ class Builder:
         distinct = [x.widened().clone() for x in inputs]
         y = function(*distinct)
         seed = cotangent.to(y.dtype).reshape(shape=y.shape)
-        gradients = self.graph.vjp((y.value,), (seed.value,), tuple(x.value for x in distinct))
+        gradients = self.graph.vjp((y.value,), tuple(x.value for x in distinct), (seed.value,))
         return [Term(self, gradient) for gradient in gradients]

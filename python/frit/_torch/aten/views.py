@@ -16,7 +16,7 @@ def views(table: dict[str, Rule]) -> None:
 
 
 def split(x: Term, sizes: Sizes, axis: int) -> list[Term]:
-    return x.builder.apply_many("split", len(sizes), x, sizes=sizes, axis=axis)
+    return x.builder.apply_many("split", x, sizes=sizes, axis=axis)
 
 
 def part(b: Builder, x: Term, axis: int, start: Size | None, _: object, step: Size) -> Term:

@@ -34,16 +34,6 @@ bool read_memory(PyObject *described, memory *given) {
 
 /* ---- Running ---- */
 
-typedef struct executable {
-    PyObject_HEAD
-    frit_program *program;
-    runner *idle; /* guarded by the GIL */
-} executable;
-
-static bool succeeded(const frit_context *context, frit_status status) {
-    return status == FRIT_OK || raise_status(status, frit_context_error(context));
-}
-
 static bool bind_all(frit_context *context, binder *bind, PyObject *list) {
     for (int i = 0; i < PyList_GET_SIZE(list); i++) {
         memory given;
@@ -57,54 +47,21 @@ static bool bind_all(frit_context *context, binder *bind, PyObject *list) {
 
 static bool run_on(frit_context *context, PyObject *inputs, PyObject *outputs, int threads) {
     bool keeps_threads = threads == frit_context_threads(context);
-    if (!(keeps_threads || succeeded(context, frit_context_set_threads(context, threads))) ||
-        !bind_all(context, frit_set_writable_input_at, inputs) ||
-        !bind_all(context, frit_set_output_at, outputs))
-        return false;
-    PyThreadState *thread = PyEval_SaveThread();
-    frit_status status = frit_run(context);
-    PyEval_RestoreThread(thread);
-    return succeeded(context, status);
+    return (keeps_threads || succeeded(context, frit_context_set_threads(context, threads))) &&
+           bind_all(context, frit_set_writable_input_at, inputs) &&
+           bind_all(context, frit_set_output_at, outputs) && run_context(context);
 }
 
-static PyObject *execute(PyObject *object, PyObject *arguments) {
-    executable *self = (executable *)object;
+PyObject *execute(PyObject *object, PyObject *arguments) {
+    compiled *self = (compiled *)object;
     PyObject *inputs, *outputs;
     int threads;
-    if (!PyArg_ParseTuple(arguments, "O!O!i:run", &PyList_Type, &inputs, &PyList_Type, &outputs,
+    if (!PyArg_ParseTuple(arguments, "O!O!i:execute", &PyList_Type, &inputs, &PyList_Type, &outputs,
                           &threads))
         return NULL;
-    runner *taken = take_runner(&self->idle, self->program, 0, NULL);
+    runner *taken = take_runner(self, NULL);
     if (!taken) return NULL;
     bool ran = run_on(taken->context, inputs, outputs, threads);
-    return_runner(&self->idle, taken);
+    return_runner(self, taken);
     return ran ? Py_NewRef(Py_None) : NULL;
 }
-
-/* ---- The type ---- */
-
-PyObject *new_executable(frit_program *program) {
-    executable *self = (executable *)PyType_GenericAlloc(&executable_type, 0);
-    if (self) {
-        self->program = program;
-    } else {
-        frit_program_free(program);
-    }
-    return (PyObject *)self;
-}
-
-static void deallocate(PyObject *object) {
-    executable *self = (executable *)object;
-    free_runners(&self->idle);
-    frit_program_free(self->program);
-    Py_TYPE(object)->tp_free(object);
-}
-
-PyTypeObject executable_type = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "frit._native.Executable",
-    .tp_basicsize = sizeof(executable),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-    .tp_dealloc = deallocate,
-    .tp_methods = (PyMethodDef[]){{"run", execute, METH_VARARGS, NULL}, {0}},
-};

@@ -1,15 +1,16 @@
-"""Undoing what a traced function stores, which would leave stand-ins in the user's objects."""
+"""Finding where a function could leave stand-ins under frit.trace, which has no prologue's walk."""
 
 import functools
 import types
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import torch
 
 from frit._reach import names_in
-from frit._torch.packages import contents_of, holds, is_trusted, is_users
+from frit._snapshots import OfDict, OfList, OfSet, Snapshot
+from frit._torch.packages import contents_of, is_trusted, is_users
 
 
 def _parts_of(x: Any) -> Iterator[Any]:
@@ -31,31 +32,12 @@ def _parts_of(x: Any) -> Iterator[Any]:
         yield None if issubclass(kind, types.ModuleType) else vars(x)
 
 
-@contextmanager
-def restoring(*roots: Any) -> Iterator[None]:
-    """Puts back the attributes and items of all that these hold."""
+def snapshots_from(*roots: Any) -> list[Snapshot]:
+    """Of the attributes and items of all that these hold."""
     pending, reached = list(roots), {}
     while pending:
         if id(x := pending.pop()) not in reached:
             reached[id(x)] = x
             pending += _parts_of(x)
-    containers = [x for x in reached.values() if issubclass(type(x), dict | list | set)]
-    before = [(x, contents_of(x)) for x in containers]
-    try:
-        yield
-    finally:
-        for x, contents in before:
-            if not holds(x, contents):
-                _refill(x, contents)
-
-
-def _refill(x: Any, contents: list[Any]) -> None:
-    x.clear()
-    if isinstance(x, dict):
-        count = len(contents) // 2
-        for key, value in zip(contents[:count], contents[count:], strict=True):
-            x[key] = value
-    elif isinstance(x, set):
-        x.update(contents)
-    else:
-        x.extend(contents)
+    kinds: Any = (dict, OfDict), (list, OfList), (set, OfSet)
+    return [take(x) for x in reached.values() for kind, take in kinds if issubclass(type(x), kind)]
