@@ -59,6 +59,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(frit_objects OBJECT ${sources} ${generated_sources})
 add_dependencies(frit_objects frit_generated)
 target_link_libraries(frit_objects PRIVATE frit_internal)
+# Under -Og, GCC cannot inline all that xxHash tells it to.
+target_compile_definitions(frit_objects PRIVATE $<$<CONFIG:Debug>:XXH_NO_INLINE_HINTS=1>)
 
 add_library(frit_static STATIC $<TARGET_OBJECTS:frit_objects>)
 add_library(frit_shared SHARED $<TARGET_OBJECTS:frit_objects>)

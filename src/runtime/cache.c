@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
-#define XXH_NO_INLINE_HINTS 1 /* GCC cannot obey them under -Og */
 #include <xxhash.h>
 
 #include "base/environment.h"
