@@ -1,9 +1,8 @@
 file(GLOB rules CONFIGURE_DEPENDS rules*.c)
 add_library(differential_parts STATIC
-  batch.c data.c draw.c ${rules}  # random graphs
-  rules_composed.c
-  bound.c oracle.c                                           # what their answers may be
-  library.c source.c cubins.c                                # compiling and running
+  batch.c data.c draw.c openings.c ${rules}  # random graphs
+  bound.c oracle.c                           # what their answers may be
+  library.c source.c cubins.c                # compiling and running
   search.c trial.c)
 target_link_libraries(differential_parts PUBLIC frit_testing)
 

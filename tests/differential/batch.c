@@ -1,10 +1,14 @@
 /* The graph of a seed: a few steps, each of which applies an op to values from the steps before. */
 #include "batch.h"
 
+#include "openings.h"
 #include "ops/named.h"
-#include "rules.h"
 
-enum { MOST_STEPS = 9, DIFFERENTIATED = 33 /* percent of the graphs */ };
+enum {
+    MOST_STEPS = 9,
+    MOST_STEPS_AFTER_OPENING = 2,
+    DIFFERENTIATED = 33 /* percent of the graphs */
+};
 
 enum { MOST_COMPLEX = 8000 }; /* elements; a complex function is some hundred real ops to bound */
 
@@ -23,11 +27,11 @@ static void draw_character(drawing *d) {
     if (frit_dtype_is(d->dtype, FRIT_BITS) && chance(d->dice, 50)) d->style = DATA_EXTREME;
 }
 
-/* Ops that do not take the graph's dtype are drawn less. */
 /* The ops with loops or views of their own weigh at least this. The catalogue's many others would
  * crowd them out, so every second graph keeps to them. */
 enum { CORE_WEIGHT = 4 };
 
+/* Ops that do not take the graph's dtype are drawn less. */
 static rule draw_rule(drawing *d) {
     for (;;) {
         rule r = find_rule(d->graph->error, between(d->dice, 0, frit_named_op_count() - 1));
@@ -43,8 +47,14 @@ static void take_step(drawing *d, rule r) {
     for (int i = 0; first && i < first->node->result_count; i++) {
         frit_value value = &first->node->results[i];
         if (value->type.rank <= MOST_AXES && volume(d, frit_shape_of(value)) <= 4 * d->budget)
-            FRIT_PUSH(d->arena, &d->values, (candidate){value, false});
+            FRIT_PUSH(d->arena, &d->values, (candidate){value, .used = false});
     }
+}
+
+/* The steps that follow may well hide an error in its result, so that is often an output too. */
+static void take_opening(drawing *d, const opening *start) {
+    take_step(d, start->rule);
+    if (d->values.count && chance(d->dice, 50)) d->values.items[d->values.count - 1].wanted = true;
 }
 
 static bool is_told_by_an_input(const frit_graph *graph, frit_expr symbol) {
@@ -67,19 +77,10 @@ static void tell_symbols(drawing *d) {
 static void add_outputs(drawing *d, int cut) {
     for (int i = 0; i < d->values.count; i++) {
         candidate each = d->values.items[i];
-        bool is_end = !each.used || i == d->values.count - 1;
+        bool is_end = !each.used || each.wanted || i == d->values.count - 1;
         int copies = cut == UNCUT ? is_end + chance(d->dice, 12) : i == cut;
         while (copies-- > 0) frit_graph_add_output(d->graph, new_name(d, "output"), each.value);
     }
-}
-
-/* Products deeper than a cache block are too rare to leave to chance. */
-enum { DEEP_EVERY = 36 }; /* seeds */
-
-static void start_with_a_deep_product(drawing *d) {
-    d->budget = 150000;
-    d->symbolic = false;
-    take_step(d, (rule){"matmul", draw_matmul, FRIT_NUMBERS, 0});
 }
 
 /* A later step may have taken a value only for its shape, or for a result that was left out. */
@@ -104,9 +105,9 @@ bool batch_add(batch *into, int seed, int cut) {
                  .seed = seed,
                  .first_input = graph->inputs.count};
     draw_character(&d);
-    if (seed % DEEP_EVERY == 0 && frit_dtype_is(d.dtype, FRIT_NUMBERS))
-        start_with_a_deep_product(&d);
-    int steps = between(&rolls, 1, MOST_STEPS);
+    const opening *start = choose_opening(&d);
+    if (start) take_opening(&d, start);
+    int steps = between(&rolls, 1, start ? MOST_STEPS_AFTER_OPENING : MOST_STEPS);
     int numbered = between(&rolls, 0, steps - 1);
     frit_value its_value = NULL;
     for (int step = 0; step < steps || d.values.count == 0; step++) {
@@ -116,7 +117,8 @@ bool batch_add(batch *into, int seed, int cut) {
         if (step == numbered && d.values.count > 0)
             its_value = d.values.items[d.values.count - 1].value;
     }
-    if (chance(&rolls, DIFFERENTIATED) && (cut == UNCUT || cut >= d.values.count))
+    bool is_whole = cut == UNCUT || cut >= d.values.count;
+    if (chance(&rolls, DIFFERENTIATED) && is_whole && (!start || start->may_be_differentiated))
         draw_derivatives(&d);
     tell_symbols(&d);
     add_outputs(&d, cut);

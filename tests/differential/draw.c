@@ -217,7 +217,7 @@ frit_value draw_operand(drawing *d, unsigned kinds, int rank) {
     frit_expr_list shape = draw_shape(d, drawn > rank ? drawn : rank, d->budget);
     leaf_kind kind = chance(d->dice, 90) ? LEAF_INPUT : LEAF_FROZEN;
     frit_value x = add_leaf(d, kind, dtype, shape, draw_recipe(d, d->style));
-    FRIT_PUSH(d->arena, &d->values, (candidate){x, true});
+    FRIT_PUSH(d->arena, &d->values, (candidate){x, .used = true});
     return x;
 }
 

@@ -10,6 +10,7 @@ enum { MOST_AXES = 6 };
 typedef struct candidate {
     frit_value value;
     bool used;
+    bool wanted; /* as an output, though it is used */
 } candidate;
 
 /* The graph of one seed, while it is drawn. */

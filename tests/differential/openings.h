@@ -1,0 +1,16 @@
+/* Parts of models, with which some graphs open. Chance hardly ever draws what the optimizations of
+ * large tensors look for. */
+#ifndef DIFFERENTIAL_OPENINGS_H
+#define DIFFERENTIAL_OPENINGS_H
+
+#include "rules.h"
+
+typedef struct opening {
+    rule rule;
+    bool may_be_differentiated;
+} opening;
+
+/* That of the drawing's seed, whose character it sets; or NULL. */
+const opening *choose_opening(drawing *d);
+
+#endif
