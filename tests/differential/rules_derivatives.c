@@ -70,7 +70,7 @@ static void add_derivative(drawing *d, frit_value y) {
         frit_error_clear(error);
     }
     for (int i = 0; i < r.results.count; i++)
-        FRIT_PUSH(d->arena, &d->values, (candidate){r.results.items[i], false});
+        FRIT_PUSH(d->arena, &d->values, (candidate){r.results.items[i], .used = false});
 }
 
 void draw_derivatives(drawing *d) {
