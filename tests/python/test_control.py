@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from batches import assert_close, on_each_device
+from safetensors.numpy import save_file
 
 import frit
 
@@ -148,6 +149,89 @@ def test_a_while_loop_and_its_forward_derivative(tmp_path, device):
 def test_reverse_mode_through_a_while_loop_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"cannot differentiate while at .*number of iterations"):
         load(tmp_path, NEWTON + "%loss = sum %root\n%g = grad %loss, %a\noutput %g")
+
+
+NESTED_WEIGHT = """frit 1
+%x = input f64[3]
+%p = input bool[]
+%y = loop %x, %p length=2 carried=1 {
+  %h = input f64[3]
+  %q = input bool[]
+  %next = branch %q, %h {
+    %a = input f64[3]
+    %w = weight f64[3,3]
+    %b = matmul %w, %a
+    output %b
+  } else {
+    %a = input f64[3]
+    output %a
+  }
+  output %next
+}
+%loss = sum %y
+%slope = grad %loss, %x
+output %y
+output %slope
+"""
+
+
+@on_each_device
+def test_a_region_within_a_region_reads_a_weight_by_name(tmp_path, device):
+    w, x = np.arange(9.0).reshape(3, 3), np.array([1.0, -2, 4])
+    metadata = {"frit.version": "1", "frit.program": NESTED_WEIGHT}
+    save_file({"w": w}, tmp_path / "nested.safetensors", metadata)
+    program = frit.load(tmp_path / "nested.safetensors", device=device)
+    for p, matrix in (True, w @ w), (False, np.eye(3)):
+        got = program.run({"x": x, "p": np.array(p)})
+        assert_close(got["y"], matrix @ x, 0, "y")
+        assert_close(got["slope"], matrix.sum(axis=0), 0, "slope")
+
+
+PRINTING = """
+%x = input f64[]
+%y = loop %x length=2 carried=1 {
+  %h = input f64[]
+  %next = composite %h name=noisy_square {
+    %a = input f64[]
+    print %a
+    %b = mul %a, %a
+    output %b
+  }
+  output %next
+}
+%back = grad %y, %x
+%forth = jvp %y, %x, %x
+output %back
+output %forth
+"""
+
+
+@on_each_device
+def test_derivatives_do_not_repeat_the_effects_of_a_region(tmp_path, capsys, device):
+    got = load(tmp_path, PRINTING, device).run({"x": np.array(3.0)})
+    assert capsys.readouterr().out.split() == ["3.0", "9.0"]
+    assert (got["back"], got["forth"]) == (4 * 3**3, 4 * 3**4)
+
+
+THROUGH_BITS = """
+%x = input f64[]
+%factor = input f64[]
+%y = loop %x, %factor length=2 carried=1 {
+  %h = input f64[]
+  %f = input f64[]
+  %bits = bitcast %f dtype=i64
+  %same = bitcast %bits dtype=f64
+  %next = mul %h, %same
+  output %next
+}
+"""
+
+
+def test_an_operand_with_no_derivative_is_refused_only_if_it_varies(tmp_path):
+    program = load(tmp_path, THROUGH_BITS + "%g = grad %y, %x\noutput %g")
+    assert program.run({"x": np.array(2.0), "factor": np.array(3.0)})["g"] == 9
+    with pytest.raises(ValueError, match="cannot differentiate bitcast"):
+        load(tmp_path, THROUGH_BITS + "%g = grad %y, %factor\noutput %g")
 
 
 FAULTS = """
