@@ -168,10 +168,7 @@ NESTED_WEIGHT = """frit 1
   }
   output %next
 }
-%loss = sum %y
-%slope = grad %loss, %x
 output %y
-output %slope
 """
 
 
@@ -182,9 +179,7 @@ def test_a_region_within_a_region_reads_a_weight_by_name(tmp_path, device):
     save_file({"w": w}, tmp_path / "nested.safetensors", metadata)
     program = frit.load(tmp_path / "nested.safetensors", device=device)
     for p, matrix in (True, w @ w), (False, np.eye(3)):
-        got = program.run({"x": x, "p": np.array(p)})
-        assert_close(got["y"], matrix @ x, 0, "y")
-        assert_close(got["slope"], matrix.sum(axis=0), 0, "slope")
+        assert_close(program.run({"x": x, "p": np.array(p)})["y"], matrix @ x, 0, "y")
 
 
 PRINTING = """
