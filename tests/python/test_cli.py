@@ -282,6 +282,12 @@ def test_check_names_the_op_that_differs(tmp_path):
     assert "the_erf" in call("check", model, "--tolerance=0", status=1).stderr
 
 
+def test_check_names_the_op_behind_a_written_input():
+    Path("m.frit").write_text("frit 1\n%x = input f32[9999]\n%y = erf %x\nwrite %y, %x\n")
+    done = call("check", "m.frit", "--tolerance=0", status=1)
+    assert done.stdout.startswith("x: f32[9999] differs") and "erf at m.frit:3" in done.stderr
+
+
 def test_ops_is_a_table():
     rows = [line.split("\t") for line in call("ops").stdout.splitlines()]
     assert all(len(row) == 6 and all(row) for row in rows)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 
 import c_api as c
 import numpy as np
@@ -86,6 +87,41 @@ def check_lookup(model, n=6, k=2):
     x, ids, y = normal(n, 8), RANDOM.integers(0, 5, k), np.empty((n, 8), np.float32)
     assert model.run([n, k], [x, ids], [y]) == OK, model.message
     np.testing.assert_allclose(y, looked_up(x, ids), rtol=1e-4, atol=1e-5)
+
+
+def test_a_tall_pile_of_buffers_has_a_bound_too(tmp_path):
+    """The scans differ in length and are alive at once, so their offsets are named in levels."""
+    lines, count = ["frit 1", "%x = input i64[n]", "%a0 = sum %x", "%b0 = sum %x"], 8
+    for i in range(count):
+        lines += [f"%p{i} = slice %x shape=[max(n-{i},0)]", f"%s{i} = scan %p{i}"]
+        lines += [f"%u{i} = sum %s{i}", f"%a{i + 1} = add %a{i}, %u{i}"]
+    for i in range(count):
+        lines += [f"%m{i} = maximum %s{i}, %a{count}", f"%v{i} = sum %m{i}"]
+        lines += [f"%b{i + 1} = add %b{i}, %v{i}"]
+    path = export(tmp_path, "\n".join([*lines, f"output %b{count}"]), limits={"n": 200})
+    assert "\nr0 = " in call("show", path, "--stage=plan").stdout
+    model = Model(tmp_path, largest=[200])
+    room = model.code.model_run_workspace_bytes(address(np.int64([200])), 1)
+    macro = (tmp_path / "model.h").read_text().split("MODEL_RUN_WORKSPACE_BYTES(threads)")[1]
+    assert sum(map(int, re.findall(r"(\d+)u", macro)[:2])) == room
+    guarded, y = aligned(room + 4096), np.empty((), np.int64)
+    model.use(guarded[:room])
+    for n in 0, 3, 65, 200:
+        x = RANDOM.integers(-9, 9, n)
+        scans = [x[: max(n - i, 0)].cumsum() for i in range(count)]
+        floor = x.sum() + sum(map(np.sum, scans))
+        assert model.run([n], [x], [y]) == OK, model.message
+        assert y == x.sum() + sum(np.maximum(scan, floor).sum() for scan in scans)
+    assert (guarded[room:] == 0xA5).all()
+
+
+def test_narrow_tensors_are_passed_as_their_bits(tmp_path):
+    text = "frit 1\n%h = input f16[3]\n%q = input i4[3]\n%w = convert %q dtype=f16\n"
+    export(tmp_path, text + "%y = add %h, %w\noutput %y\n")
+    header = (tmp_path / "model.h").read_text()
+    assert all(line in header for line in ["const uint16_t *h;", "const uint8_t *q;"])
+    h, q, y = np.float16([0.5, 1, 2]), np.uint8([0xF1, 0x07]), np.empty(3, np.float16)
+    assert Model(tmp_path).run([], [h, q], [y]) == OK and y.tolist() == [1.5, 0, 9]
 
 
 def test_the_workspace_of_the_largest_sizes_serves_all_smaller_ones(lookup):

@@ -44,6 +44,19 @@ def test_tensors_may_lie_anywhere_and_overlap(gpu):
         np.testing.assert_array_equal(session.read(), wanted)
 
 
+def test_memory_grows_in_mid_run_and_keeps_what_it_had(gpu, tmp_path):
+    """Nothing bounds k, and `before` is needed on both sides of its reading."""
+    (tmp_path / "m.frit").write_text(
+        "frit 1\n%x = input i64[3]\n%before = scan %x\n%size = max %before\n"
+        "read_extent %size value=k\n%ramp = iota shape=[k]\n%sums = scan %ramp\n"
+        "%both = concat %sums, %before axis=0\n%y = scan %both\noutput %y\n"
+    )
+    program = frit.load(tmp_path / "m.frit", device=gpu)
+    for x in np.int64([[1, 2, 3], [5, 3000, 7], [0, 0, 0]]):
+        wanted = np.concatenate([np.arange(x.sum()).cumsum(), x.cumsum()]).cumsum()
+        np.testing.assert_array_equal(program.run({"x": x})["y"], wanted)
+
+
 def test_a_cache_grows_in_place(gpu):
     with Session(gpu, GROW) as session:
         wanted = session.first.copy()
