@@ -13,10 +13,6 @@ static frit_number integer(uint64_t value) {
     return (frit_number){.integer = (int64_t)value};
 }
 
-static double power_of_ten(double a) {
-    return pow(10, a);
-}
-
 static double log_gamma(double a) {
     int sign;
     return lgamma_r(a, &sign);
@@ -35,21 +31,21 @@ static frit_number count_bits(frit_scalar_op op, frit_dtype dtype, uint64_t a) {
 
 frit_number frit_fold_unary(frit_scalar_op op, frit_dtype dtype, frit_number a) {
     static double (*const functions[FRIT_SCALAR_OP_COUNT])(double) = {
-        [FRIT_SCALAR_ABS] = fabs,         [FRIT_SCALAR_SQRT] = sqrt,
-        [FRIT_SCALAR_FLOOR] = floor,      [FRIT_SCALAR_CEIL] = ceil,
-        [FRIT_SCALAR_TRUNC] = trunc,      [FRIT_SCALAR_ROUND_EVEN] = nearbyint,
-        [FRIT_SCALAR_EXP] = exp,          [FRIT_SCALAR_LOG] = log,
-        [FRIT_SCALAR_TANH] = tanh,        [FRIT_SCALAR_ERF] = erf,
-        [FRIT_SCALAR_SIN] = sin,          [FRIT_SCALAR_COS] = cos,
-        [FRIT_SCALAR_EXP2] = exp2,        [FRIT_SCALAR_EXPM1] = expm1,
-        [FRIT_SCALAR_LOG2] = log2,        [FRIT_SCALAR_LOG10] = log10,
-        [FRIT_SCALAR_LOG1P] = log1p,      [FRIT_SCALAR_TAN] = tan,
-        [FRIT_SCALAR_ASIN] = asin,        [FRIT_SCALAR_ACOS] = acos,
-        [FRIT_SCALAR_ATAN] = atan,        [FRIT_SCALAR_SINH] = sinh,
-        [FRIT_SCALAR_COSH] = cosh,        [FRIT_SCALAR_ASINH] = asinh,
-        [FRIT_SCALAR_ACOSH] = acosh,      [FRIT_SCALAR_ATANH] = atanh,
-        [FRIT_SCALAR_ERFC] = erfc,        [FRIT_SCALAR_EXP10] = power_of_ten,
-        [FRIT_SCALAR_LGAMMA] = log_gamma, [FRIT_SCALAR_SIGMOID] = sigmoid,
+        [FRIT_SCALAR_ABS] = fabs,        [FRIT_SCALAR_SQRT] = sqrt,
+        [FRIT_SCALAR_FLOOR] = floor,     [FRIT_SCALAR_CEIL] = ceil,
+        [FRIT_SCALAR_TRUNC] = trunc,     [FRIT_SCALAR_ROUND_EVEN] = nearbyint,
+        [FRIT_SCALAR_EXP] = exp,         [FRIT_SCALAR_LOG] = log,
+        [FRIT_SCALAR_TANH] = tanh,       [FRIT_SCALAR_ERF] = erf,
+        [FRIT_SCALAR_SIN] = sin,         [FRIT_SCALAR_COS] = cos,
+        [FRIT_SCALAR_EXP2] = exp2,       [FRIT_SCALAR_EXPM1] = expm1,
+        [FRIT_SCALAR_LOG2] = log2,       [FRIT_SCALAR_LOG10] = log10,
+        [FRIT_SCALAR_LOG1P] = log1p,     [FRIT_SCALAR_TAN] = tan,
+        [FRIT_SCALAR_ASIN] = asin,       [FRIT_SCALAR_ACOS] = acos,
+        [FRIT_SCALAR_ATAN] = atan,       [FRIT_SCALAR_SINH] = sinh,
+        [FRIT_SCALAR_COSH] = cosh,       [FRIT_SCALAR_ASINH] = asinh,
+        [FRIT_SCALAR_ACOSH] = acosh,     [FRIT_SCALAR_ATANH] = atanh,
+        [FRIT_SCALAR_ERFC] = erfc,       [FRIT_SCALAR_LGAMMA] = log_gamma,
+        [FRIT_SCALAR_SIGMOID] = sigmoid,
     };
     if (op == FRIT_SCALAR_CLZ || op == FRIT_SCALAR_POPCOUNT)
         return count_bits(op, dtype, a.integer);
@@ -59,7 +55,7 @@ frit_number frit_fold_unary(frit_scalar_op op, frit_dtype dtype, frit_number a) 
     return frit_dtype_is(dtype, FRIT_FLOATS) ? real(-a.real) : integer(-(uint64_t)a.integer);
 }
 
-static frit_number fold_floats(frit_scalar_op op, frit_dtype dtype, double a, double b) {
+static frit_number fold_floats(frit_scalar_op op, double a, double b) {
     switch (op) {
     case FRIT_SCALAR_ADD: return real(a + b);
     case FRIT_SCALAR_SUB: return real(a - b);
@@ -72,9 +68,6 @@ static frit_number fold_floats(frit_scalar_op op, frit_dtype dtype, double a, do
     case FRIT_SCALAR_ELSE_COS: return real(isnan(a) ? cos(b) : a);
     case FRIT_SCALAR_ATAN2: return real(atan2(a, b));
     case FRIT_SCALAR_HYPOT: return real(hypot(a, b));
-    case FRIT_SCALAR_COPYSIGN: return real(copysign(a, b));
-    case FRIT_SCALAR_NEXTAFTER:
-        return real(dtype == FRIT_F32 ? nextafterf((float)a, (float)b) : nextafter(a, b));
     case FRIT_SCALAR_LDEXP: return real(isnan(b) ? b : ldexp(a, (int)fmin(fmax(b, -4096), 4096)));
     case FRIT_SCALAR_FMOD: return real(fmod(a, b));
     case FRIT_SCALAR_EQ: return integer(a == b);
@@ -123,7 +116,7 @@ static uint64_t fold_integers(frit_scalar_op op, bool is_signed, uint64_t a, uin
 }
 
 frit_number frit_fold_binary(frit_scalar_op op, frit_dtype dtype, frit_number a, frit_number b) {
-    if (frit_dtype_is(dtype, FRIT_FLOATS)) return fold_floats(op, dtype, a.real, b.real);
+    if (frit_dtype_is(dtype, FRIT_FLOATS)) return fold_floats(op, a.real, b.real);
     return integer(fold_integers(op, frit_dtype_is(dtype, FRIT_KIND_SIGNED), a.integer, b.integer));
 }
 

@@ -21,7 +21,6 @@ frit_expr frit_math_expand(frit_scalar_op op, frit_expr x, frit_expr y) {
     case FRIT_SCALAR_SIN: return frit_expand_sin(x);
     case FRIT_SCALAR_COS: return frit_expand_cos(x);
     case FRIT_SCALAR_POW: return frit_expand_pow(x, y);
-    case FRIT_SCALAR_EXP10: return frit_expand_pow(frit_expr_real(x, 10), x);
     default: return call_libm(op, x, y);
     }
 }

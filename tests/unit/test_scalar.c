@@ -73,6 +73,26 @@ static void test_float_folding_keeps_special_values(void **state) {
         isnan(frit_expr_mul(frit_expr_real(x, INFINITY), frit_expr_real(x, 0))->number.real));
 }
 
+static void test_functions_of_constants_fold(void **state) {
+    frit_expr two = frit_expr_constant(*state, FRIT_F32, (frit_number){.real = 2});
+    frit_expr five = frit_expr_real(two, 5), zero = frit_expr_real(two, 0);
+    frit_expr nan = frit_expr_real(two, NAN);
+    assert_prints(frit_expr_unary(FRIT_SCALAR_SIGMOID, zero), "0.5");
+    assert_prints(frit_expr_unary(FRIT_SCALAR_LGAMMA, two), "0");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_POW, five, two), "25");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_LDEXP, five, two), "20");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_FMOD, five, two), "1");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_HYPOT, five, frit_expr_real(two, 12)), "13");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_ATAN2, zero, two), "0");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_ELSE_COS, nan, zero), "1");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_ELSE_SIN, two, zero), "2");
+    frit_expr three = frit_expr_constant(*state, FRIT_I8, (frit_number){3});
+    frit_expr minus_one = frit_expr_integer(three, -1);
+    assert_prints(frit_expr_binary(FRIT_SCALAR_POWER, three, three), "27");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_POWER, three, minus_one), "0");
+    assert_prints(frit_expr_binary(FRIT_SCALAR_POWER, minus_one, minus_one), "-1");
+}
+
 static void test_integers_wrap_at_their_width(void **state) {
     frit_expr byte = frit_expr_constant(*state, FRIT_I8, (frit_number){100});
     assert_prints(frit_expr_add(byte, byte), "-56");
@@ -155,6 +175,7 @@ int main(void) {
         cmocka_unit_test(test_flattening_is_undone),
         cmocka_unit_test(test_ranges_decide_comparisons),
         cmocka_unit_test(test_float_folding_keeps_special_values),
+        cmocka_unit_test(test_functions_of_constants_fold),
         cmocka_unit_test(test_integers_wrap_at_their_width),
         cmocka_unit_test(test_index_rules_keep_values),
     };
