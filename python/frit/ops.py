@@ -10,6 +10,8 @@ import keyword
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from frit import _native
 from frit._attributes import spell
 from frit._tensor import op_on
@@ -23,12 +25,21 @@ __all__ = list(_ROWS)
 _MEANINGS = {name: f"{meaning}." for name, _, meaning in _ROWS.values()}
 
 
+def _named_dtype(name: str) -> np.dtype[Any]:
+    """Short names are refused, since "i8" has 8 bits to frit and 64 to NumPy."""
+    if name not in np.sctypeDict or np.dtype(name).name != name:
+        raise TypeError(f'dtype="{name}" is not a full name of NumPy\'s, such as "int8"')
+    return np.dtype(name)
+
+
 def __getattr__(attribute: str) -> Callable[..., Any]:
     if attribute not in _ROWS:
         raise AttributeError(f"frit has no op named {attribute!r}")
     name, signature, meaning = _ROWS[attribute]
 
     def function(*operands: object, **attributes: Any) -> Any:
+        if isinstance(attributes.get("dtype"), str):
+            attributes["dtype"] = _named_dtype(attributes["dtype"])
         if not operands and "device" in attributes:
             return op_on(attributes.pop("device"), name, **attributes)
         return _native.apply(name, spell(attributes), *operands)

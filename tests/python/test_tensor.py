@@ -336,3 +336,10 @@ def test_a_child_uses_tensors_though_another_thread_was_running_them(watch_compi
         print(os.waitstatus_to_exitcode(os.wait()[1]))
     """
     assert subprocess.check_output([sys.executable, "-c", program], timeout=300) == b"3\n"
+
+
+def test_an_op_takes_a_dtype_by_its_full_name_only():
+    assert frit.ops.zeros(shape=[2], dtype="int8").dtype == np.int8
+    for short in ("i8", "f32"):
+        with pytest.raises(TypeError, match=f'dtype="{short}" is not a full name'):
+            frit.ops.zeros(shape=[2], dtype=short)
