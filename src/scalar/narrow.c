@@ -9,6 +9,7 @@
 #include "base/narrow_float.h"
 
 enum { FIRST_OF_FRACTION = 1 << (FLT_MANT_DIG - 2) }; /* the bit of a float32 */
+enum { HALF_WORD = 16 };
 
 static frit_expr with(frit_scalar_op op, frit_expr a, int64_t b) {
     return frit_expr_binary(op, a, frit_expr_integer(a, b));
@@ -87,7 +88,20 @@ static frit_expr round_subnormal(frit_expr size, frit_float_format format) {
     return frit_expr_sub(bits_of(frit_expr_add(size, anchor)), bits_of(anchor));
 }
 
+/* A bf16 is the upper half of a float32, so the sign, subnormals and overflow see to themselves.
+ * This gives a word whose upper half is the code. */
+static frit_expr round_to_upper_half(frit_expr x) {
+    frit_expr bits = bits_of(x),
+              odd = with(FRIT_SCALAR_AND, with(FRIT_SCALAR_SHIFT_RIGHT, bits, HALF_WORD), 1);
+    int64_t nan = (int64_t)frit_float_format_of(FRIT_BF16).nan << HALF_WORD;
+    return frit_expr_select(frit_expr_ne(x, x), frit_expr_integer(bits, nan),
+                            frit_expr_add(with(FRIT_SCALAR_ADD, bits, INT16_MAX), odd));
+}
+
 static frit_expr encode(frit_expr x, frit_dtype dtype) {
+    if (dtype == FRIT_BF16 && x->dtype == FRIT_F32)
+        return frit_expr_cast(with(FRIT_SCALAR_SHIFT_RIGHT, round_to_upper_half(x), HALF_WORD),
+                              FRIT_U16);
     frit_float_format format = frit_float_format_of(dtype);
     frit_expr size = frit_expr_unary(FRIT_SCALAR_ABS, x), magnitude = round_normal(size, format);
     if (format.bias != bias_of(x->dtype))
@@ -138,6 +152,10 @@ static frit_expr as_wide_float(frit_expr x, frit_dtype dtype) {
     return frit_expr_cast(frit_expr_select(fits, x, marked), FRIT_F64);
 }
 
+static bool is_bf16_of_f32(frit_expr a) {
+    return a->op == FRIT_SCALAR_CAST && a->dtype == FRIT_BF16 && a->operands[0]->dtype == FRIT_F32;
+}
+
 frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, unsigned kept) {
     bool narrows = frit_dtype_is_narrow_float(a->dtype);
     frit_dtype carrier = frit_float_carrier(a->dtype);
@@ -153,6 +171,10 @@ frit_expr frit_narrow_expand(frit_rewriter *rewriter, frit_expr a, unsigned kept
     frit_expr x = frit_rewrite(rewriter, a->operands[0]);
     if (from == FRIT_F16 && kept & FRIT_FROM_F16) {
         x = frit_expr_cast(frit_expr_bitcast(x, from), FRIT_F32);
+    } else if (is_bf16_of_f32(a->operands[0]) && !(kept & FRIT_F32_TO_HALVES)) {
+        /* Between two ops of a chain, the code stays where it is in its word. */
+        x = round_to_upper_half(frit_rewrite(rewriter, a->operands[0]->operands[0]));
+        x = frit_expr_bitcast(with(FRIT_SCALAR_AND, x, ~(int64_t)UINT16_MAX), FRIT_F32);
     } else if (frit_dtype_is_narrow_float(from)) {
         x = from == FRIT_F8E8M0 ? decode_power(x) : decode(x, from);
     }
