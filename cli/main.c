@@ -35,7 +35,7 @@ static void check(const request *asked, frit_context *context) {
 
 static void profile(const request *asked, frit_context *context) {
     show_progress("timing the kernels");
-    if (frit_context_profile(context, asked->runs, NULL, NULL) != FRIT_OK)
+    if (frit_context_profile(context, asked->runs, NULL) != FRIT_OK)
         fail("%s", frit_context_error(context));
     const char *page = asked->page ? report(context, "html") : NULL;
     print_result(report(context, asked->json ? "json" : "text"));

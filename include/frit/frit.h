@@ -518,12 +518,10 @@ FRIT_API frit_status frit_context_check(frit_context *context, double tolerance,
  * memory bandwidth, over 256 MiB to 1 GiB; or on a GPU, the rate of a copy within 256 MiB of the
  * device's memory. No bound memory or weight is changed, and nothing is printed.
  *
- * `*report` gets the table of `frit profile`, which is for people and may change between versions.
- * `*trace` gets the same figures as a trace for Perfetto, in the JSON of docs/cli.md. Either
- * pointer may be NULL. The texts are valid until the next check or profile, and are "" after a
- * failure. */
-FRIT_API frit_status frit_context_profile(frit_context *context, int runs, const char **report,
-                                          const char **trace);
+ * `*report`, if `report` is not NULL, gets the table of `frit profile`, which is for people and may
+ * change between versions. It is valid until the next check or profile, and is "" after a failure.
+ */
+FRIT_API frit_status frit_context_profile(frit_context *context, int runs, const char **report);
 
 /* What the last check or profile found, in UTF-8: as "text", or as the "json" of docs/cli.md; and a
  * profile also as a "trace", or as "html", one page that needs no other file. It is valid until the

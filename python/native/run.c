@@ -262,7 +262,7 @@ static PyObject *profile_with(const compiled *self, runner *taken, PyObject *inp
     for (int i = 0; i < PyTuple_GET_SIZE(self->inputs); i++)
         if (!bind_input(self, taken, i, inputs)) return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    frit_status status = frit_context_profile(taken->context, runs, NULL, NULL);
+    frit_status status = frit_context_profile(taken->context, runs, NULL);
     PyEval_RestoreThread(thread);
     if (!succeeded(taken->context, status)) return NULL;
     PyObject *table = report(taken->context, "text");

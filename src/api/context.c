@@ -28,6 +28,17 @@ frit_status frit_context_attempt(frit_context *context, void (*body)(void *data)
     return context->error.status;
 }
 
+frit_status frit_context_attempt_in_turn(frit_context *context, void (*body)(void *data),
+                                         void *data) {
+    bool writes_weights = context && context->inputs.count > context->inputs.open;
+    if (!writes_weights) return frit_context_attempt(context, body, data);
+    pthread_mutex_t *turn = (pthread_mutex_t *)&context->program->turn;
+    pthread_mutex_lock(turn);
+    frit_status status = frit_context_attempt(context, body, data);
+    pthread_mutex_unlock(turn);
+    return status;
+}
+
 typedef struct numbered {
     frit_context *context;
     int number;
@@ -69,7 +80,7 @@ typedef struct binding {
     bool is_output, by_name;
     const char *name;
     int index;
-    frit_offer offer;
+    frit_given_tensor given;
 } binding;
 
 static void bind_port(void *data) {
@@ -77,68 +88,70 @@ static void bind_port(void *data) {
     frit_context *context = asked->context;
     frit_side *side = asked->is_output ? &context->outputs : &context->inputs;
     int index = asked->by_name ? frit_context_find(context, side, asked->name) : asked->index;
-    frit_context_bind(context, side, index, &asked->offer);
+    frit_context_bind(context, side, index, &asked->given);
 }
 
 frit_status frit_set_input(frit_context *context, const char *name, frit_dtype dtype, int rank,
                            const int64_t *shape, const int64_t *strides, const void *data) {
-    frit_offer offer = {dtype, rank, shape, strides, data, .writable = false};
+    frit_given_tensor given = {dtype, rank, shape, strides, data, .writable = false};
     return frit_context_attempt(context, bind_port,
-                                &(binding){context, .by_name = true, .name = name, .offer = offer});
+                                &(binding){context, .by_name = true, .name = name, .given = given});
 }
 
 frit_status frit_set_input_at(frit_context *context, int index, frit_dtype dtype, int rank,
                               const int64_t *shape, const int64_t *strides, const void *data) {
-    frit_offer offer = {dtype, rank, shape, strides, data, .writable = false};
+    frit_given_tensor given = {dtype, rank, shape, strides, data, .writable = false};
     return frit_context_attempt(context, bind_port,
-                                &(binding){context, .index = index, .offer = offer});
+                                &(binding){context, .index = index, .given = given});
 }
 
 frit_status frit_set_writable_input(frit_context *context, const char *name, frit_dtype dtype,
                                     int rank, const int64_t *shape, const int64_t *strides,
                                     void *data) {
-    frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
+    frit_given_tensor given = {dtype, rank, shape, strides, data, .writable = true};
     return frit_context_attempt(context, bind_port,
-                                &(binding){context, .by_name = true, .name = name, .offer = offer});
+                                &(binding){context, .by_name = true, .name = name, .given = given});
 }
 
 frit_status frit_set_writable_input_at(frit_context *context, int index, frit_dtype dtype, int rank,
                                        const int64_t *shape, const int64_t *strides, void *data) {
-    frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
+    frit_given_tensor given = {dtype, rank, shape, strides, data, .writable = true};
     return frit_context_attempt(context, bind_port,
-                                &(binding){context, .index = index, .offer = offer});
+                                &(binding){context, .index = index, .given = given});
 }
 
 frit_status frit_set_output(frit_context *context, const char *name, frit_dtype dtype, int rank,
                             const int64_t *shape, const int64_t *strides, void *data) {
-    frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
+    frit_given_tensor given = {dtype, rank, shape, strides, data, .writable = true};
     return frit_context_attempt(
         context, bind_port,
-        &(binding){context, .is_output = true, .by_name = true, .name = name, .offer = offer});
+        &(binding){context, .is_output = true, .by_name = true, .name = name, .given = given});
 }
 
 frit_status frit_set_output_at(frit_context *context, int index, frit_dtype dtype, int rank,
                                const int64_t *shape, const int64_t *strides, void *data) {
-    frit_offer offer = {dtype, rank, shape, strides, data, .writable = true};
+    frit_given_tensor given = {dtype, rank, shape, strides, data, .writable = true};
     return frit_context_attempt(
-        context, bind_port, &(binding){context, .is_output = true, .index = index, .offer = offer});
+        context, bind_port, &(binding){context, .is_output = true, .index = index, .given = given});
 }
 
 frit_status frit_set_device_input(frit_context *context, const char *name, frit_dtype dtype,
                                   int rank, const int64_t *shape, const int64_t *strides,
                                   void *address) {
-    frit_offer offer = {dtype, rank, shape, strides, address, .writable = true, .on_device = true};
+    frit_given_tensor given = {
+        dtype, rank, shape, strides, address, .writable = true, .on_device = true};
     return frit_context_attempt(context, bind_port,
-                                &(binding){context, .by_name = true, .name = name, .offer = offer});
+                                &(binding){context, .by_name = true, .name = name, .given = given});
 }
 
 frit_status frit_set_device_output(frit_context *context, const char *name, frit_dtype dtype,
                                    int rank, const int64_t *shape, const int64_t *strides,
                                    void *address) {
-    frit_offer offer = {dtype, rank, shape, strides, address, .writable = true, .on_device = true};
+    frit_given_tensor given = {
+        dtype, rank, shape, strides, address, .writable = true, .on_device = true};
     return frit_context_attempt(
         context, bind_port,
-        &(binding){context, .is_output = true, .by_name = true, .name = name, .offer = offer});
+        &(binding){context, .is_output = true, .by_name = true, .name = name, .given = given});
 }
 
 void frit_context_unbind(frit_context *context) {
@@ -174,13 +187,7 @@ static void run(void *context) {
 }
 
 frit_status frit_run(frit_context *context) {
-    bool writes_weights = context && context->inputs.count > context->inputs.open;
-    if (!writes_weights) return frit_context_attempt(context, run, context);
-    pthread_mutex_t *turn = (pthread_mutex_t *)&context->program->turn;
-    pthread_mutex_lock(turn);
-    frit_status status = frit_context_attempt(context, run, context);
-    pthread_mutex_unlock(turn);
-    return status;
+    return frit_context_attempt_in_turn(context, run, context);
 }
 
 const void *frit_output_data(const frit_context *context, int index) {

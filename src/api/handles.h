@@ -38,6 +38,10 @@ bool frit_graph_change(frit_graph *graph, void (*body)(void *data), void *data);
 /* Runs body(data) unless the context is NULL, in place of its last error. */
 frit_status frit_context_attempt(frit_context *context, void (*body)(void *data), void *data);
 
+/* The same for a body that uses the weights, while no other run of the program writes them. */
+frit_status frit_context_attempt_in_turn(frit_context *context, void (*body)(void *data),
+                                         void *data);
+
 /* Runs body(arena, data) with an arena of its own, for a call that has no handle to fail on. */
 bool frit_attempt_alone(void (*body)(frit_arena *arena, void *data), void *data);
 
@@ -54,7 +58,7 @@ static inline void frit_require_given(frit_error *error, const void *pointer, co
 static inline void frit_require_whole(frit_error *error, const frit_graph *graph,
                                       const char *what) {
     frit_require_given(error, graph, what);
-    if (graph->broken) frit_raise(error, graph->error->status, "%s", graph->error->message);
+    if (graph->broken) frit_raise_from(error, graph->error);
 }
 
 /* Raises unless `value` is one of this graph's. `user` names the op, for the message. */

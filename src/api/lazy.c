@@ -80,27 +80,27 @@ int64_t frit_stream_count(const frit_stream *stream, const char *what) {
 typedef struct creation {
     frit_stream *stream;
     const char *device;
-    frit_offer offer;
+    frit_given_tensor given;
     const frit_array *original; /* of a copy */
     frit_array *array;
 } creation;
 
 static frit_strided accept(const creation *asked, const void *data) {
-    const frit_offer *offer = &asked->offer;
+    const frit_given_tensor *given = &asked->given;
     frit_error *error = &asked->stream->error;
-    frit_tensor tensor = frit_tensor_accept(error, offer->dtype, offer->rank, offer->shape, data);
+    frit_tensor tensor = frit_tensor_accept(error, given->dtype, given->rank, given->shape, data);
     frit_strided memory;
-    frit_strided_set(error, &memory, &tensor, offer->strides);
+    frit_strided_set(error, &memory, &tensor, given->strides);
     asked->stream->fresh_bytes += memory.bytes;
     return memory;
 }
 
 static frit_array *create_on_device(creation *asked) {
-    const frit_offer *offer = &asked->offer;
+    const frit_given_tensor *given = &asked->given;
     frit_require_given(&asked->stream->error, asked->device, "the name of a device");
     frit_depot *depot = frit_depot_named(&asked->stream->depots, asked->device);
     asked->array =
-        frit_array_create(asked->stream, offer->dtype, offer->rank, offer->shape, offer->strides);
+        frit_array_create(asked->stream, given->dtype, given->rank, given->shape, given->strides);
     asked->array->depot = depot;
     return asked->array;
 }
@@ -114,32 +114,32 @@ static void make_unset(void *data) {
 
 static void copy_in(void *data) {
     creation *asked = data;
-    const frit_offer *offer = &asked->offer;
-    frit_strided memory = accept(asked, offer->data ? offer->data : "");
-    asked->array = frit_array_create(asked->stream, offer->dtype, offer->rank, offer->shape, NULL);
+    const frit_given_tensor *given = &asked->given;
+    frit_strided memory = accept(asked, given->data ? given->data : "");
+    asked->array = frit_array_create(asked->stream, given->dtype, given->rank, given->shape, NULL);
     void *room = frit_array_reserve(asked->array);
-    if (offer->data && memory.bytes) frit_strided_read(&memory, room);
+    if (given->data && memory.bytes) frit_strided_read(&memory, room);
     frit_array_store(asked->array);
 }
 
 static void borrow(void *data) {
     creation *asked = data;
-    const frit_offer *offer = &asked->offer;
-    accept(asked, offer->data);
+    const frit_given_tensor *given = &asked->given;
+    accept(asked, given->data);
     create_on_device(asked);
-    asked->array->data = offer->data ? (void *)offer->data : &asked->array->small;
+    asked->array->data = given->data ? (void *)given->data : &asked->array->small;
     asked->array->is_borrowed = true;
 }
 
 static void make_number(void *data) {
     creation *asked = data;
-    frit_dtype dtype = asked->offer.dtype;
+    frit_dtype dtype = asked->given.dtype;
     frit_error *error = &asked->stream->error;
-    frit_require_given(error, asked->offer.data, "the number");
+    frit_require_given(error, asked->given.data, "the number");
     if (!frit_dtype_name(dtype) || !frit_dtype_is(dtype, FRIT_VALUES))
         frit_raise(error, FRIT_ERROR_ARGUMENT, "a number needs a dtype that has arithmetic");
     frit_array *array = asked->array = frit_array_create(asked->stream, dtype, 0, NULL, NULL);
-    array->data = array->memory = memcpy(&array->small, asked->offer.data, frit_dtypes[dtype].size);
+    array->data = array->memory = memcpy(&array->small, asked->given.data, frit_dtypes[dtype].size);
     array->is_weak = true;
 }
 
@@ -161,17 +161,17 @@ static frit_array *create(void (*body)(void *data), creation asked) {
 frit_array *frit_array_new(frit_stream *stream, frit_dtype dtype, int rank, const int64_t *shape,
                            const int64_t *strides, const void *data) {
     return create(copy_in,
-                  (creation){stream, .offer = {dtype, rank, shape, strides, .data = data}});
+                  (creation){stream, .given = {dtype, rank, shape, strides, .data = data}});
 }
 
 frit_array *frit_array_new_on(frit_stream *stream, const char *device, frit_dtype dtype, int rank,
                               const int64_t *shape) {
-    return create(make_unset, (creation){stream, device, .offer = {.dtype = dtype, rank, shape}});
+    return create(make_unset, (creation){stream, device, .given = {.dtype = dtype, rank, shape}});
 }
 
 frit_array *frit_array_copy(frit_array *array, const char *device) {
     if (!frit_array_data(array)) return NULL;
-    frit_offer type = {.dtype = array->dtype, array->rank, array->shape};
+    frit_given_tensor type = {.dtype = array->dtype, array->rank, array->shape};
     frit_array *dense = array->strides ? frit_array_new(array->stream, type.dtype, type.rank,
                                                         type.shape, array->strides, array->data)
                                        : frit_array_hold(array);
@@ -193,19 +193,19 @@ static frit_array *borrowed(creation asked, frit_release *release, void *owner) 
 frit_array *frit_array_borrow(frit_stream *stream, frit_dtype dtype, int rank, const int64_t *shape,
                               const int64_t *strides, const void *data, frit_release *release,
                               void *owner) {
-    frit_offer offer = {dtype, rank, shape, strides, .data = data};
-    return borrowed((creation){stream, "cpu", .offer = offer}, release, owner);
+    frit_given_tensor given = {dtype, rank, shape, strides, .data = data};
+    return borrowed((creation){stream, "cpu", .given = given}, release, owner);
 }
 
 frit_array *frit_array_borrow_on(frit_stream *stream, const char *device, frit_dtype dtype,
                                  int rank, const int64_t *shape, const void *address,
                                  frit_release *release, void *owner) {
-    frit_offer offer = {dtype, rank, shape, .data = address};
-    return borrowed((creation){stream, device, .offer = offer}, release, owner);
+    frit_given_tensor given = {dtype, rank, shape, .data = address};
+    return borrowed((creation){stream, device, .given = given}, release, owner);
 }
 
 frit_array *frit_array_number(frit_stream *stream, frit_dtype dtype, const void *element) {
-    return create(make_number, (creation){stream, .offer = {.dtype = dtype, .data = element}});
+    return create(make_number, (creation){stream, .given = {.dtype = dtype, .data = element}});
 }
 
 frit_status frit_settle_numbers(const char *op, int operand_count, const int *is_weak,
@@ -292,7 +292,7 @@ static void check_operands(frit_stream *stream, const frit_application *use) {
         frit_raise(error, FRIT_ERROR_ARGUMENT, "%s: there is no list of %d operands", use->op,
                    use->count);
     for (int i = 0; i < use->count; i++) {
-        if (!use->operands[i] && error->status != FRIT_OK) frit_raise_within(error, "%s", "");
+        if (!use->operands[i] && error->status != FRIT_OK) frit_raise_again(error);
         if (!use->operands[i] || use->operands[i]->stream != stream)
             frit_raise(error, FRIT_ERROR_ARGUMENT, "%s: an array %s", use->op,
                        use->operands[i] ? "belongs to another stream" : "is NULL");

@@ -14,8 +14,7 @@ frit_choices frit_default_choices(void) {
 
 frit_choices frit_choices_of(frit_error *error, const frit_options *options) {
     if (!options) return frit_default_choices();
-    if (options->error.status != FRIT_OK)
-        frit_raise(error, options->error.status, "%s", options->error.message);
+    if (options->error.status != FRIT_OK) frit_raise_from(error, &options->error);
     return options->choices;
 }
 

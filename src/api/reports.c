@@ -36,12 +36,12 @@ static void check(void *data) {
     if (error->status == FRIT_ERROR_MISMATCH)
         memcpy(found->mismatch, error->message, sizeof found->mismatch);
     if (agrees || *found->mismatch) asked->context->comparison = found;
-    if (!agrees) frit_raise(error, error->status, "%s", error->message);
+    if (!agrees) frit_raise_again(error);
 }
 
 frit_status frit_context_check(frit_context *context, double tolerance, const char **report) {
     request asked = {.context = context, .tolerance = tolerance};
-    frit_status status = frit_context_attempt(context, check, &asked);
+    frit_status status = frit_context_attempt_in_turn(context, check, &asked);
     if (report) *report = frit_text_string(&asked.text);
     return status;
 }
@@ -53,14 +53,11 @@ static void profile(void *data) {
     asked->context->profile = FRIT_COPY(arena, frit_profile, &measured, 1);
 }
 
-frit_status frit_context_profile(frit_context *context, int runs, const char **report,
-                                 const char **trace) {
+frit_status frit_context_profile(frit_context *context, int runs, const char **report) {
     request asked = {.context = context, .runs = runs};
-    bool done = frit_context_attempt(context, profile, &asked) == FRIT_OK;
-    if (done && report) done = (*report = frit_context_report(context, "text")) != NULL;
-    if (done && trace) done = (*trace = frit_context_report(context, "trace")) != NULL;
-    if (!done && report) *report = "";
-    if (!done && trace) *trace = "";
+    bool done = frit_context_attempt_in_turn(context, profile, &asked) == FRIT_OK;
+    const char *text = done && report ? frit_context_report(context, "text") : NULL;
+    if (report) *report = text ? text : "";
     return frit_context_status(context);
 }
 

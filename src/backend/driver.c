@@ -206,7 +206,7 @@ _Static_assert(sizeof(frit_call){0}.capacities == FRIT_MAX_CAPACITIES * sizeof(i
 void frit_c_extensions(frit_function *function) {
     frit_extension_list list = function->module->extensions;
     frit_c_line(function, "static const frit_extension_entry extensions[] = {");
-    for (const frit_extension *each = list.items; each < list.items + list.count; each++)
+    FRIT_EACH(const frit_extension, each, list)
         frit_c_line(function, "    {%d, %d, %d, %d},", each->input->slot, each->output->slot,
                     each->axis, each->capacity->tag);
     frit_c_line(function, "    {0, 0, 0, 0}};");

@@ -55,6 +55,12 @@ void *frit_duplicate(frit_arena *arena, const void *items, size_t count, size_t 
     (FRIT_MAKE_ROOM(arena, list), (list)->items[(list)->count] = (__VA_ARGS__),                    \
      (void)(list)->count++)
 
+/* A loop in which `item` points at each in turn. C forbids adding even 0 to an empty list's NULL.
+ */
+#define FRIT_EACH(type, item, list)                                                                \
+    for (type *item = (list).items, *item##_end = item ? item + (list).count : NULL;               \
+         item != item##_end; item++)
+
 void *frit_list_grow(frit_arena *arena, void *items, int count, int *capacity, size_t size);
 
 #endif

@@ -57,6 +57,10 @@ void frit_raise_within(frit_error *error, const char *format, ...) {
     frit_raise_again(error);
 }
 
+void frit_raise_from(frit_error *error, const frit_error *other) {
+    frit_raise(error, other->status, "%s", other->message);
+}
+
 void frit_error_clear(frit_error *error) {
     error->status = FRIT_OK;
     error->message[0] = '\0';

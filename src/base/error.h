@@ -33,6 +33,9 @@ _Noreturn void frit_raise(frit_error *error, frit_status status, const char *for
 _Noreturn void frit_raise_again(frit_error *error);
 FRIT_PRINTF(2) _Noreturn void frit_raise_within(frit_error *error, const char *format, ...);
 
+/* Passes on the error of another handle. */
+_Noreturn void frit_raise_from(frit_error *error, const frit_error *other);
+
 void frit_error_clear(frit_error *error);
 
 /* For frit's own invariants, never for users' input. */

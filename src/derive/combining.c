@@ -4,11 +4,11 @@
 #include "graph/rebuild.h"
 #include "ops/arrangements.h"
 #include "ops/axes.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* ---- Extremes ---- */
 

@@ -70,8 +70,7 @@ static bool is_catalogued(frit_graph *graph, const frit_node *node) {
     trial t = {node, frit_graph_create(frit_arena_child(graph->arena), graph->pool), false};
     bool is_built = frit_try(graph->error, build_both, &t);
     frit_arena_free(t.graph->arena);
-    if (!is_built && graph->error->status == FRIT_ERROR_MEMORY)
-        frit_raise_within(graph->error, "%s", "");
+    if (!is_built && graph->error->status == FRIT_ERROR_MEMORY) frit_raise_again(graph->error);
     frit_error_clear(graph->error);
     return t.is_same;
 }

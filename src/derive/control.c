@@ -300,7 +300,7 @@ static bool go_back_for_all(request asked) {
     asked.wanted = all;
     frit_error *error = p->graph->error;
     if (frit_try(error, go_back, &asked)) return true;
-    if (error->status != FRIT_ERROR_ARGUMENT) frit_raise_within(error, "%s", "");
+    if (error->status != FRIT_ERROR_ARGUMENT) frit_raise_again(error);
     frit_error_clear(error);
     return false;
 }

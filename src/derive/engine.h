@@ -50,15 +50,15 @@ static inline bool frit_can_vary(frit_value value) {
 
 /* An op, from its operands to its results; or a `put_grad`, from its x to the values whose
  * cotangents it uses. Values that are off the path are NULL. */
-typedef struct frit_step {
+typedef struct frit_derived_step {
     const frit_node *node;
     int in_count, out_count;
     frit_value *in, *out;
-} frit_step;
+} frit_derived_step;
 
 typedef struct frit_path {
-    FRIT_LIST(frit_step) steps; /* from the inputs on */
-    frit_table values;          /* all that vary with an input and matter to an output */
+    FRIT_LIST(frit_derived_step) steps; /* from the inputs on */
+    frit_table values;                  /* all that vary with an input and matter to an output */
 } frit_path;
 
 /* All steps before the outputs, in an order that depends on nothing else. It has no `values`. */
@@ -78,7 +78,7 @@ const char *frit_node_text(frit_arena *arena, const frit_node *node); /* "exp at
 _Noreturn void frit_refuse_node(const frit_scope *scope, const frit_node *node,
                                 const char *problem);
 _Noreturn void frit_refuse_nonlinear(const frit_scope *scope);
-void frit_check_step(const frit_scope *scope, const frit_step *step);
+void frit_check_step(const frit_scope *scope, const frit_derived_step *step);
 void frit_check_weights(const frit_scope *scope, const frit_path *all, frit_values inputs);
 
 /* ---- Sweeps. Lists may hold NULLs, which stand for no value. ---- */
@@ -99,10 +99,10 @@ frit_value *frit_transpose(const frit_scope *scope, const frit_node *node,
 /* ---- Steps ---- */
 
 /* These write a tangent for each of the step's `out`, or a cotangent for each of its `in`. */
-void frit_step_forward(const frit_scope *scope, const frit_step *step, const frit_value *tangents,
-                       frit_value *results);
-void frit_step_back(const frit_scope *scope, const frit_step *step, const frit_value *cotangents,
-                    frit_value *results);
+void frit_step_forward(const frit_scope *scope, const frit_derived_step *step,
+                       const frit_value *tangents, frit_value *results);
+void frit_step_back(const frit_scope *scope, const frit_derived_step *step,
+                    const frit_value *cotangents, frit_value *results);
 
 /* NULL for a composite that goes through its region, and for any other op that has no rule. */
 const frit_derivative *frit_rule_of(frit_graph *graph, const frit_node *node);

@@ -8,8 +8,8 @@
 #include "derive/rules.h"
 #include "graph/rebuild.h"
 #include "ops/composite.h"
-#include "ops/formula.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* ---- Telling a formula from another composite of that name ---- */
 

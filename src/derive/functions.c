@@ -5,8 +5,8 @@
 #include "derive/rules.h"
 #include "ops/activations.h"
 #include "ops/complex.h"
-#include "ops/formula.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 #include "ops/special.h"
 
 static frit_value as_result(const frit_primal *p, frit_value t) {

@@ -7,11 +7,11 @@
 #include "derive/rules.h"
 #include "ops/axes.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/norms.h"
 #include "ops/places.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* These three work along the op's axes, and give the shape of its first operand. */
 static frit_value spread(const frit_primal *p, frit_value reduced) {

@@ -4,11 +4,11 @@
 #include "ops/axes.h"
 #include "ops/complex.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/overlap.h"
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 static frit_expr constant(frit_value x, int64_t value) {
     return frit_expr_index(x->node->graph->pool, value);

@@ -3,7 +3,7 @@
 #include "derive/engine.h"
 
 typedef struct visit {
-    frit_step step;
+    frit_derived_step step;
     frit_node_list before; /* those yet to be visited */
 } visit;
 
@@ -24,7 +24,7 @@ typedef FRIT_LIST(use) use_list;
 /* Code that builds an op with its rule may run twice on one operand, and then the rule must count
  * once; or an op may take one value twice, and then both puts count. Only a shared get tells. */
 static void check_distinct(const walk *w, const use_list *uses, use next) {
-    for (const use *known = uses->items; known < uses->items + uses->count; known++)
+    FRIT_EACH(const use, known, *uses)
         if (known->put != next.put && known->get != next.get &&
             known->put->operands[0] == next.put->operands[0])
             frit_refuse_node(w->scope, next.put,
@@ -47,11 +47,12 @@ static void index_puts(walk *w) {
     }
 }
 
-static frit_step step_of_put(frit_arena *arena, const frit_node *put) {
+static frit_derived_step step_of_put(frit_arena *arena, const frit_node *put) {
     frit_node_list gets = frit_rule_gets(arena, put);
     frit_value *ruled = FRIT_NEW(arena, frit_value, gets.count);
     for (int i = 0; i < gets.count; i++) ruled[i] = gets.items[i]->operands[0];
-    return (frit_step){put, 1, gets.count, FRIT_COPY(arena, frit_value, put->operands, 1), ruled};
+    return (frit_derived_step){put, 1, gets.count, FRIT_COPY(arena, frit_value, put->operands, 1),
+                               ruled};
 }
 
 static visit visit_of(const walk *w, const frit_node *node) {

@@ -49,7 +49,7 @@ static bool primitive_follows(const frit_node *node, frit_value result, int oper
 }
 
 /* In what should be linear every use counts, so that a step that is flat can be refused. */
-static bool follows(const frit_scope *scope, const frit_step *step, int r, int i) {
+static bool follows(const frit_scope *scope, const frit_derived_step *step, int r, int i) {
     const frit_node *node = step->node;
     if (scope->linearized || node->op == FRIT_OP_PUT_GRAD) return true;
     const frit_derivative *rule = frit_rule_of(scope->graph, node);
@@ -62,7 +62,7 @@ static bool follows(const frit_scope *scope, const frit_step *step, int r, int i
     return reaches[(size_t)r * step->in_count + i];
 }
 
-static void mark_varying(const frit_scope *scope, frit_step *step, frit_table *varying) {
+static void mark_varying(const frit_scope *scope, frit_derived_step *step, frit_table *varying) {
     for (int i = 0; i < step->in_count; i++)
         if (!has(varying, step->in[i])) step->in[i] = NULL;
     for (int r = 0; r < step->out_count; r++) {
@@ -75,7 +75,8 @@ static void mark_varying(const frit_scope *scope, frit_step *step, frit_table *v
 }
 
 /* Returns whether the step is on the path. */
-static bool mark_mattering(const frit_scope *scope, frit_step *step, frit_table *mattering) {
+static bool mark_mattering(const frit_scope *scope, frit_derived_step *step,
+                           frit_table *mattering) {
     bool is_kept = false;
     for (int r = 0; r < step->out_count; r++)
         if (!has(mattering, step->out[r])) step->out[r] = NULL;
@@ -93,7 +94,7 @@ static bool mark_mattering(const frit_scope *scope, frit_step *step, frit_table 
 /* Of all the steps before the outputs, those that lead there from the inputs. */
 static frit_path narrowed(const frit_scope *scope, frit_path path, frit_values inputs,
                           frit_values outputs) {
-    frit_step *steps = path.steps.items;
+    frit_derived_step *steps = path.steps.items;
     frit_table varying = {.arena = scope->scratch};
     for (int i = 0; i < inputs.count; i++) include(&varying, inputs.items[i]);
     for (int at = 0; at < path.steps.count; at++) mark_varying(scope, &steps[at], &varying);

@@ -6,7 +6,7 @@
 #include "derive/engine.h"
 #include "ops/complex.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
+#include "ops/shorthand.h"
 #include "ops/special.h"
 
 /* In a rule, x and y are the first two operands, and `out` the result. */

@@ -18,7 +18,7 @@ void frit_refuse_node(const frit_scope *scope, const frit_node *node, const char
                problem);
 }
 
-void frit_check_step(const frit_scope *scope, const frit_step *step) {
+void frit_check_step(const frit_scope *scope, const frit_derived_step *step) {
     const frit_node *node = step->node;
     if (node->op == FRIT_OP_PUT_GRAD) return;
     const frit_derivative *rule = frit_rule_of(scope->graph, node);

@@ -169,7 +169,7 @@ static frit_value users_cotangent(const frit_scope *scope, const frit_node *node
     return frit_external_rule(node)->cotangent(&p, operand, cotangents);
 }
 
-static void add_users_tangents(const frit_scope *scope, const frit_step *step, int operand,
+static void add_users_tangents(const frit_scope *scope, const frit_derived_step *step, int operand,
                                frit_value t, frit_value *results) {
     frit_value_list wanted = {0};
     for (int r = 0; r < step->out_count; r++)
@@ -201,8 +201,8 @@ static void linear_forward(const frit_scope *scope, const frit_primal *p,
     for (int r = 0; r < copy->result_count; r++) results[r] = &copy->results[r];
 }
 
-void frit_step_forward(const frit_scope *scope, const frit_step *step, const frit_value *tangents,
-                       frit_value *results) {
+void frit_step_forward(const frit_scope *scope, const frit_derived_step *step,
+                       const frit_value *tangents, frit_value *results) {
     if (step->node->op == FRIT_OP_PUT_GRAD || step->node->op == FRIT_OP_EXTERNAL) {
         for (int i = 0; i < step->in_count; i++)
             if (tangents[i]) add_users_tangents(scope, step, i, tangents[i], results);
@@ -232,8 +232,8 @@ static bool goes_back_by(const frit_scope *scope, const frit_derivative *rule,
     return rule->cotangent || (rule->tangent && !(node->region && scope->linearized));
 }
 
-void frit_step_back(const frit_scope *scope, const frit_step *step, const frit_value *cotangents,
-                    frit_value *results) {
+void frit_step_back(const frit_scope *scope, const frit_derived_step *step,
+                    const frit_value *cotangents, frit_value *results) {
     if (step->node->op == FRIT_OP_PUT_GRAD) {
         results[0] = frit_rule_apply(scope, step->node, cotangents);
         return;

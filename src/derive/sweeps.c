@@ -45,7 +45,7 @@ static bool has_any(int count, const frit_value *values) {
 }
 
 /* What a step builds has the origin of the op that it differentiates. */
-static void take_step(const frit_scope *scope, const frit_step *step, bool is_back,
+static void take_step(const frit_scope *scope, const frit_derived_step *step, bool is_back,
                       frit_table *sums) {
     frit_values in = {step->in_count, step->in}, out = {step->out_count, step->out};
     frit_values from = is_back ? out : in, to = is_back ? in : out;

@@ -9,9 +9,9 @@
 #include "ops/axes.h"
 #include "ops/complex.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 #include "ops/transposed.h"
 
 enum { LEADING = 2, CHANNEL = 1 }; /* the batch and the channel lead */

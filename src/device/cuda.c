@@ -54,7 +54,7 @@ static void check_entered(frit_error *error, frit_device *device) {
 void frit_cuda_within(frit_error *error, frit_device *device, void (*body)(void *data),
                       void *data) {
     check_entered(error, device);
-    if (leave(!frit_try(error, body, data))) frit_raise_within(error, "%s", "");
+    if (leave(!frit_try(error, body, data))) frit_raise_again(error);
 }
 
 /* ---- Devices ---- */
@@ -257,7 +257,7 @@ void frit_cuda_capture(frit_error *error, void *recording, void **stream, void (
         code = api.cuGraphAddChildGraphNode(&tape->last_node, *tape->graph, before ? &before : NULL,
                                             before != NULL, captured);
     (void)leave(captured ? api.cuGraphDestroy(captured) : 0);
-    if (!succeeded) frit_raise_within(error, "%s", "");
+    if (!succeeded) frit_raise_again(error);
     check(error, "capturing a stream", code);
 }
 

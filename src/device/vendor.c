@@ -46,7 +46,7 @@ static bool call_under_lock(request *asked) {
 
 void frit_with_vendor(frit_error *error, frit_vendor *vendor, void (*body)(void *data),
                       void *data) {
-    if (!call_under_lock(&(request){error, vendor, body, data})) frit_raise_within(error, "%s", "");
+    if (!call_under_lock(&(request){error, vendor, body, data})) frit_raise_again(error);
 }
 
 static void do_nothing(void *data) {

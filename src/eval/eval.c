@@ -11,8 +11,8 @@
 
 static _Noreturn void raise_at(frit_error *error, const frit_node *node, frit_status status,
                                const char *message) {
-    frit_raise(error, status, "%s%s%s: %s", node->origin ? node->origin : "",
-               node->origin ? ": " : "", frit_ops[node->op].name, message);
+    frit_raise(error, status, "%s%s%s: %s", FRIT_ORIGIN(node->origin), frit_ops[node->op].name,
+               message);
 }
 
 void frit_raise_index_fault(frit_error *error, const frit_node *take, int64_t index,

@@ -24,7 +24,5 @@ void frit_host_serve(const frit_host *host, frit_error *error, const frit_node *
     } else if (node->op == FRIT_OP_READ_EXTENT && host) {
         host->learn(host->learner, node->attributes.value, size_read(error, node, tensors, sizes));
     }
-    if (call.failed)
-        frit_raise_within(error, "%s%s%s: ", node->origin ? node->origin : "",
-                          node->origin ? ": " : "", name);
+    if (call.failed) frit_raise_within(error, "%s%s%s: ", FRIT_ORIGIN(node->origin), name);
 }

@@ -12,8 +12,7 @@
 #include "runtime/program.h"
 
 static _Noreturn void refuse(const frit_graph *graph, const frit_node *node, const char *reason) {
-    frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED, "%s%s%s", node->origin ? node->origin : "",
-               node->origin ? ": " : "", reason);
+    frit_raise(graph->error, FRIT_ERROR_UNSUPPORTED, "%s%s%s", FRIT_ORIGIN(node->origin), reason);
 }
 
 /* One as large as 2^24 says only that the size fits a float, unless it is the user's own. */

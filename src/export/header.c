@@ -68,8 +68,7 @@ static void print_capacity(frit_text *text, const frit_shipment *shipment, int t
     frit_extension_list extensions = shipment->editions.items[0].module->extensions;
     const frit_member *inputs = shipment->members.items,
                       *outputs = inputs + shipment->graph->inputs.count;
-    for (const frit_extension *each = extensions.items; each < extensions.items + extensions.count;
-         each++)
+    FRIT_EACH(const frit_extension, each, extensions)
         if (each->capacity->tag == tag)
             frit_text_print(text, "\n     *     %s and %s, along axis %d",
                             inputs[each->input->slot].identifier,

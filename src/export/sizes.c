@@ -190,8 +190,8 @@ static void write_extents(frit_function *function, const frit_graph *graph,
 
 static void write_fault(frit_function *function, const frit_node *node) {
     frit_arena *arena = function->text.arena;
-    const char *start = frit_format(arena, "%s%s%s: ", node->origin ? node->origin : "",
-                                    node->origin ? ": " : "", frit_ops[node->op].name);
+    const char *start =
+        frit_format(arena, "%s%s%s: ", FRIT_ORIGIN(node->origin), frit_ops[node->op].name);
     if (node->op == FRIT_OP_CHECK) {
         frit_c_line(
             function, "say(message, %s);",

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "base/replace.h"
+#include "derive/named.h"
 #include "formats/safetensors.h"
 #include "graph/control.h"
 #include "graph/parse.h"
 #include "graph/print.h"
 #include "graph/weights.h"
-#include "ops/named.h"
 #include "runtime/message.h"
 
 /* The metadata. The last two keys end with the name of a weight. */
@@ -129,7 +129,7 @@ static void read_tensors(void *data) {
 static void read_program(const loading *job) {
     frit_graph *graph = job->graph;
     frit_parse_graph(graph, frit_format(graph->arena, "%s", job->path),
-                     (frit_bytes){job->program, strlen(job->program)}, frit_build_named);
+                     (frit_bytes){job->program, strlen(job->program)}, frit_build_op);
     const char *missing = find_weights(&(frit_table){.arena = job->scratch}, graph, job->weights);
     if (missing)
         frit_raise(job->error, FRIT_ERROR_FORMAT, "%s: it lacks the weight %s of its program",
@@ -154,7 +154,7 @@ static frit_bytes load(loading job) {
     if (done) return job.contents;
     frit_weights_keep_first(job.weights, count);
     frit_arena_free(job.storage);
-    frit_raise(job.error, job.error->status, "%s", job.error->message);
+    frit_raise_again(job.error);
 }
 
 frit_bytes frit_stored_load(frit_graph *graph, const char *path) {

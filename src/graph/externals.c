@@ -131,7 +131,7 @@ const frit_external *frit_external_of(frit_error *error, const frit_node *node) 
     const frit_external *external = frit_external_find(node->graph, node->attributes.name);
     if (external) return external;
     frit_raise(error, FRIT_ERROR_ARGUMENT, "%s%sthe external op %s is not registered",
-               node->origin ? node->origin : "", node->origin ? ": " : "", node->attributes.name);
+               FRIT_ORIGIN(node->origin), node->attributes.name);
 }
 
 /* ---- Building ---- */

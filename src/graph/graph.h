@@ -134,6 +134,9 @@ static inline bool frit_has_memory(frit_value value) {
 /* The last `write` so far to an input or a weight, or NULL. */
 const frit_node *frit_last_write(frit_value input);
 
+/* The arguments of a "%s%s" that starts a message with an origin, if there is one. */
+#define FRIT_ORIGIN(origin) (origin) ? (origin) : "", (origin) ? ": " : ""
+
 /* The weights that the graph writes, in the order of their last writes. */
 frit_value_list frit_written_weights(const frit_graph *graph, frit_arena *arena);
 

@@ -68,7 +68,7 @@ frit_lot *frit_depot_take(frit_error *error, frit_depot *depot, size_t bytes) {
     if (frit_try(error, allocate, &asked) || (clear(depot) && frit_try(error, allocate, &asked)))
         return lot;
     free(lot);
-    frit_raise_within(error, "%s", "");
+    frit_raise_again(error);
 }
 
 void frit_depot_put_back(frit_depot *depot, frit_lot *lot) {

@@ -26,8 +26,7 @@ static void fail(frit_stream *stream, frit_recorded *step, frit_status status, c
     size_t bytes = (origin ? strlen(origin) + 2 : 0) + strlen(message) + 1;
     frit_failure *failure = frit_stream_allocate(stream, sizeof *failure + bytes);
     failure->status = status;
-    (void)snprintf(failure->message, bytes, "%s%s%s", origin ? origin : "", origin ? ": " : "",
-                   message);
+    (void)snprintf(failure->message, bytes, "%s%s%s", FRIT_ORIGIN(origin), message);
     step->failure = failure;
     frit_dequeue(stream, step);
 }
@@ -54,11 +53,11 @@ static void blame(frit_stream *stream, frit_recorded *root) {
     frit_error *error = &stream->error;
     if (error->status == FRIT_ERROR_MEMORY || error->status == FRIT_ERROR_COMPILER ||
         error->status == FRIT_ERROR_FILE)
-        frit_raise_within(error, "%s", "");
+        frit_raise_again(error);
     char *rest = error->message;
     long place = *rest == '#' ? strtol(rest + 1, &rest, 10) : -1;
     if (place < 0 || place >= stream->batch.steps.count || strncmp(rest, ": ", 2) != 0) {
-        if (error->status == FRIT_ERROR_ARGUMENT) frit_raise_within(error, "%s", "");
+        if (error->status == FRIT_ERROR_ARGUMENT) frit_raise_again(error);
         fail(stream, root, error->status, NULL, error->message);
         return;
     }
@@ -71,8 +70,9 @@ static void blame(frit_stream *stream, frit_recorded *root) {
 static void bind(frit_context *context, frit_side *side, int index, const frit_array *array,
                  const void *data) {
     frit_context_bind(context, side, index,
-                      &(frit_offer){array->dtype, array->rank, array->shape, array->strides, data,
-                                    .on_device = array->depot && frit_array_bytes(array)});
+                      &(frit_given_tensor){array->dtype, array->rank, array->shape, array->strides,
+                                           data,
+                                           .on_device = array->depot && frit_array_bytes(array)});
 }
 
 /* Returns how many there are. */
@@ -81,8 +81,9 @@ static int bind_tables(const frit_batch_plan *plan, const frit_numbers *scalars)
     for (int dtype = 0; scalars->words.count && dtype < FRIT_DTYPE_COUNT; dtype++) {
         if (!scalars->has[dtype]) continue;
         int64_t extent = frit_numbers_extent(scalars, dtype);
-        frit_offer offer = {dtype, 1, &extent, .data = plan->table.address, .on_device = true};
-        frit_context_bind(plan->context, &plan->context->inputs, count++, &offer);
+        frit_given_tensor given = {dtype, 1, &extent, .data = plan->table.address,
+                                   .on_device = true};
+        frit_context_bind(plan->context, &plan->context->inputs, count++, &given);
     }
     return count;
 }
@@ -106,7 +107,7 @@ static void bind_and_run(void *data) {
     for (int i = 0; i < extra.count; i++) {
         int64_t shape[] = {llabs(batch->numbers.items[extra.items[i]]), 0};
         frit_context_bind(context, &context->inputs, next++,
-                          &(frit_offer){.dtype = FRIT_BOOL, .rank = 2, .shape = shape});
+                          &(frit_given_tensor){.dtype = FRIT_BOOL, .rank = 2, .shape = shape});
     }
     for (int i = 0; i < batch->outputs.count; i++)
         if (!context->outputs.sockets[i].awaits)
@@ -135,7 +136,7 @@ static void run(void *data) {
                           &plan->program->choices);
     if (!frit_try(error, bind_and_run, &(launch){batch, plan})) {
         if (error->status != FRIT_ERROR_ARGUMENT || !frit_plan_give_up_symbols(plan))
-            frit_raise(&stream->error, error->status, "%s", error->message);
+            frit_raise_from(&stream->error, error);
         run(stream);
         return;
     }

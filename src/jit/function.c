@@ -74,14 +74,10 @@ void frit_jit_add_version(frit_jit *function, const char *prologue, const frit_p
                  &(addition){function, version, prologue, epilogue, constant_count}))
         return;
     frit_arena_free(version.arena);
-    frit_raise_within(&function->error, "%s", "");
+    frit_raise_again(&function->error);
 }
 
 /* ---- Frames ---- */
-
-static void destroy_context(void *context) {
-    frit_context_destroy(context);
-}
 
 typedef struct supply {
     const frit_object_host *host;
@@ -100,12 +96,7 @@ static void add_frame(void *data) {
         .owners = FRIT_NEW(arena, frit_object, version->input_count),
         .numbers = FRIT_NEW(arena, frit_element_room, version->input_count),
         .passed = FRIT_NEW(arena, frit_object, version->epilogue.argument_count)};
-    if (version->computation) {
-        frame->context = frit_context_create(version->computation);
-        if (!frame->context)
-            frit_raise(frit_arena_error(arena), FRIT_ERROR_MEMORY, "out of memory");
-        frit_arena_defer(arena, destroy_context, frame->context);
-    }
+    if (version->computation) frame->context = frit_context_in(arena, version->computation);
     version->idle = frame;
 }
 
@@ -143,12 +134,13 @@ static bool bind_number(frit_frame *frame, int index, frit_object object) {
         return false;
     frit_type type = context->inputs.ports[index].value->type;
     int64_t shape[] = {number.integer == INT64_MIN ? -1 : llabs(number.integer), 0};
-    frit_offer offer = {type.dtype, type.rank ? 2 : 0, shape, .data = &frame->numbers[index]};
+    frit_given_tensor given = {type.dtype, type.rank ? 2 : 0, shape,
+                               .data = &frame->numbers[index]};
     if (kind == FRIT_OBJECT_REAL) number.real = parts[0];
     number = frit_number_convert(kind == FRIT_OBJECT_REAL ? FRIT_F64 : FRIT_I64,
                                  frit_dtype_part(type.dtype), number);
     frit_number_store(type.dtype, &frame->numbers[index], 0, number);
-    frit_context_bind(context, &context->inputs, index, &offer);
+    frit_context_bind(context, &context->inputs, index, &given);
     return true;
 }
 
@@ -159,8 +151,9 @@ static void bind_input(frit_frame *frame, int index) {
     frit_object_tensor x = {0};
     frame->owners[index] = FRIT_ASK(frame->prologue.host, elements, object, &x);
     if (!frame->owners[index]) host_failed(context, &context->inputs, index);
-    frit_offer offer = {x.dtype, x.rank, x.shape, x.is_strided ? x.strides : NULL, .data = x.data};
-    frit_context_bind(context, &context->inputs, index, &offer);
+    frit_given_tensor given = {x.dtype, x.rank, x.shape, x.is_strided ? x.strides : NULL,
+                               .data = x.data};
+    frit_context_bind(context, &context->inputs, index, &given);
 }
 
 static void *new_output(frit_frame *frame, int index) {
@@ -187,14 +180,15 @@ static void compute(void *data) {
     for (int i = 0; i < outputs->count; i++) {
         const frit_tensor *type = &outputs->tensors[i];
         if (outputs->sockets[i].awaits) continue;
-        frit_offer offer = {type->dtype, type->rank, type->shape, .data = new_output(frame, i)};
-        frit_context_bind(context, outputs, i, &offer);
+        frit_given_tensor given = {type->dtype, type->rank, type->shape,
+                                   .data = new_output(frame, i)};
+        frit_context_bind(context, outputs, i, &given);
     }
 
     void *left = host->leave ? host->leave(host->data) : NULL;
     bool done = frit_try(&context->error, run_context, context);
     if (host->enter) host->enter(host->data, left);
-    if (!done) frit_raise_within(&context->error, "%s", "");
+    if (!done) frit_raise_again(&context->error);
 
     for (int i = 0; i < outputs->count; i++) {
         if (!outputs->sockets[i].awaits) continue;

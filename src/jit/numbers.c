@@ -62,19 +62,10 @@ static frit_graph *scribe_graph(frit_arena *arena) {
     return graph;
 }
 
-static void destroy(void *context) {
-    frit_context_destroy(context);
-}
-
 static frit_context *scribe_of(frit_depot *depot, frit_arena *work, const frit_choices *choices) {
     if (depot->scribe) return depot->scribe;
-    frit_error *error = frit_arena_error(work);
-    frit_program *program = frit_program_create(error, scribe_graph(work), choices);
-    frit_context *context = frit_context_create(program);
-    frit_program_release(program);
-    if (!context) frit_raise(error, FRIT_ERROR_MEMORY, "out of memory");
-    frit_arena_defer(depot->arena, destroy, context);
-    return depot->scribe = context;
+    frit_program *program = frit_program_in(depot->arena, scribe_graph(work), choices);
+    return depot->scribe = frit_context_in(depot->arena, program);
 }
 
 typedef struct page {
@@ -90,10 +81,10 @@ static void write_page(void *data) {
     for (int i = 0; i < PAGE_WORDS; i++) {
         int64_t shape[] = {i < given->count ? given->words[i] : 0, 0};
         frit_context_bind(scribe, &scribe->inputs, i,
-                          &(frit_offer){FRIT_BOOL, 2, shape, .on_device = true});
+                          &(frit_given_tensor){FRIT_BOOL, 2, shape, .on_device = true});
     }
-    frit_offer room = {FRIT_U32, 1, (int64_t[]){PAGE_WORDS}, .data = given->address,
-                       .on_device = true};
+    frit_given_tensor room = {FRIT_U32, 1, (int64_t[]){PAGE_WORDS}, .data = given->address,
+                              .on_device = true};
     frit_context_bind(scribe, &scribe->outputs, 0, &room);
     frit_context_run(scribe);
 }
@@ -116,7 +107,7 @@ void frit_numbers_send(frit_arena *owner, frit_number_table *table, const frit_n
                      numbers->words.items + first, count};
         if (table->is_written && memcmp(table->words + first, next.words, bytes) == 0) continue;
         if (!frit_try(&scribe->error, write_page, &next))
-            frit_raise(frit_arena_error(owner), scribe->error.status, "%s", scribe->error.message);
+            frit_raise_from(frit_arena_error(owner), &scribe->error);
         memcpy(table->words + first, next.words, bytes);
     }
     table->is_written = true;

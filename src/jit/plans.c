@@ -44,10 +44,6 @@ static bool could_be_sizes(frit_word_list numbers) {
 
 /* ---- Compiling ---- */
 
-static void release_program(void *program) {
-    frit_program_release(program);
-}
-
 static void release_context(void *data) {
     frit_batch_plan *plan = data;
     frit_context_destroy(plan->context);
@@ -78,8 +74,7 @@ static void compile(void *data) {
     frit_graph *graph = frit_batch_graph(work, job->batch, pattern, &extra);
     frit_batch_graph_check(graph, job->batch, pattern);
     frit_choices choices = choices_for(job->plans->choices, job->batch->depot);
-    frit_program *program = frit_program_create(graph->error, graph, &choices);
-    frit_arena_defer(arena, release_program, program);
+    frit_program *program = frit_program_in(arena, graph, &choices);
     job->plans->compilations++;
 
     job->plan = FRIT_NEW(arena, frit_batch_plan, 1);
@@ -102,7 +97,7 @@ static frit_batch_plan *new_plan(frit_plans *plans, const frit_batch *batch,
     frit_arena_free(job.arena);
     if (old && (error->status == FRIT_ERROR_ARGUMENT || error->status == FRIT_ERROR_UNSUPPORTED))
         return NULL;
-    frit_raise_within(error, "%s", "");
+    frit_raise_again(error);
 }
 
 /* ---- The cache ---- */

@@ -199,5 +199,5 @@ void frit_stream_record(frit_stream *stream, const frit_application *use, frit_t
     if (stream->latest) frit_recorded_release(stream, stream->latest);
     stream->latest = NULL;
     frit_stream_sweep(stream);
-    if (!done) frit_raise_within(&stream->error, "%s", "");
+    if (!done) frit_raise_again(&stream->error);
 }

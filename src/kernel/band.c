@@ -15,8 +15,7 @@ static void restrict_loop(frit_arena *arena, frit_nest *nest, frit_expr counter,
     for (int i = 0; i < FRIT_COUNT(parts); i++)
         if (*parts[i]) *parts[i] = frit_expr_substitute(*parts[i], 1, &counter, &position);
     nest->stores.items = FRIT_COPY(arena, frit_store, nest->stores.items, nest->stores.count);
-    for (frit_store *store = nest->stores.items; store < nest->stores.items + nest->stores.count;
-         store++) {
+    FRIT_EACH(frit_store, store, nest->stores) {
         store->value = frit_expr_substitute(store->value, 1, &counter, &position);
         for (int axis = 0; axis < store->at.count; axis++)
             store->at.items[axis] =

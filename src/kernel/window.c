@@ -112,7 +112,7 @@ static frit_expr_list shared_conditions(frit_arena *arena, const strip *state, f
     frit_expr_list all = {0}, shared = {0};
     frit_expr_collect(arena, term, FRIT_SCALAR_LT, &all);
     frit_expr_collect(arena, term, FRIT_SCALAR_LE, &all);
-    for (const frit_expr *each = all.items; each < all.items + all.count; each++)
+    FRIT_EACH(const frit_expr, each, all)
         if ((*each)->operands[0]->dtype == FRIT_INDEX && !frit_expr_uses(*each, state->tap) &&
             !frit_expr_uses(*each, state->sweep->cross.counter))
             FRIT_PUSH(arena, &shared, *each);

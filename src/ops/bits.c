@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "ops/formula.h"
+#include "ops/shorthand.h"
 
 static frit_value bits_of(frit_graph *graph, frit_value x, unsigned kind) {
     return frit_op_reinterpret(graph, x, frit_dtype_of(kind, frit_dtypes[x->type.dtype].size));

@@ -1,7 +1,7 @@
 #include "ops/complex.h"
 
 #include "ops/bits.h"
-#include "ops/formula.h"
+#include "ops/shorthand.h"
 
 frit_value frit_op_complex(frit_graph *graph, frit_value re, frit_value im) {
     const frit_value *parts = frit_op_promote(graph, FRIT_F32, 2, (frit_value[]){re, im});

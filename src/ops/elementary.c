@@ -5,7 +5,7 @@
 #include "ops/checks.h"
 #include "ops/complex.h"
 #include "ops/composite.h"
-#include "ops/formula.h"
+#include "ops/shorthand.h"
 
 frit_value frit_op_trunc(frit_graph *graph, frit_value x) {
     if (frit_dtype_is(x->type.dtype, FRIT_BITS)) return x;

@@ -10,9 +10,9 @@
 #include "ops/blocks.h"
 #include "ops/complex.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/products.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum {
     USUAL_FACTOR = 32,    /* at most */

@@ -6,9 +6,9 @@
 #include "ops/arrangements.h"
 #include "ops/axes.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/places.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum { MOST_TERMS = 16 }; /* beyond these, or with a symbolic window, a scatter is used */
 

@@ -57,7 +57,7 @@ void frit_answer_for(frit_graph *graph, frit_use use, void (*build)(void *data),
     const char *origin = graph->origin;
     int settled = graph->requirements.count;
     if (!frit_try(error, build, data)) {
-        if (error->status == FRIT_ERROR_MEMORY) frit_raise_within(error, "%s", "");
+        if (error->status == FRIT_ERROR_MEMORY) frit_raise_again(error);
         graph->origin = origin;
         frit_graph_fail(graph, error->status, "%s",
                         reworded(arena, use, frit_after_origin(origin, error->message)));

@@ -5,9 +5,9 @@
 
 #include "ops/axes.h"
 #include "ops/composite.h"
-#include "ops/formula.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 #include "ops/special.def"
 

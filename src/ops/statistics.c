@@ -7,10 +7,10 @@
 #include "ops/complex.h"
 #include "ops/composite.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
 #include "ops/reductions.h"
 #include "ops/rows.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* ---- Extremes ---- */
 

@@ -262,7 +262,7 @@ static void draw_edges(drawing *on, const box *within) {
 void frit_print_dot(frit_text *text, const frit_graph *graph, const frit_choices *choices,
                     const char *stage) {
     frit_arena *work = frit_arena_child(text->arena);
-    frit_stage last = frit_stage_named(work, stage);
+    frit_pipeline_stage last = frit_stage_named(work, stage);
     if (last > FRIT_STAGE_PLAN)
         frit_raise(frit_arena_error(work), FRIT_ERROR_ARGUMENT,
                    "the stage \"%s\" cannot be drawn; \"plan\" is the last that can", stage);

@@ -245,7 +245,8 @@ void frit_print_page(frit_text *text, const frit_profile *profile) {
     frit_text_print(
         text,
         "<footer>frit %s. Times are medians. A multiply-add counts as two FLOP, and each "
-        "element that a step reads or writes counts once. <code>frit show --stage "
+        "element that a step reads or writes counts once, or twice if it updates an input. "
+        "<code>frit show --stage "
         "source</code> prints the types and helpers that the kernels share.</footer>\n"
         "</main>\n</html>\n",
         FRIT_VERSION);

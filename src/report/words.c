@@ -4,22 +4,17 @@
 
 /* The length of the first character, or 0 if it is a control, is not UTF-8, or is barred from XML.
  */
-static int printable_length(const unsigned char *at) {
-    static const uint32_t least[] = {[1] = ' ', [2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    int length = *at < 0x7f ? 1 : *at < 0xc0 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
-    uint32_t code = length == 1 ? *at : *at & 0xffU >> length;
-    for (int i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80) return 0;
-        code = code << 6 | (at[i] & 0x3f);
-    }
-    bool is_barred = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-    return code < least[length] || code > 0x10ffff || is_barred ? 0 : length;
+static int printable_length(const char *at) {
+    uint32_t code = 0;
+    int length = frit_first_character(at, &code);
+    bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
+    return is_control || code == 0xfffe || code == 0xffff ? 0 : length;
 }
 
 const char *frit_legible(frit_arena *arena, const char *string) {
     frit_text text = {.arena = arena};
     for (const char *at = string; *at;) {
-        int length = printable_length((const unsigned char *)at);
+        int length = printable_length(at);
         if (!length) frit_text_print(&text, "\\x%02x", (unsigned char)*at++);
         frit_text_append(&text, at, (size_t)length);
         at += length;

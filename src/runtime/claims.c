@@ -18,7 +18,7 @@ void frit_claims_arrange(frit_claims *claims) {
     sort_by_start(claims->items, claims->count);
     uintptr_t furthest = 0, runner_up = 0;
     int leader = -1;
-    for (frit_claim *each = claims->items; each < claims->items + claims->count; each++) {
+    FRIT_EACH(frit_claim, each, *claims) {
         uintptr_t end = each->span.end, lesser = end < furthest ? end : furthest;
         if (each->owner != leader && lesser > runner_up) runner_up = lesser;
         if (end > furthest) furthest = end, leader = each->owner;

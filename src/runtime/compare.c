@@ -116,18 +116,12 @@ typedef struct comparison {
     frit_comparison *found;
 } comparison;
 
-static void release_program(void *program) {
-    frit_program_release(program);
-}
-
 static const frit_program *compile_for(const comparison *job, const frit_graph *graph,
                                        frit_place device) {
     frit_choices choices = job->context->program->choices;
     choices.device = device;
     choices.threads = job->context->threads;
-    frit_program *program = frit_program_create(&job->context->error, graph, &choices);
-    frit_arena_defer(job->arena, release_program, program);
-    return program;
+    return frit_program_in(job->arena, graph, &choices);
 }
 
 static void run(void *context) {
@@ -139,7 +133,7 @@ static const frit_context *run_aside(const comparison *job, const frit_program *
     frit_error *error = &job->context->error;
     frit_context *aside = frit_context_aside(job->context, program, job->arena);
     if (!frit_try(&aside->error, run, aside) && aside->error.status != FRIT_ERROR_FAULT)
-        frit_raise(error, aside->error.status, "%s", aside->error.message);
+        frit_raise_from(error, &aside->error);
     return aside;
 }
 

@@ -103,7 +103,7 @@ static verdict hold_contest(const trial *job) {
     for (int round = 0; round < ROUNDS; round++) {
         marks[0] = driver->mark(arena, bid->queue);
         bid->own(bid->call);
-        if (bid->call->fault) frit_raise_within(error_of(job), "%s", "");
+        if (bid->call->fault) frit_raise_again(error_of(job));
         marks[1] = driver->mark(arena, bid->queue);
         frit_method_run(error_of(job), job->method, job->work, NULL);
         marks[2] = driver->mark(arena, bid->queue);

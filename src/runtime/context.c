@@ -79,11 +79,16 @@ static void destroy(void *context) {
     frit_context_destroy(context);
 }
 
+frit_context *frit_context_in(frit_arena *owner, const frit_program *program) {
+    frit_context *context = frit_context_create(program);
+    if (!context) frit_raise(frit_arena_error(owner), FRIT_ERROR_MEMORY, "out of memory");
+    frit_arena_defer(owner, destroy, context);
+    return context;
+}
+
 frit_context *frit_context_aside(const frit_context *context, const frit_program *program,
                                  frit_arena *owner) {
-    frit_context *aside = frit_context_create(program);
-    if (!aside) frit_raise(frit_arena_error(owner), FRIT_ERROR_MEMORY, "out of memory");
-    frit_arena_defer(owner, destroy, aside);
+    frit_context *aside = frit_context_in(owner, program);
     aside->threads = context->threads;
     aside->rehearses = true;
     if (aside->team.call.gpu)
@@ -118,35 +123,36 @@ int frit_context_find(frit_context *context, const frit_side *side, const char *
 
 typedef struct description {
     frit_error *error;
-    const frit_offer *offer;
+    const frit_given_tensor *given;
     frit_socket *socket;
     bool is_output, has_gpu;
 } description;
 
 static void describe(void *data) {
     const description *job = data;
-    const frit_offer *offer = job->offer;
+    const frit_given_tensor *given = job->given;
     frit_socket *socket = job->socket;
-    if (socket->written && !offer->writable)
+    if (socket->written && !given->writable)
         frit_raise(job->error, FRIT_ERROR_ARGUMENT,
                    "the program writes it, so bind it with frit_set_writable_input()");
     if (socket->awaits)
         frit_raise(job->error, FRIT_ERROR_ARGUMENT,
                    "its shape depends on data, so leave it unbound, and the context will keep it");
-    if (offer->on_device && !job->has_gpu)
+    if (given->on_device && !job->has_gpu)
         frit_raise(job->error, FRIT_ERROR_ARGUMENT, "it is on a GPU, and the program is not");
     frit_tensor tensor =
-        frit_tensor_accept(job->error, offer->dtype, offer->rank, offer->shape, offer->data);
-    frit_strided_set(job->error, &socket->memory, &tensor, offer->strides);
-    socket->on_device = offer->on_device;
-    if (offer->on_device && (uintptr_t)offer->data % FRIT_DEVICE_ALIGNMENT)
+        frit_tensor_accept(job->error, given->dtype, given->rank, given->shape, given->data);
+    frit_strided_set(job->error, &socket->memory, &tensor, given->strides);
+    socket->on_device = given->on_device;
+    if (given->on_device && (uintptr_t)given->data % FRIT_DEVICE_ALIGNMENT)
         socket->memory.aligned = false;
     if ((job->is_output || socket->written) && !frit_strided_is_nested(&socket->memory))
         frit_raise(job->error, FRIT_ERROR_ARGUMENT,
                    "the strides overlap or interleave its elements");
 }
 
-void frit_context_bind(frit_context *context, frit_side *side, int index, const frit_offer *offer) {
+void frit_context_bind(frit_context *context, frit_side *side, int index,
+                       const frit_given_tensor *given) {
     frit_error *error = &context->error;
     if (index < 0 || index >= side->open)
         frit_raise(error, FRIT_ERROR_ARGUMENT, "there is no %s %d; the program has %d", side->noun,
@@ -155,7 +161,7 @@ void frit_context_bind(frit_context *context, frit_side *side, int index, const 
     bool is_output = side == &context->outputs;
     frit_side_set_bound(side, index, false);
     if (!frit_try(error, describe,
-                  &(description){error, offer, socket, is_output, context->team.call.gpu}))
+                  &(description){error, given, socket, is_output, context->team.call.gpu}))
         frit_raise_within(error, "%s \"%s\": ", side->noun, side->ports[index].name);
 
     const frit_tensor *tensor = &socket->memory.tensor;
@@ -334,7 +340,7 @@ static void compute_until_allowed(void *data) {
     while (!frit_try(&context->error, compute, context)) {
         if (context->error.status != FRIT_ERROR_FAULT || !allowances->can_repeat ||
             !frit_allowances_enlarge(allowances, context->sizes))
-            frit_raise_within(&context->error, "%s", "");
+            frit_raise_again(&context->error);
         frit_error_clear(&context->error);
         context->sized = false;
         frit_context_size(context);

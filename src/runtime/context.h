@@ -73,6 +73,9 @@ static inline int frit_socketed_inputs(const frit_context *context) {
 frit_context *frit_context_create(const frit_program *program);
 void frit_context_destroy(frit_context *context);
 
+/* One that ends with an arena, on whose error this raises. */
+frit_context *frit_context_in(frit_arena *owner, const frit_program *program);
+
 /* A context that rehearses a program on the inputs of another, and raises on its own error. */
 frit_context *frit_context_aside(const frit_context *context, const frit_program *program,
                                  frit_arena *owner);
@@ -81,15 +84,16 @@ frit_context *frit_context_aside(const frit_context *context, const frit_program
 int frit_context_find(frit_context *context, const frit_side *side, const char *name);
 
 /* A tensor as a caller describes it, not yet checked. */
-typedef struct frit_offer {
+typedef struct frit_given_tensor {
     frit_dtype dtype;
     int rank;
     const int64_t *shape, *strides;
     const void *data;
     bool writable, on_device;
-} frit_offer;
+} frit_given_tensor;
 
-void frit_context_bind(frit_context *context, frit_side *side, int index, const frit_offer *offer);
+void frit_context_bind(frit_context *context, frit_side *side, int index,
+                       const frit_given_tensor *given);
 
 /* Whether a run may change the memory of an input, other than by writing that input. */
 bool frit_input_may_change(const frit_context *context, int index);

@@ -91,7 +91,7 @@ static const char *build(workshop *shop, const frit_code *code, const char *key)
     building job = {shop, code, key, NULL};
     if (frit_try(error, build_and_keep, &job)) return job.path;
     frit_arena_free(shop->work);
-    frit_raise_within(error, "%s", "");
+    frit_raise_again(error);
 }
 
 static void *load_kept(frit_arena *arena, const workshop *shop, const char *key) {

@@ -130,7 +130,7 @@ static void grow(frit_call *call, int64_t epoch) {
 static void raise_fault(const frit_native *native, const frit_call *call, const frit_host *host,
                         frit_error *error) {
     if (!call->fault) return;
-    if (call->fault < 0) frit_raise(error, error->status, "%s", error->message);
+    if (call->fault < 0) frit_raise_again(error);
 
     FRIT_ASSERT(error, call->fault > 0 && call->fault <= native->fault_count);
     const frit_fault_site *site = &native->faults[call->fault - 1];

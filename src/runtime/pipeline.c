@@ -18,9 +18,9 @@ static const char *const stage_names[] = {
     [FRIT_STAGE_KERNELS] = "kernels",       [FRIT_STAGE_SOURCE] = "source",
 };
 
-frit_stage frit_stage_named(frit_arena *arena, const char *name) {
-    return (frit_stage)frit_choose(arena, "stage", name, FRIT_COUNT(stage_names), frit_string_at,
-                                   stage_names);
+frit_pipeline_stage frit_stage_named(frit_arena *arena, const char *name) {
+    return (frit_pipeline_stage)frit_choose(arena, "stage", name, FRIT_COUNT(stage_names),
+                                            frit_string_at, stage_names);
 }
 
 static const char *symbol_name(const void *pool, int tag) {
@@ -60,7 +60,7 @@ static frit_graph *bound_copy(frit_arena *arena, const frit_graph *graph,
 }
 
 frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
-                                const frit_choices *choices, frit_stage last) {
+                                const frit_choices *choices, frit_pipeline_stage last) {
     const frit_settings *settings = &choices->settings;
     bool simplify = frit_enabled(settings, FRIT_OPTIMIZE_SIMPLIFY);
     bool winograd = frit_enabled(settings, FRIT_OPTIMIZE_WINOGRAD) && !settings->strict &&
@@ -102,7 +102,7 @@ static void print_code(frit_text *text, const frit_code *code) {
 void frit_pipeline_show(frit_text *text, const frit_graph *graph, const frit_choices *choices,
                         const char *stage) {
     frit_arena *work = frit_arena_child(text->arena);
-    frit_stage last = frit_stage_named(work, stage);
+    frit_pipeline_stage last = frit_stage_named(work, stage);
     frit_pipeline made = frit_pipeline_run(work, graph, choices, last);
     switch (last) {
     case FRIT_STAGE_PLAN: frit_plan_print(text, made.plan); break;

@@ -23,16 +23,17 @@ typedef struct frit_choices {
     frit_interrupt interrupt;
 } frit_choices;
 
-typedef enum frit_stage {
+typedef enum frit_pipeline_stage {
     FRIT_STAGE_GRAPH,
     FRIT_STAGE_DECOMPOSED,
     FRIT_STAGE_SIMPLIFIED,
     FRIT_STAGE_PLAN,
     FRIT_STAGE_KERNELS,
     FRIT_STAGE_SOURCE,
-} frit_stage;
+} frit_pipeline_stage;
 
-frit_stage frit_stage_named(frit_arena *arena, const char *name); /* raises if there is none */
+frit_pipeline_stage frit_stage_named(frit_arena *arena,
+                                     const char *name); /* raises if there is none */
 
 /* What the stages have made so far. */
 typedef struct frit_pipeline {
@@ -45,7 +46,7 @@ typedef struct frit_pipeline {
 /* Takes a copy of the graph through the stages up to `last`, all in `arena`. Copies that are made
  * with the same choices give their symbols the same tags. */
 frit_pipeline frit_pipeline_run(frit_arena *arena, const frit_graph *graph,
-                                const frit_choices *choices, frit_stage last);
+                                const frit_choices *choices, frit_pipeline_stage last);
 
 /* Prints the program as it is after the stage of this name. */
 void frit_pipeline_show(frit_text *text, const frit_graph *graph, const frit_choices *choices,

@@ -20,8 +20,7 @@ static void run(void *context) {
 }
 
 static void run_aside(frit_context *aside, frit_error *error) {
-    if (!frit_try(&aside->error, run, aside))
-        frit_raise(error, aside->error.status, "%s", aside->error.message);
+    if (!frit_try(&aside->error, run, aside)) frit_raise_from(error, &aside->error);
 }
 
 const frit_step_code *frit_code_of_steps(frit_arena *arena, const frit_program *program) {

@@ -14,8 +14,7 @@ static frit_weight_entry *find_weight(frit_arena *arena, const frit_node *node) 
     frit_weight_entry *entry = frit_weights_find(node->graph->weights, node->attributes.name);
     if (entry) return entry;
     frit_raise(frit_arena_error(arena), FRIT_ERROR_ARGUMENT, "%s%sweight: %s has no data",
-               node->origin ? node->origin : "", node->origin ? ": " : "",
-               frit_quoted(arena, node->attributes.name));
+               FRIT_ORIGIN(node->origin), frit_quoted(arena, node->attributes.name));
 }
 
 static const frit_type *largest_outputs(const frit_graph *graph) {
@@ -138,7 +137,7 @@ frit_program *frit_program_create(frit_error *error, const frit_graph *graph,
     if (frit_try(&program->error, build, &(request){program, graph, *choices})) return program;
     frit_error_set(error, program->error.status, "%s", program->error.message);
     frit_program_release(program);
-    frit_raise(error, error->status, "%s", error->message);
+    frit_raise_again(error);
 }
 
 void frit_program_release(frit_program *program) {
@@ -149,6 +148,13 @@ void frit_program_release(frit_program *program) {
 
 static void release(void *program) {
     frit_program_release(program);
+}
+
+frit_program *frit_program_in(frit_arena *owner, const frit_graph *graph,
+                              const frit_choices *choices) {
+    frit_program *program = frit_program_create(frit_arena_error(owner), graph, choices);
+    frit_arena_defer(owner, release, program);
+    return program;
 }
 
 void frit_program_hold(const frit_program *program, frit_arena *holder) {

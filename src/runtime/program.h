@@ -36,6 +36,10 @@ struct frit_program {
 frit_program *frit_program_create(frit_error *error, const frit_graph *graph,
                                   const frit_choices *choices);
 
+/* One whose reference ends with an arena, on whose error this raises. */
+frit_program *frit_program_in(frit_arena *owner, const frit_graph *graph,
+                              const frit_choices *choices);
+
 void frit_program_release(frit_program *program);
 
 /* Takes a reference that ends with the arena. */

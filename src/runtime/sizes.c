@@ -194,8 +194,7 @@ static void check_limit(frit_arena *arena, const frit_graph *graph, frit_value v
     const char *origin = value->node->origin;
     frit_text message = frit_message_begin(arena);
     frit_text_print(&message, "%s%s%s would have more than 2^48 elements, or a negative extent",
-                    origin ? origin : "", origin ? ": " : "",
-                    frit_type_text(message.arena, value->type));
+                    FRIT_ORIGIN(origin), frit_type_text(message.arena, value->type));
     append_sizes(&message, graph, frit_shape_of(value), sizes);
     frit_message_raise(&message, FRIT_ERROR_UNSUPPORTED);
 }
@@ -224,8 +223,7 @@ void frit_raise_at_reading(frit_arena *arena, const frit_graph *graph, int readi
     const frit_error *error = frit_arena_error(arena);
     const frit_node *node = graph->readings.items[reading];
     frit_text message = frit_message_begin(arena);
-    frit_text_print(&message, "%s%s%s", node->origin ? node->origin : "", node->origin ? ": " : "",
-                    error->message);
+    frit_text_print(&message, "%s%s%s", FRIT_ORIGIN(node->origin), error->message);
     append_sizes(&message, graph, (frit_extents){1, &node->attributes.value}, sizes);
     frit_message_raise(&message, error->status);
 }

@@ -34,14 +34,16 @@ static double iterations(const audit *job, const frit_axes *counters, uint64_t v
 
 /* ---- Flops and bytes ---- */
 
-static void touch(audit *job, const frit_buffer *buffer, double elements) {
+typedef enum access { READ, WRITTEN, ACCESS_COUNT } access;
+
+static void touch(audit *job, const frit_buffer *buffer, access how, double elements) {
     double *count = frit_table_find_pointer(&job->touched, buffer->whole);
     if (!count) {
-        count = FRIT_NEW(job->arena, double, 1);
+        count = FRIT_NEW(job->arena, double, ACCESS_COUNT);
         frit_table_put_pointer(&job->touched, buffer->whole, count);
         FRIT_PUSH(job->arena, &job->buffers, buffer->whole);
     }
-    *count += elements;
+    count[how] += elements;
 }
 
 static void add_flops(audit *job, frit_dtype dtype, double count) {
@@ -72,7 +74,8 @@ static void count_parts(audit *job, const frit_nest *nest, frit_table *seen, fri
     frit_table_put_pointer(seen, a, a);
     double terms = iterations(job, &nest->reduced, a->variables);
     double results = iterations(job, &nest->axes, a->variables);
-    if (a->op == FRIT_SCALAR_LOAD) touch(job, frit_plan_buffer_of(job->plan, a), results * terms);
+    if (a->op == FRIT_SCALAR_LOAD)
+        touch(job, frit_plan_buffer_of(job->plan, a), READ, results * terms);
     if (per_result) results = iterations(job, &nest->axes, UINT64_MAX);
     add_flops(job, a->dtype, flops_of(a->op) * results * terms);
     for (int i = 0; i < a->count; i++) count_parts(job, nest, seen, a->operands[i], per_result);
@@ -92,11 +95,11 @@ static void count_nest(audit *job, const frit_nest *nest) {
     for (int i = 0; i < nest->stores.count; i++) {
         const frit_store *store = &nest->stores.items[i];
         count_parts(job, nest, &seen, store->value, true);
-        touch(job, store->buffer, reduces ? results : terms);
+        touch(job, store->buffer, WRITTEN, reduces ? results : terms);
     }
     for (int i = 0; i < nest->host.buffers.count; i++)
         if (!nest->host.buffers.items[i]->is_room)
-            touch(job, nest->host.buffers.items[i], INFINITY);
+            touch(job, nest->host.buffers.items[i], READ, INFINITY);
 }
 
 static bool stays_in_step(const frit_buffer *buffer) {
@@ -112,7 +115,12 @@ static void count_bytes(audit *job) {
         double elements = 1;
         for (int axis = 0; axis < buffer->shape.count; axis++)
             elements *= size_of(job, buffer->shape.items[axis]);
-        job->account.bytes += fmin(*touched, elements) * frit_dtypes[buffer->dtype].size;
+        /* What a step reads of an input was there before it; of another buffer, it may be its own.
+         */
+        double moved = buffer->storage == FRIT_IN_INPUT
+                           ? fmin(touched[READ], elements) + fmin(touched[WRITTEN], elements)
+                           : fmin(touched[READ] + touched[WRITTEN], elements);
+        job->account.bytes += moved * frit_dtypes[buffer->dtype].size;
     }
 }
 

@@ -7,7 +7,7 @@
 typedef struct frit_account {
     double flops;        /* a math function counts as one */
     double single_flops; /* the same with each of f64 as two, to set against the peak of f32 */
-    double bytes;        /* read or written outside the step's scratch, each counted once */
+    double bytes;        /* read or written outside the step's scratch */
     frit_nest_kind kind; /* a product if it has one, and a map only if it has nothing else */
     const char *loops;   /* "product 128x768 over 3072 in 6x16 tiles, map 128" */
     frit_node_list ops;  /* operands first; none if the step only copies or packs */

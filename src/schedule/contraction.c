@@ -1,6 +1,7 @@
 /* Describes a `dot` as a contraction. Most go on a register tile (product.c). One with no columns
  * to put in a vector, such as a depthwise convolution, is a plain reduction. */
 #include "schedule/contraction.h"
+#include "ops/axes.h"
 
 #include <string.h>
 
@@ -11,12 +12,6 @@ enum {
     FEWEST_FOR_GROUP = 5,   /* rows, and columns */
     FURTHEST_CONSUMER = 32, /* how far to look for what decides the result's layout */
 };
-
-static int position_in(frit_integers list, int axis) {
-    for (int i = 0; i < list.count; i++)
-        if (list.items[i] == axis) return i;
-    return -1;
-}
 
 /* Where the result's axes of rows and of columns start. */
 static int first_row_axis(const frit_node *node) {
@@ -77,7 +72,7 @@ static frit_factor factor_of(frit_scheduler *scheduler, const frit_node *node, i
     frit_axes at = {0};
     for (int axis = 0, next = side ? first_column_axis(node) : first_row_axis(node);
          axis < operand->type.rank; axis++) {
-        int in_batch = position_in(batch, axis), in_sum = position_in(sum, axis);
+        int in_batch = frit_integers_find(batch, axis), in_sum = frit_integers_find(sum, axis);
         frit_axes_push(&at, in_sum >= 0 ? summed->items[in_sum]
                                         : result->items[in_batch >= 0 ? in_batch : next++]);
     }

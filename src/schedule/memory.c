@@ -101,7 +101,7 @@ static frit_expr pile_up_all(frit_plan *plan, frit_pile *pile, const frit_phase 
                              const ceilings *outer) {
     frit_expr *tops = FRIT_NEW(plan->arena, frit_expr, phase->steps.count);
     tenant_list tenants = phase->tenants->list;
-    for (const tenant *next = tenants.items; next < tenants.items + tenants.count; next++)
+    FRIT_EACH(const tenant, next, tenants)
         lay(plan, pile, tops, next, bytes_of(plan, pile, next, &(ceilings){plan->graph, outer}));
     return highest_top(plan, tops, 0, phase->steps.count - 1);
 }

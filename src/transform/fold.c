@@ -79,7 +79,7 @@ frit_value frit_fold_literals(frit_simplifier *simplifier, const frit_node *node
     bool folded = frit_try(error, fold, &job);
     frit_arena_free(job.arena);
     if (folded) return job.literal;
-    if (error->status != FRIT_ERROR_FAULT) frit_raise(error, error->status, "%s", error->message);
+    if (error->status != FRIT_ERROR_FAULT) frit_raise_again(error);
     frit_error_clear(error);
     return NULL;
 }

@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "ops/bits.h"
-#include "ops/formula.h"
+#include "ops/shorthand.h"
 
 typedef struct frit_parts {
     frit_value re, im;

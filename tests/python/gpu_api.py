@@ -20,7 +20,7 @@ set_output = bind(
     "frit_set_device_output", c_int, c_void_p, c_char_p, c_int, c_int, *[c_void_p] * 3
 )
 context_error = bind("frit_context_error", c_char_p, c_void_p)
-profile = bind("frit_context_profile", c_int, c_void_p, c_int, c_void_p, c_void_p)
+profile = bind("frit_context_profile", c_int, c_void_p, c_int, c_void_p)
 options_new = bind("frit_options_new", c_void_p)
 options_free = bind("frit_options_free", None, c_void_p)
 set_device = bind("frit_options_set_device", c_int, c_void_p, c_char_p)

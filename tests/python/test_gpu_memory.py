@@ -74,7 +74,7 @@ def test_a_profile_takes_tensors_on_the_device_and_changes_none(gpu):
         session.bind(set_input, b"x", 0, [100])
         session.bind(set_output, b"y", 128, [100])
         table = c_char_p()
-        assert profile(session.context, 1, ctypes.byref(table), None) == 0
+        assert profile(session.context, 1, ctypes.byref(table)) == 0
         assert b"add at case:3" in table.value
         np.testing.assert_array_equal(session.read(), session.first)
 

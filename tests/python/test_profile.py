@@ -41,6 +41,13 @@ def ops_of(event):
     return [f"{op['name']} at {op['origin']}" for op in event["args"]["ops"]]
 
 
+def test_an_input_that_is_updated_in_place_is_both_read_and_written():
+    _, _, (step,) = profile(
+        "frit 1\n%x = input f32[1000]\n%y = add %x, %x\nwrite %y, %x", "--random"
+    )
+    assert step["args"]["bytes"] == 2 * 4 * 1000
+
+
 def test_each_step_has_its_loops_ops_flops_and_bytes():
     np.save("x.npy", np.ones((300, 64), "f4"))
     table, trace, steps = profile(LAYERS, "x=x.npy", "--disable=rows")

@@ -8,7 +8,7 @@ import pytest
 from library import bind
 
 check = bind("frit_context_check", c_int, c_void_p, c_double, c_void_p)
-profile = bind("frit_context_profile", c_int, c_void_p, c_int, c_void_p, c_void_p)
+profile = bind("frit_context_profile", c_int, c_void_p, c_int, c_void_p)
 report = bind("frit_context_report", c_char_p, c_void_p, c_char_p)
 error = bind("frit_context_error", c_char_p, c_void_p)
 draw = bind("frit_draw", c_char_p, c_void_p, c_void_p, c_char_p)
@@ -30,7 +30,7 @@ def test_a_report_is_of_the_last_check_or_profile(graph):
     assert json.loads(report(context, b"json"))["agrees"]
     for wrong in b"html", None:
         assert report(context, wrong) is None and b'are "text", "json"' in error(context)
-    assert profile(context, -1, None, None) != 0 and report(context, b"text") is None
+    assert profile(context, -1, None) != 0 and report(context, b"text") is None
     assert report(None, b"text") is None
     c_api.context_free(context)
     c_api.program_free(program)

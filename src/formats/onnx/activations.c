@@ -6,9 +6,9 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
 #include "ops/norms.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 #include "ops/statistics.h"
 
 static frit_value times(frit_graph *graph, frit_value x, double factor) {

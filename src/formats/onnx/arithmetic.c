@@ -5,8 +5,8 @@
 #include "formats/onnx/node.h"
 #include "ops/bitcast.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum { CASTABLE = FRIT_ANY | FRIT_KIND_STORAGE };
 

@@ -7,8 +7,8 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* ---- Attention ---- */
 

@@ -7,10 +7,10 @@
 #include "ops/blocks.h"
 #include "ops/checks.h"
 #include "ops/codes.h"
-#include "ops/formula.h"
 #include "ops/places.h"
 #include "ops/products.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 static int read_bits(frit_onnx_node *node) {
     int64_t bits = frit_onnx_integer(node, "bits", 4);

@@ -50,7 +50,7 @@ static void try_arm(arm *own, frit_body body) {
     if (frit_try(error, import_arm, own)) return;
     frit_status status = error->status;
     if (status != FRIT_ERROR_ARGUMENT && status != FRIT_ERROR_FORMAT && status != FRIT_ERROR_FAULT)
-        frit_raise_within(error, "%s", "");
+        frit_raise_again(error);
     own->failure = frit_format(importer->scratch, "%s", error->message);
     frit_error_clear(error);
     importer->graph = before.graph;

@@ -11,9 +11,9 @@
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
 #include "ops/products.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum { X, W, R, BIAS, LENGTHS, FIRST_STATE, PEEPHOLES = FIRST_STATE + 2, MOST_ACTIVATIONS = 3 };
 

@@ -6,12 +6,12 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum { FEW_ROWS = 8, LONGEST_BLOCK = 96 };
 

@@ -8,11 +8,11 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/norms.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 static frit_value plus_input(frit_onnx_node *node, frit_value x, int index) {
     return frit_onnx_add_bias(node, x, frit_onnx_input_like(node, index, x));

@@ -6,10 +6,10 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/products.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 typedef struct projections {
     frit_value query, key, value;

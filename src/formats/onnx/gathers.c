@@ -3,9 +3,9 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 static frit_value gather(frit_onnx_node *node) {
     frit_value x = frit_onnx_input(node, 0), indices = frit_onnx_input(node, 1);

@@ -7,8 +7,8 @@
 #include "ops/bitcast.h"
 #include "ops/blocks.h"
 #include "ops/checks.h"
-#include "ops/formula.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* The numbers are codes * scales - offsets. The offsets may be NULL. */
 typedef struct decoded {

@@ -3,10 +3,10 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/places.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* For each of grams[count, n], the places in x[..., length] where its items follow each other at
  * equal distances of up to `farthest`. Every place is compared with every gram. */

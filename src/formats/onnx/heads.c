@@ -7,10 +7,10 @@
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum { BATCH, HEADS, LENGTH, SIZE, RANK };
 enum { WIDEST_WINDOW = 1 << 30 }; /* one that is wider hides nothing, and would overflow */

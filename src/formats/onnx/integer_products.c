@@ -3,10 +3,10 @@
 #include "formats/onnx/quantized.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
-#include "ops/formula.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 static frit_value fitted(frit_value each, frit_value x) {
     return frit_op_broadcast_to(x->node->graph, each, frit_shape_of(x));

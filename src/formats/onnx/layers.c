@@ -4,12 +4,12 @@
 #include "formats/onnx/sliding.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/named.h"
 #include "ops/products.h"
 #include "ops/sampling.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 #include "ops/transposed.h"
 #include "ops/windows.h"
 

@@ -2,12 +2,12 @@
 #include "formats/onnx/node.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/named.h"
 #include "ops/norms.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 typedef struct targets {
     frit_value classes; /* 0 where they are ignored */

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "formats/onnx/node.h"
-#include "ops/formula.h"
+#include "ops/shorthand.h"
 
 enum { MOST_STATES = 2 };
 

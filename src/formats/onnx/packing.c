@@ -6,10 +6,10 @@
 #include "ops/checks.h"
 #include "ops/codes.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/places.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 typedef struct scheme {
     int axis;

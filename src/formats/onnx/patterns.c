@@ -4,9 +4,9 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* ---- Blocks of pixels. They lie among the channels as [row, column, channel] in the mode DCR, and
  * as [channel, row, column] in the mode CRD. ---- */

@@ -7,11 +7,11 @@
 #include "ops/axes.h"
 #include "ops/blocks.h"
 #include "ops/checks.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/norms.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 static frit_value as_single(frit_value x) {
     frit_graph *graph = x->node->graph;

@@ -9,11 +9,11 @@
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/norms.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 #include "ops/statistics.h"
 
 /* ---- LogCumSumExp. No running sum can serve, since no one scale suits all its terms. ---- */

@@ -5,11 +5,11 @@
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/elementary.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/reductions.h"
 #include "ops/sampling.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* ---- Grids ---- */
 

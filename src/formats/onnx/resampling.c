@@ -4,10 +4,10 @@
 
 #include "formats/onnx/extents.h"
 #include "ops/axes.h"
-#include "ops/formula.h"
 #include "ops/places.h"
 #include "ops/reductions.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 static frit_value real(frit_graph *graph, frit_expr extent) {
     return frit_op_convert(graph, frit_op_extent(graph, extent), FRIT_F64);

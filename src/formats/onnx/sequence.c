@@ -5,10 +5,10 @@
 #include "ops/axes.h"
 #include "ops/blocks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/places.h"
 #include "ops/selections.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum { LONGEST_UNSTACKED = 1024 };
 

@@ -7,10 +7,10 @@
 #include "ops/checks.h"
 #include "ops/complex.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/fourier.h"
 #include "ops/indexing.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 /* ---- Transforms. A signal's last axis holds one real part, or a real and an imaginary one. ----
  */

@@ -7,8 +7,8 @@
 #include "ops/blocks.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 #include "ops/windows.h"
 
 /* Input `index`, which must have this shape; or zeros. */

@@ -7,12 +7,12 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
-#include "ops/formula.h"
 #include "ops/indexing.h"
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/selections.h"
 #include "ops/shapes.h"
+#include "ops/shorthand.h"
 
 enum { BOXES, SCORES, MOST_KEPT, MOST_OVERLAP, LEAST_SCORE }; /* the inputs */
 

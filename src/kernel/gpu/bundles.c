@@ -158,7 +158,7 @@ frit_expr frit_in_lane(const frit_plan *plan, frit_expr a, frit_bundle bundle, i
 frit_assignments frit_bundle_stores(const frit_plan *plan, frit_assignments stores,
                                     frit_bundle bundle) {
     frit_assignments bundled = {0};
-    for (const frit_assignment *each = stores.items; each < stores.items + stores.count; each++)
+    FRIT_EACH(const frit_assignment, each, stores)
         for (int first = 0; first < bundle.lanes;) {
             frit_expr place = vector_of(plan, each->place, bundle, first),
                       values[FRIT_MOST_BUNDLED];

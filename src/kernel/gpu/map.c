@@ -55,7 +55,7 @@ static void map_spread(frit_cursor cursor, frit_squad squad, frit_sweep sweep, f
             frit_fix_counter(&cursor, frit_expr_min(place, frit_expr_plus(count, -1)), count),
             sweep.axes.count, sweep.axes.items);
         frit_assignments stores = stores_at(cursor.plan, sweep, &sweep.axes, &at);
-        for (frit_assignment *one = stores.items; one < stores.items + stores.count; one++) {
+        FRIT_EACH(frit_assignment, one, stores) {
             one->place = frit_expr_load(one->place->tag, one->place->dtype,
                                         frit_expr_lt(place, count), 1, one->place->operands + 1);
             FRIT_PUSH(cursor.plan->arena, &all, *one);

@@ -111,7 +111,7 @@ static int gather_in_warp(frit_cursor cursor, grid threads, const frit_sweep *sw
     int met = 1;
     if (cursor.plan->settings.target->instructions != FRIT_CUDA) return met;
     for (; met < threads.terms.size && met * threads.distance < FRIT_WARP; met *= 2)
-        for (const frit_expr *total = own->items; total < own->items + own->count; total++) {
+        FRIT_EACH(const frit_expr, total, *own) {
             frit_expr other = frit_new_register(cursor, (*total)->dtype, 1),
                       apart = frit_expr_index(other->pool, (int64_t)met * threads.distance);
             frit_add_statement(cursor, (frit_statement){.kind = FRIT_EXCHANGE,

@@ -103,8 +103,7 @@ bool frit_squad_transpose(frit_cursor cursor, frit_squad squad, frit_sweep sweep
     }
     sweep_square(cursor, squad, &job, READ, reading);
     frit_add_barrier(cursor);
-    for (frit_assignment *each = sweep.stores.items; each < sweep.stores.items + sweep.stores.count;
-         each++)
+    FRIT_EACH(frit_assignment, each, sweep.stores)
         each->value = frit_expr_substitute(each->value, job.count, job.loads, turned);
     sweep_square(cursor, squad, &job, WRITTEN, sweep);
     return true;

@@ -59,15 +59,13 @@ static bool accept(reader *in, const char *token) {
     return true;
 }
 
-/* In bytes, or 0 if no label starts here. The first byte of UTF-8 has a leading 1 for each. */
+/* In bytes, or 0 if no label starts here. */
 static size_t label_length(const reader *in) {
-    const unsigned char *at = (const unsigned char *)in->at;
-    if (*at < 0x80) return (*at | 0x20) >= 'a' && (*at | 0x20) <= 'z';
-    size_t length = 1;
-    while ((at[length] & 0xC0) == 0x80) length++;
-    if (length < 2 || length > 4 || *at >> (7 - length) != (2 << length) - 2)
-        REFUSE(in, "the equation is not UTF-8");
-    return length;
+    uint32_t code = (unsigned char)*in->at;
+    if (code < 0x80) return (code | 0x20) >= 'a' && (code | 0x20) <= 'z';
+    int length = frit_first_character(in->at, &code);
+    if (!length) REFUSE(in, "the equation is not UTF-8");
+    return (size_t)length;
 }
 
 static int read_label(reader *in, size_t length) {

@@ -1,6 +1,6 @@
 /* Short names for writing pointwise formulas. Each builds in the graph of its first operand. */
-#ifndef FRIT_OPS_FORMULA_H
-#define FRIT_OPS_FORMULA_H
+#ifndef FRIT_OPS_SHORTHAND_H
+#define FRIT_OPS_SHORTHAND_H
 
 #include "ops/constants.h"
 #include "ops/pointwise.h"
