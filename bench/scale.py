@@ -48,6 +48,16 @@ def ports(ops: int, _: random.Random) -> Iterator[str]:
         yield f"output %y{i}"
 
 
+def writes(ops: int, _: random.Random) -> Iterator[str]:
+    """Wide: the same update, in place."""
+    yield "%rate = input f32[]"
+    for i in range(ops // 3):
+        yield f"%x{i} = input f32[{8 + i % 5},64]"
+        yield f"%a{i} = mul %x{i}, %rate"
+        yield f"%y{i} = sub %x{i}, %a{i}"
+        yield f"write %y{i}, %x{i}"
+
+
 def fan(ops: int, _: random.Random) -> Iterator[str]:
     """Wide: many readers of one value, whose results are all alive until they are joined."""
     count = ops // 3
@@ -61,7 +71,7 @@ def fan(ops: int, _: random.Random) -> Iterator[str]:
 
 
 SHAPES: dict[str, Callable[[int, random.Random], Iterator[str]]] = {
-    shape.__name__: shape for shape in (chain, layers, ports, fan)
+    shape.__name__: shape for shape in (chain, layers, ports, writes, fan)
 }
 
 

@@ -135,7 +135,7 @@ static const frit_node *keep(const frit_node *draft) {
 
     if (can_merge(node))
         frit_table_put(&graph->interned, place_in_table(node), same_node, node, node);
-    if (frit_node_is_ordered(node)) FRIT_PUSH(arena, &graph->effects, node);
+    if (frit_node_is_ordered(node)) frit_graph_add_effect(graph, node);
     if (node->op == FRIT_OP_EXTERNAL) frit_external_note_use(node);
     if (node->op == FRIT_OP_READ_EXTENT) FRIT_PUSH(arena, &graph->readings, node);
     if (node->op == FRIT_OP_WEIGHT) graph->has_weights = true;

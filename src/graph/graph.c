@@ -13,7 +13,8 @@ frit_graph *frit_graph_create(frit_arena *arena, frit_pool *pool) {
                           .pool = pool,
                           .externals = FRIT_NEW(arena, frit_externals, 1),
                           .interned = {.arena = arena},
-                          .required = {.arena = arena}};
+                          .required = {.arena = arena},
+                          .last_writes = {.arena = arena}};
     graph->externals->by_name.arena = arena;
     return graph;
 }
@@ -35,12 +36,20 @@ void frit_graph_add_output(frit_graph *graph, const char *name, frit_value value
     FRIT_PUSH(graph->arena, &graph->outputs, port);
 }
 
+void frit_graph_add_effect(frit_graph *graph, const frit_node *node) {
+    FRIT_PUSH(graph->arena, &graph->effects, node);
+    if (node->op == FRIT_OP_WRITE)
+        frit_table_put_pointer(&graph->last_writes, node->operands[1], node);
+}
+
+void frit_graph_keep_effects(frit_graph *graph, int count) {
+    graph->effects.count = 0;
+    frit_table_clear(&graph->last_writes);
+    for (int i = 0; i < count; i++) frit_graph_add_effect(graph, graph->effects.items[i]);
+}
+
 const frit_node *frit_last_write(frit_value input) {
-    frit_node_list effects = input->node->graph->effects;
-    for (int i = effects.count - 1; i >= 0; i--)
-        if (effects.items[i]->op == FRIT_OP_WRITE && effects.items[i]->operands[1] == input)
-            return effects.items[i];
-    return NULL;
+    return frit_table_find_pointer(&input->node->graph->last_writes, input);
 }
 
 frit_value_list frit_written_weights(const frit_graph *graph, frit_arena *arena) {

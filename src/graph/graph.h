@@ -77,6 +77,7 @@ struct frit_graph {
     int nesting;      /* 0 without regions, and otherwise one more than the deepest has */
     bool has_weights; /* a `weight` was emitted in it, or in one of its regions */
     frit_table interned, required;
+    frit_table last_writes; /* by what they write */
 };
 
 /* An empty graph that lives as long as the arena. */
@@ -101,6 +102,9 @@ bool frit_regions_equal(const frit_graph *a, const frit_graph *b);
 
 /* Any value may be an output, under several names too. */
 void frit_graph_add_output(frit_graph *graph, const char *name, frit_value value);
+
+void frit_graph_add_effect(frit_graph *graph, const frit_node *node);
+void frit_graph_keep_effects(frit_graph *graph, int count); /* and drops the later ones */
 
 /* Raises "ORIGIN: message", with the graph's current origin. */
 FRIT_PRINTF(3)

@@ -83,13 +83,16 @@ static bool reads_as_it_writes(const frit_plan *plan, const frit_nest *nest,
            nest->kind == FRIT_NEST_PRODUCT;
 }
 
-static bool can_fail_from(const frit_phase *phase, int position) {
-    for (int i = position; i < phase->steps.count; i++)
-        if (frit_nest_can_fail(phase->steps.items[i]->nests.items[0])) return true;
-    return false;
+/* NULL if there is none, or if the plan is a region's, whose inputs no caller sees. */
+static const frit_step *last_step_that_can_fail(const frit_plan *plan) {
+    for (int i = plan->run.steps.count - 1; i >= 0 && !plan->owner; i--)
+        if (frit_nest_can_fail(plan->run.steps.items[i]->nests.items[0]))
+            return plan->run.steps.items[i];
+    return NULL;
 }
 
-static bool can_be_in_place(const frit_scheduler *scheduler, const frit_buffer *update) {
+static bool can_be_in_place(const frit_scheduler *scheduler, const frit_buffer *update,
+                            const frit_step *fallible) {
     const frit_buffer *input = frit_input_of_update(scheduler, update);
     int start = first_writer(update)->step->position;
     for (int i = 0; i < input->readers.count; i++) {
@@ -99,7 +102,7 @@ static bool can_be_in_place(const frit_scheduler *scheduler, const frit_buffer *
              !reads_as_it_writes(scheduler->plan, reader, input, update)))
             return false;
     }
-    return scheduler->plan->owner || !can_fail_from(&scheduler->plan->run, start);
+    return !fallible || fallible->position < start;
 }
 
 /* ---- Placing the updates ---- */
@@ -131,18 +134,22 @@ static void drop_if_idle(frit_plan *plan, const frit_nest *nest, const frit_buff
     plan->run.steps.count--;
 }
 
-/* As parts of the input, the update and its own parts have the input's one name in a kernel. */
 static void make_in_place(frit_scheduler *scheduler, frit_buffer *update) {
     frit_buffer *input = frit_input_of_update(scheduler, update);
-    for (int id = 0; id < scheduler->plan->own_buffers.count; id++) {
-        frit_buffer *buffer = scheduler->plan->own_buffers.items[id];
-        if (buffer->whole == update) buffer->whole = input;
-    }
+    update->whole = input;
     update->storage = FRIT_IN_WHOLE;
     if (scheduler->plan->owner) scheduler->plan->in_place[update->slot] = true;
     for (int axis = 0; axis < update->shape.count; axis++)
         frit_axes_push(&update->origin, frit_expr_index(scheduler->pool, 0));
     drop_if_idle(scheduler->plan, first_writer(update), input);
+}
+
+/* As parts of the input, an update and its own parts have the input's one name in a kernel. */
+static void pass_parts_to_inputs(const frit_plan *plan) {
+    for (int id = 0; id < plan->own_buffers.count; id++) {
+        frit_buffer *buffer = plan->own_buffers.items[id];
+        buffer->whole = buffer->whole->whole;
+    }
 }
 
 static void copy_last(frit_scheduler *scheduler, frit_buffer *update) {
@@ -176,12 +183,14 @@ void frit_place_writes(frit_scheduler *scheduler) {
             buffer->storage = FRIT_IN_WORKSPACE; /* it has no elements */
         }
     }
+    const frit_step *fallible = last_step_that_can_fail(plan);
     bool may_reuse = frit_may(scheduler, FRIT_OPTIMIZE_REUSE);
     for (int i = 0; i < updates.count && may_reuse; i++)
-        if (!can_be_in_place(scheduler, updates.items[i]))
+        if (!can_be_in_place(scheduler, updates.items[i], fallible))
             put_off(&plan->run, first_writer(updates.items[i])->step);
     for (int i = 0; i < updates.count; i++)
-        (may_reuse && can_be_in_place(scheduler, updates.items[i]) ? make_in_place
-         : plan->owner                                             ? make_output
+        (may_reuse && can_be_in_place(scheduler, updates.items[i], fallible) ? make_in_place
+         : plan->owner                                                       ? make_output
                        : copy_last)(scheduler, updates.items[i]);
+    pass_parts_to_inputs(plan);
 }

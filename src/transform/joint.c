@@ -151,6 +151,6 @@ frit_half_graphs frit_joint_halves(const frit_graph *whole) {
     save_sizes(&job);
 
     graph->outputs = job.outputs;
-    graph->effects.count = job.joint.forward_effects;
+    frit_graph_keep_effects(graph, job.joint.forward_effects);
     return (frit_half_graphs){graph, job.backward};
 }
