@@ -77,7 +77,7 @@ test-torch: wheel build/pytorch/ready
 endif
 
 # Each reader in turn. For instance: make fuzz ARGS="onnx text" FUZZ_SECONDS=60
-fuzz: clang-configured .venv/test.installed
+fuzz: clang-configured wheel .venv/test.installed
 	cmake --preset fuzz --log-level=WARNING
 	cmake --build --preset fuzz
 	$(VENV)/python tests/fuzz/run.py build/fuzz $(ARGS) --seconds $(FUZZ_SECONDS)

@@ -35,6 +35,7 @@ def prepare(build: Path, target: str, seconds: int | None) -> list[str]:
         shutil.rmtree(corpus, ignore_errors=True)
     elif target == "onnx" and not corpus.exists():
         write_all(corpus, seeds.onnx_node_tests())
+        write_all(corpus, seeds.onnx_models_of_our_tests())
     write_all(corpus, seeds.SEEDS[target]())
     dictionary = corpus.with_suffix(".words")
     dictionary.write_text("".join(f"{json.dumps(word)}\n" for word in seeds.words()))

@@ -5,7 +5,9 @@ import itertools
 import json
 import re
 import struct
+import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -154,6 +156,16 @@ def onnx_node_tests() -> Iterator[bytes]:
             if isinstance(value, np.ndarray) and value.size <= 64 and value.dtype != object:
                 graph.initializer.append(numpy_helper.from_array(value, port.name))
         yield case.model.SerializeToString()
+
+
+def onnx_models_of_our_tests() -> Iterator[bytes]:
+    """Only these are valid for the operators with many inputs that must agree."""
+    subjects = "attention", "control", "fused", "quantized", "scopes", "sequences"
+    files = [ROOT / "tests" / "python" / f"test_onnx_{each}.py" for each in subjects]
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--quiet", "-k", "not cpu", f"--keep-models={folder}"]
+        subprocess.run([sys.executable, "-m", "pytest", *files, *options], check=True)
+        yield from map(Path.read_bytes, Path(folder).iterdir())
 
 
 def npy() -> Iterator[bytes]:

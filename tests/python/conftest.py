@@ -1,6 +1,8 @@
+import hashlib
 import os
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from gpus import Emulator
@@ -10,17 +12,24 @@ import frit
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", help="a device that takes the place of the cpu in frit.load()")
+    parser.addoption("--keep-models", type=Path, help="a folder for the ONNX files that are loaded")
 
 
 def pytest_configure(config):
-    gpu, load = config.getoption("gpu"), frit.load
+    gpu, kept, load = config.getoption("gpu"), config.getoption("keep_models"), frit.load
 
     def load_for_gpu(model, *, device="cpu", target="native", **options):
         is_plain = (device, target) == ("cpu", "native")
         return load(model, device=gpu if is_plain else device, target=target, **options)
 
-    if gpu:
-        frit.load = load_for_gpu
+    def load_and_keep(model, **options):
+        if str(model).endswith(".onnx") and Path(model).is_file():
+            contents = Path(model).read_bytes()
+            (kept / hashlib.sha1(contents).hexdigest()).write_bytes(contents)
+        return load(model, **options)
+
+    if gpu or kept:
+        frit.load = load_for_gpu if gpu else load_and_keep
 
 
 def pytest_generate_tests(metafunc):
