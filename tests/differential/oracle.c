@@ -145,7 +145,18 @@ static void bound_scatter(const oracle *o, frit_arena *scratch, const frit_node 
     }
 }
 
-/* A line has one sorted order only if none of its keys is in doubt. */
+/* A line has one sorted order if each key is exact, or else lies apart from its neighbours. */
+static bool has_order_in_doubt(const answer *x, const answer *order, const int64_t *line,
+                               int64_t length) {
+    for (int64_t i = 1; i < length; i++) {
+        bound a = x->bounds[line[value_at(&order->tensor, line[i - 1]).integer]];
+        bound b = x->bounds[line[value_at(&order->tensor, line[i]).integer]];
+        if (bound_is_exact(a) && bound_is_exact(b)) continue;
+        if (a.unknown || b.unknown || (a.low <= b.high && b.low <= a.high)) return true;
+    }
+    return false;
+}
+
 static void bound_lines(const oracle *o, frit_arena *scratch, const frit_node *node,
                         const answer *x, const answer *result) {
     frit_tensor places = places_of(scratch, &x->tensor, 0);
@@ -153,8 +164,8 @@ static void bound_lines(const oracle *o, frit_arena *scratch, const frit_node *n
                                        (frit_integers){1, &node->attributes.axis});
     for (int64_t row = 0; row < rows.count; row++) {
         const int64_t *line = (const int64_t *)rows.data + row * rows.length;
-        bool in_doubt = false;
-        for (int64_t i = 0; i < rows.length; i++) in_doubt |= !bound_is_exact(x->bounds[line[i]]);
+        bool in_doubt =
+            node->op == FRIT_OP_ARGSORT && has_order_in_doubt(x, result, line, rows.length);
         for (int64_t i = 0; i < rows.length; i++)
             result->bounds[line[i]] =
                 node->op == FRIT_OP_ARGSORT ? (bound){.unknown = in_doubt}
@@ -215,6 +226,14 @@ static void bound_contract(frit_arena *scratch, const frit_node *node, const ans
 
 /* ---- Graphs ---- */
 
+/* An index in doubt may have been any, and so may the element that it reads or writes. */
+static bool has_index_in_doubt(const frit_node *node, const answer *operands) {
+    if (node->op != FRIT_OP_TAKE && node->op != FRIT_OP_SCATTER) return false;
+    for (int64_t i = frit_tensor_count(&operands[1].tensor); i-- > 0;)
+        if (operands[1].bounds[i].unknown) return true;
+    return false;
+}
+
 static void bound_result(const oracle *o, const frit_node *node, const answer *operands,
                          const answer *result) {
     frit_arena *scratch = frit_arena_child(o->evaluation.arena);
@@ -233,6 +252,9 @@ static void bound_result(const oracle *o, const frit_node *node, const answer *o
     case FRIT_FAMILY_CONTRACT: bound_contract(scratch, node, operands, result); break;
     default: break;
     }
+    bool is_in_doubt = has_index_in_doubt(node, operands);
+    for (int64_t i = frit_tensor_count(&result->tensor); i-- > 0 && is_in_doubt;)
+        result->bounds[i] = unknown_bound;
     bool is_half = frit_dtype_is_half(result->tensor.dtype); /* bounded in float32 so far */
     for (int64_t i = frit_tensor_count(&result->tensor); i-- > 0 && is_half;)
         result->bounds[i] = bound_narrowed(result->bounds[i], result->tensor.dtype);
