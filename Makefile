@@ -82,13 +82,13 @@ fuzz: clang-configured wheel .venv/test.installed
 	cmake --build --preset fuzz
 	$(VENV)/python tests/fuzz/run.py build/fuzz $(ARGS) --seconds $(FUZZ_SECONDS)
 
-# Random graphs with each compiler, and models from NNSmith. It takes hours.
+# Random graphs with each compiler, and models from NNSmith. It takes hours, and goes on from where
+# it was stopped until build/soak is removed.
 soak: wheel .venv/soak.installed
 	@tools/install-packages $(TEST_PACKAGES) $(CLANG_PACKAGES)
 	cmake --preset release -DFRIT_TESTS=ON --log-level=WARNING
 	cmake --build --preset release --target differential
-	CC=gcc build/release/differential --seed 10000 --count 25000
-	CC=clang build/release/differential --seed 35000 --count 25000
+	tests/differential/soak.sh build/release/differential build/soak
 	$(VENV)/python tests/torch/generated_models.py --count 5000
 
 # The lines of the library that the tests run. For all their cases: make coverage FRIT_TEST_FULL=1
