@@ -11,7 +11,9 @@ static int64_t line_of(frit_dtype dtype) {
     return FRIT_ALIGNMENT / frit_dtypes[dtype].size;
 }
 
+/* At a known place in a pad's margin, a load has become a constant. */
 static void prefetch(frit_cursor cursor, frit_expr load) {
+    if (frit_expr_is_constant(load)) return;
     frit_add_statement(cursor, (frit_statement){.kind = FRIT_PREFETCH, .subject = load});
 }
 

@@ -238,3 +238,16 @@ def test_integers_hide_nothing(build):
     q, k, bias = whole(4, 5, 16), whole(4, 16, 99), np.tri(5, 99, dtype=np.int32)
     got = program.run({"q": q.astype(np.int8), "k": k.astype(np.int8), "bias": bias})
     np.testing.assert_array_equal(got["most"], (q @ k + bias).max(2, keepdims=True))
+
+
+def test_an_epilogue_that_starts_in_the_margin_of_a_pad(build):
+    program, _ = build("""%x = input f32[n,18]
+        %w = input f32[18,8]
+        %z = input f32[n,4]
+        %padded = pad %z low=[0,4]
+        %product = matmul %x, %w
+        %y = add %product, %padded
+        output %y""")
+    x, w, z = whole(21, 18), whole(18, 8), whole(21, 4)
+    got = program.run({"x": x, "w": w, "z": z})["y"]
+    np.testing.assert_array_equal(got, x @ w + np.pad(z, [(0, 0), (4, 0)]))
