@@ -13,15 +13,30 @@
 #include "base/text.h"
 
 typedef struct destination {
-    const char *path; /* with no links in it, if it exists */
+    const char *path; /* itself no link */
     bool exists;
     mode_t permissions;
 } destination;
 
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+/* Where a link to a missing file leads, or NULL if that is no link. */
+static const char *link_target(frit_arena *arena, const char *path) {
+    char *target = FRIT_NEW(arena, char, PATH_MAX + 1);
+    if (readlink(path, target, PATH_MAX) < 0) return NULL;
+    return frit_format(arena, "%.*s%s", *target == '/' ? 0 : folder_length(path), path, target);
+}
+
 static destination find_destination(frit_arena *arena, const char *path) {
     frit_error *error = frit_arena_error(arena);
     const char *resolved = realpath(path, FRIT_NEW(arena, char, PATH_MAX));
-    if (!resolved && errno == ENOENT) return (destination){path, false, 0666};
+    if (!resolved && errno == ENOENT) {
+        const char *target = link_target(arena, path);
+        return target ? find_destination(arena, target) : (destination){path, false, 0666};
+    }
     if (!resolved) frit_raise_file(error, "write", path);
     struct stat status;
     if (stat(resolved, &status) != 0 || access(resolved, W_OK) != 0)
@@ -33,11 +48,9 @@ static destination find_destination(frit_arena *arena, const char *path) {
 
 /* mkstemp() would not do: its files are private, and a library cannot safely ask for the umask. */
 static int open_draft(frit_arena *arena, const destination *to, const char **draft) {
-    const char *slash = strrchr(to->path, '/');
-    int folder_length = slash ? (int)(slash - to->path) + 1 : 0;
     for (int attempt = 0;; attempt++) {
-        *draft = frit_format(arena, "%.*s.frit-%ld-%d", folder_length, to->path, (long)getpid(),
-                             attempt);
+        *draft = frit_format(arena, "%.*s.frit-%ld-%d", folder_length(to->path), to->path,
+                             (long)getpid(), attempt);
         int descriptor = open(*draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, to->permissions);
         if (descriptor >= 0 || errno != EEXIST) return descriptor;
     }

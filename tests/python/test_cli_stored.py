@@ -201,3 +201,15 @@ def test_saving_keeps_links_and_permissions():
     assert real.stat().st_mode & 0o777 == 0o660
     call("convert", link, "-o", "new.frit", umask=0o027)
     assert Path("new.frit").stat().st_mode & 0o777 == 0o640
+
+
+def test_saving_follows_links_to_a_file_that_is_not_there_yet():
+    Path("old.safetensors").write_bytes(contents())
+    Path("runs").mkdir()
+    Path("latest.frit").symlink_to("runs/last.frit")
+    Path("runs/last.frit").symlink_to("7.frit")
+    call("convert", "old.safetensors", "-o", "latest.frit")
+    assert Path("latest.frit").is_symlink() and Path("runs/last.frit").is_symlink()
+    assert Path("runs/7.frit").read_text().startswith("frit 1")
+    Path("loop.frit").symlink_to("loop.frit")
+    assert "symbolic links" in refusal("convert", "old.safetensors", "-o", "loop.frit")
