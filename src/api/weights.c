@@ -123,9 +123,8 @@ int frit_weights_count(const frit_weights *weights) {
 }
 
 int frit_weights_index(const frit_weights *weights, const char *name) {
-    for (int i = 0; weights && name && i < weights->entries.count; i++)
-        if (strcmp(weights->entries.items[i]->name, name) == 0) return i;
-    return -1;
+    const frit_weight_entry *entry = name ? frit_weights_find(weights, name) : NULL;
+    return entry ? entry->index : -1;
 }
 
 static const frit_weight_entry *entry_at(const frit_weights *weights, int index) {

@@ -53,6 +53,7 @@ frit_weight_entry *frit_weights_insert(frit_weights *weights, frit_error *error,
     frit_arena *arena = frit_weights_arena(weights, error);
     frit_weight_entry *entry = FRIT_NEW(arena, frit_weight_entry, 1);
     *entry = (frit_weight_entry){.name = frit_format(arena, "%s", name),
+                                 .index = weights->entries.count,
                                  .tensor = *tensor,
                                  .lock = PTHREAD_MUTEX_INITIALIZER};
     FRIT_MAKE_ROOM(arena, &weights->entries); /* so that it joins both or neither */

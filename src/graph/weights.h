@@ -27,6 +27,7 @@ typedef struct frit_weight_replica {
 
 typedef struct frit_weight_entry {
     const char *name;
+    int index;                  /* among the entries */
     frit_tensor tensor;         /* to read its data, ask frit_weight_tensor() */
     frit_weight_source *source; /* NULL unless it is frozen and in a file */
     bool is_copy;               /* the data is known to be no mapping */
