@@ -208,11 +208,9 @@ def _source(
     packed = strings.encode(errors="surrogateescape")
     if isinstance(model, Program):
         if inputs:
-            raise ValueError("`inputs` is for ONNX models, and a Program has its types already")
+            raise ValueError("only an ONNX model takes other inputs, and a Program has its own")
         return model._compiled, False, packed
     if isinstance(model, bytes):
         return model, False, packed
     os.stat(os.fspath(model))  # so that a missing file is a FileNotFoundError
-    if inputs and os.fsdecode(model).endswith((".frit", ".safetensors", ".weights", ".so")):
-        raise ValueError(f"`inputs` is for ONNX models, and {model} has its types already")
     return os.fsencode(model), True, packed

@@ -98,20 +98,31 @@ static void read_library(frit_graph *graph, const char *path) {
     owner->library_identity = frit_graph_identity(arena, graph);
 }
 
+static void read_stored(frit_graph *graph, const char *path) {
+    frit_stored_load(graph, path);
+}
+
+static void read_text_file(frit_graph *graph, const char *path) {
+    parse(graph, path, frit_file_map(graph->arena, path));
+}
+
+static void read_onnx_file(frit_graph *graph, const char *path) {
+    frit_onnx_import(graph, frit_format(graph->arena, "%s", path), NULL);
+}
+
+typedef void reader(frit_graph *graph, const char *path);
+
+static reader *reader_of(const char *path) {
+    if (frit_has_extension(path, ".safetensors") || frit_has_extension(path, ".weights"))
+        return read_stored;
+    if (frit_has_extension(path, ".so")) return read_library;
+    return frit_has_extension(path, ".frit") ? read_text_file : read_onnx_file;
+}
+
 static void read_file(void *data) {
     const source *file = data;
-    frit_graph *graph = file->graph;
-    frit_require_given(graph->error, file->name, "the path");
-    if (frit_has_extension(file->name, ".safetensors") ||
-        frit_has_extension(file->name, ".weights")) {
-        frit_stored_load(graph, file->name);
-    } else if (frit_has_extension(file->name, ".so")) {
-        read_library(graph, file->name);
-    } else if (frit_has_extension(file->name, ".frit")) {
-        parse(graph, file->name, frit_file_map(graph->arena, file->name));
-    } else {
-        frit_onnx_import(graph, frit_format(graph->arena, "%s", file->name), NULL);
-    }
+    frit_require_given(file->graph->error, file->name, "the path");
+    reader_of(file->name)(file->graph, file->name);
 }
 
 static void read_text(void *data) {
@@ -145,8 +156,16 @@ typedef struct model {
 
 static void read_model(void *data) {
     const model *given = data;
-    if (!given->contents.data) frit_require_given(given->graph->error, given->path, "the model");
-    frit_onnx_import(given->graph, given->path, given->contents.data ? &given->contents : NULL);
+    frit_graph *graph = given->graph;
+    if (given->contents.data) {
+        frit_onnx_import(graph, given->path, &given->contents);
+        return;
+    }
+    frit_require_given(graph->error, given->path, "the model");
+    if (graph->inputs.count && reader_of(given->path) != read_onnx_file)
+        frit_raise(graph->error, FRIT_ERROR_ARGUMENT,
+                   "only an ONNX model takes other inputs, and %s has its own", given->path);
+    read_onnx_file(graph, given->path);
 }
 
 frit_status frit_graph_read_onnx(frit_graph *graph, const void *bytes, size_t length,

@@ -269,5 +269,5 @@ def test_without_a_compiler(tmp_path, monkeypatch):
 def test_only_an_onnx_model_takes_other_types_for_its_inputs(tmp_path):
     path = tmp_path / "model.frit"
     path.write_text("frit 1\n%x = input f32[2]\noutput %x")
-    with pytest.raises(ValueError, match="`inputs` is for ONNX models"):
+    with pytest.raises(ValueError, match="only an ONNX model takes other inputs"):
         frit.load(path, inputs={"x": "f32[3]"})
