@@ -38,24 +38,23 @@ def layers(ops: int, _: random.Random) -> Iterator[str]:
     yield f"output %v{ops // 4}"
 
 
-def ports(ops: int, _: random.Random) -> Iterator[str]:
-    """Wide: an update of many tensors, each an input and an output."""
+def updates(count: int, ending: str) -> Iterator[str]:
     yield "%rate = input f32[]"
-    for i in range(ops // 2):
+    for i in range(count):
         yield f"%x{i} = input f32[{8 + i % 5},64]"
         yield f"%a{i} = mul %x{i}, %rate"
         yield f"%y{i} = sub %x{i}, %a{i}"
-        yield f"output %y{i}"
+        yield ending.format(i=i)
+
+
+def ports(ops: int, _: random.Random) -> Iterator[str]:
+    """Wide: an update of many tensors, each an input and an output."""
+    return updates(ops // 2, "output %y{i}")
 
 
 def writes(ops: int, _: random.Random) -> Iterator[str]:
     """Wide: the same update, in place."""
-    yield "%rate = input f32[]"
-    for i in range(ops // 3):
-        yield f"%x{i} = input f32[{8 + i % 5},64]"
-        yield f"%a{i} = mul %x{i}, %rate"
-        yield f"%y{i} = sub %x{i}, %a{i}"
-        yield f"write %y{i}, %x{i}"
+    return updates(ops // 3, "write %y{i}, %x{i}")
 
 
 def fan(ops: int, _: random.Random) -> Iterator[str]:

@@ -72,6 +72,14 @@ class ProgramTracer(_tracer.GraphTracer):
                 self.graph.apply("copy", (self.value_of(x), original), "")
 
 
+def _tracer_for(function: Callable[..., Any], examples: tuple[Any, ...]) -> ProgramTracer:
+    if not shows_pytorch(function, examples):
+        return ProgramTracer()
+    from frit._torch.program import TorchProgramTracer
+
+    return TorchProgramTracer()
+
+
 def trace(
     function: Callable[..., Any],
     /,
@@ -84,11 +92,7 @@ def trace(
     "batch.tokens" inside a nest. All else is fixed as it is now. `axes` names the extents that may
     vary, as in {"x": {0: "batch"}}. The outputs are named likewise, or "output", "output.0"...
     """
-    maker = ProgramTracer()
-    if shows_pytorch(function, examples):
-        from frit._torch.program import TorchProgramTracer
-
-        maker = TorchProgramTracer()
+    maker = _tracer_for(function, examples)
     unused, inputs = dict(axes or {}), []
 
     def stand_in(path: Path, leaf: Any) -> Any:

@@ -214,22 +214,21 @@ static frit_value draw_stencils(drawing *d, const rule *r) {
 
 const opening *choose_opening(drawing *d) {
     static const opening openings[] = {
-        {{"matmul", draw_deep_product, FRIT_NUMBERS, 0}, true},
-        {{"attention", draw_attention, FRIT_FLOATS, 0}, true},
-        {{"narrow product", draw_narrow_product, FRIT_FLOATS, 0}, true},
-        {{"layers", draw_layers, FRIT_FLOATS, 0}, true},
-        {{"matmul", draw_deep_product, FRIT_NUMBERS, 0}, true},
-        {{"attention", draw_attention, FRIT_FLOATS, 0}, true},
-        {{"narrow product", draw_narrow_product, FRIT_FLOATS, 0}, true},
-        {{"stencils", draw_stencils, FRIT_FLOATS, 0}, true},
-        {{"wide convolution", draw_wide_convolution, FRIT_FLOATS, 0}, false},
+        {{"matmul", draw_deep_product, FRIT_NUMBERS, 0}, true, true},
+        {{"attention", draw_attention, FRIT_FLOATS, 0}, true, false},
+        {{"narrow product", draw_narrow_product, FRIT_FLOATS, 0}, true, false},
+        {{"layers", draw_layers, FRIT_FLOATS, 0}, true, false},
+        {{"matmul", draw_deep_product, FRIT_NUMBERS, 0}, true, true},
+        {{"attention", draw_attention, FRIT_FLOATS, 0}, true, false},
+        {{"narrow product", draw_narrow_product, FRIT_FLOATS, 0}, true, false},
+        {{"stencils", draw_stencils, FRIT_FLOATS, 0}, true, false},
+        {{"wide convolution", draw_wide_convolution, FRIT_FLOATS, 0}, false, false},
     };
     if (d->seed % OPENED_EVERY) return NULL;
     const opening *chosen = &openings[d->seed / OPENED_EVERY % FRIT_COUNT(openings)];
     d->budget = BUDGET;
     d->symbolic = chance(d->dice, 60);
     if (!frit_dtype_is(d->dtype, chosen->rule.kinds)) d->dtype = FRIT_F32;
-    /* The others may differ from the evaluator in what a NaN reaches, and in whole numbers. */
-    if (chosen->rule.draw != draw_deep_product) d->style = DATA_PLAIN;
+    if (!chosen->takes_any_data) d->style = DATA_PLAIN;
     return chosen;
 }

@@ -8,6 +8,7 @@
 typedef struct opening {
     rule rule;
     bool may_be_differentiated;
+    bool takes_any_data; /* the others may round whole numbers, and carry a NaN further */
 } opening;
 
 /* That of the drawing's seed, whose character it sets; or NULL. */

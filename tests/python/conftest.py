@@ -18,18 +18,16 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     gpu, kept, load = config.getoption("gpu"), config.getoption("keep_models"), frit.load
 
-    def load_for_gpu(model, *, device="cpu", target="native", **options):
-        is_plain = (device, target) == ("cpu", "native")
-        return load(model, device=gpu if is_plain else device, target=target, **options)
-
-    def load_and_keep(model, **options):
-        if str(model).endswith(".onnx") and Path(model).is_file():
+    def load_as_asked(model, *, device="cpu", target="native", **options):
+        if kept and str(model).endswith(".onnx") and Path(model).is_file():
             contents = Path(model).read_bytes()
             (kept / hashlib.sha1(contents).hexdigest()).write_bytes(contents)
-        return load(model, **options)
+        if gpu and (device, target) == ("cpu", "native"):
+            device = gpu
+        return load(model, device=device, target=target, **options)
 
     if gpu or kept:
-        frit.load = load_for_gpu if gpu else load_and_keep
+        frit.load = load_as_asked
 
 
 def pytest_generate_tests(metafunc):
