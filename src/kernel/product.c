@@ -197,8 +197,11 @@ static void multiply_strips(frit_cursor cursor, frit_product *p) {
     int64_t known = frit_expr_is_constant(rows) ? rows->number.integer : 0,
             last = known % p->tile.rows;
     p->first_row = frit_expr_mul(p->strip, p->height);
-    if (p->narrow && !frit_expr_is(p->is_thin, true)) {
+    /* Only for known rows is the usual tile as low as a thin strip, and can take its place. */
+    bool is_always_thin = frit_expr_is(p->is_thin, true);
+    if (p->narrow && !(known && is_always_thin)) {
         multiply_thin_strip(frit_open_branch(cursor, p->is_thin, &cursor), p);
+        if (is_always_thin) return;
         p->narrow = NULL;
     }
     if (known == p->tile.rows) {

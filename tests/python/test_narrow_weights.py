@@ -160,6 +160,24 @@ def test_each_way_of_widening_is_exact(tmp_path, rows, options):
             np.testing.assert_array_equal(got[f"y{i}"], x @ wide, f"case {i}, {count} rows")
 
 
+def test_rows_that_are_unknown_but_few_are_each_updated_once(tmp_path):
+    codes = RANDOM.integers(-8, 8, (16, 8)).astype(np.int8)
+    body = """%x = input f32[n,16]
+        %y = input f32[min(n, 8),8]
+        %q = weight i8[16,8]
+        %w = convert %q dtype=f32
+        %first = slice %x starts=[0,0] shape=[min(n, 8),16]
+        %product = matmul %first, %w
+        %sum = add %product, %y
+        %now = copy %sum, %y"""
+    program = frit.load(stored(tmp_path, body, q=codes))
+    for rows in range(10):
+        x = RANDOM.integers(-3, 4, (rows, 16)).astype(np.float32)
+        y = np.ones((min(rows, 8), 8), np.float32)
+        program.run({"x": x, "y": y})
+        np.testing.assert_array_equal(y, x[:8] @ codes + 1)
+
+
 @pytest.mark.parametrize("side", [4, 12])
 def test_a_quantized_convolution(tmp_path, side):
     codes = RANDOM.integers(-128, 128, (10, 8, 2, 4)).astype(np.int8)
