@@ -95,12 +95,14 @@ static bool reduces_a_short_row(const frit_plan *plan, const frit_nest *nest, in
            SHORT_ROW_VECTORS * plan->settings.target->vector_bytes;
 }
 
-/* Whether these are sweeps that meet over each row and no finer, and some reduce a short one. */
+/* Whether these are sweeps that meet over each row and no finer, and some reduce a short one.
+ * Rows abreast are a band too, and a nest's margins would shift it as they do the stencil's. */
 static bool are_passes_over_short_rows(const frit_plan *plan, frit_nest *const *nests, int count) {
     frit_sharing shared = nests[1]->shared;
     bool is_short = false;
     for (int n = 0; n < count; n++) {
         if (nests[n]->kind != FRIT_NEST_MAP && nests[n]->kind != FRIT_NEST_REDUCE) return false;
+        if (nests[n]->margins.start || nests[n]->margins.end) return false;
         if (n > 0 && (nests[n]->shared.loops != shared.loops || nests[n]->shared.band))
             return false;
         is_short |= reduces_a_short_row(plan, nests[n], shared.loops);

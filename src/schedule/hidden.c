@@ -103,11 +103,19 @@ static bool ignores_the_rest(trail *path, const frit_nest *nest) {
            (nest->combine == FRIT_OP_MAXIMUM && term == MINUS_INFINITY);
 }
 
-static bool can_stop_early(trail *path, const frit_nest *nest, frit_expr counter, int loops) {
+/* Whether a nest has a loop in common with the one before it, whole or in bands. */
+static bool shares_loop(const frit_nest *nest, frit_expr counter) {
+    return nest && counter->tag < nest->shared.loops + (nest->shared.band > 0);
+}
+
+/* A loop that is shared with a neighbour must go to its end, since that may need every column. */
+static bool can_stop_early(trail *path, const frit_nest *nest, const frit_nest *next,
+                           frit_expr counter) {
     path->counter = counter;
     path->values = (frit_table){.arena = path->plan->arena};
     if (counter->tag >= FRIT_FIRST_REDUCED_TAG) return ignores_the_rest(path, nest);
-    bool can = nest->kind == FRIT_NEST_MAP && counter->tag > loops;
+    bool can =
+        nest->kind == FRIT_NEST_MAP && !shares_loop(nest, counter) && !shares_loop(next, counter);
     for (int i = 0; i < nest->stores.count && can; i++)
         can = shorten(path, &nest->stores.items[i], counter,
                       value_of(path, nest->stores.items[i].value));
@@ -167,7 +175,7 @@ static bool try_mask(const frit_plan *plan, frit_nest *const *nests, int count) 
         stops[n] = find_columns(&path, nests[n], &can);
         if (can && stops[n])
             can = !frit_shares_less(frit_nests_shared(nests, n + 1), shared) &&
-                  can_stop_early(&path, nests[n], stops[n], shared.loops);
+                  can_stop_early(&path, nests[n], n + 1 < count ? nests[n + 1] : NULL, stops[n]);
     }
     if (!can) return false;
     first->hidden = hidden;

@@ -95,6 +95,21 @@ def test_padded_windows_that_part_and_meet_again(build):
         np.testing.assert_array_equal(program.run({"x": x[None, None]})["y"][0, 0], wanted)
 
 
+@pytest.mark.parametrize(("low", "high"), [(1, 3), (-3, -1)])
+def test_a_stencil_over_passes_along_short_rows(build, low, high):
+    program, plan = build(f"""%x = input f32[200,66,24]
+        %p = softmax %x
+        %a = pad %p low=[{-low},0,0] high=[{low},0,0]
+        %b = pad %p low=[{-high},0,0] high=[{high},0,0]
+        %y = add %a, %b
+        output %y""")
+    assert f"from {low:+} to {high:+}" in plan
+    x = whole(200, 66, 24)
+    p = np.pad(special.softmax(x.astype(np.float64), -1), [(3, 3), (0, 0), (0, 0)])
+    wanted = p[3 + low :][:200] + p[3 + high :][:200]
+    np.testing.assert_allclose(program.run({"x": x})["y"], wanted, rtol=1e-5)
+
+
 def test_a_chain_of_stencils_over_its_own_input(build):
     program, plan = build("""%x = input f32[1,1,1201,300]
         %a = max_pool %x window=[3,3] low=[1,1] high=[1,1]
@@ -219,6 +234,41 @@ def test_hidden_columns_are_computed_where_they_count(tmp_path, ending, options)
     plan = call("show", path, "--stage=plan", *options).stdout
     assert "bands of" in plan
     assert "skipping" not in plan
+
+
+@pytest.mark.parametrize("also", ["", "%z = sum %e axes=[2]\noutput %z"], ids=["before", "between"])
+def test_hidden_columns_in_a_loop_that_an_output_shares(build, also):
+    program, plan = build(f"""%q = input f32[4,n,8]
+        %k = input f32[4,8,m]
+        %seen = input bool[n,m]
+        %shift = input f32[4,n,1,8]
+        %edges = input f32[4,n,m,8]
+        %lowest = literal f32[] -inf
+        %zero = literal f32[] 0
+        %s = matmul %q, %k
+        %t = where %seen, %s, %lowest
+        %deep = reshape %t shape=[4,n,m,1]
+        %d = sub %deep, %shift
+        %e = exp %d
+        %totals = sum %edges axes=[3] keep_axes=true
+        %counts = less %zero, %totals
+        %kept = where %counts, %e, %zero
+        %g = div %kept, %shift
+        %y = sum %g axes=[2]
+        %all = sum %g axes=[2,3]
+        {also}
+        output %y
+        output %all
+        output %totals""")
+    assert "bands of" in plan
+    assert "sharing 3" in plan
+    q, k, edges = whole(4, 4, 8) / 8, whole(4, 8, 40), whole(4, 4, 40, 8)
+    seen, shift = np.tri(4, 40, dtype=bool), whole(4, 4, 1, 8) + 5
+    got = program.run({"q": q, "k": k, "seen": seen, "shift": shift, "edges": edges})
+    totals = edges.sum(3, keepdims=True)
+    e = np.exp(np.where(seen, q.astype(np.float64) @ k, -np.inf)[..., None] - shift)
+    np.testing.assert_array_equal(got["totals"], totals)
+    np.testing.assert_allclose(got["y"], (e * (totals > 0) / shift).sum(2), rtol=1e-5)
 
 
 def test_integers_hide_nothing(build):
