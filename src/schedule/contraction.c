@@ -219,7 +219,7 @@ static int64_t choose_length(const frit_plan *plan, const frit_contraction *cont
     const frit_axes *at = &contraction->result.at, *batch = &contraction->batch;
     int64_t results = frit_axes_size(pool, at)->range.max;
     int64_t enough = frit_is_for_gpu(plan) ? FRIT_ENOUGH_GROUPS : FRIT_ENOUGH_TASKS;
-    if (results > (enough - 1) * RESULTS_IN_TASK ||
+    if (!results || results > (enough - 1) * RESULTS_IN_TASK ||
         frit_axes_size(pool, batch)->range.max >= enough)
         return 0;
     return PIECE_MULADDS / results > SHORTEST_PIECE ? PIECE_MULADDS / results : SHORTEST_PIECE;

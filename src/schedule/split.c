@@ -118,12 +118,20 @@ static void add_buffers(frit_scheduler *scheduler, frit_split *split, const frit
     }
 }
 
+/* The bounds of their product need not show it: those of two such extents reach far below 0. */
+static bool never_iterates(const frit_axes *counters) {
+    for (int i = 0; i < counters->count; i++)
+        if (counters->items[i]->extent->range.max < 1) return true;
+    return false;
+}
+
 frit_split frit_split_reduction(frit_scheduler *scheduler, const frit_stage *result,
                                 const frit_axes *reduced, frit_expr term, int64_t length) {
     frit_split split = {0};
     frit_pool *pool = scheduler->pool;
     if (!frit_may(scheduler, FRIT_OPTIMIZE_SPLIT) || result->buffer->frozen || !length ||
-        frit_axes_size(pool, reduced)->range.max / length < FEWEST_PIECES)
+        frit_axes_size(pool, reduced)->range.max / length < FEWEST_PIECES ||
+        never_iterates(reduced))
         return split;
     cut where = choose_cut(scheduler->plan, reduced, term, length);
     frit_expr extent = where.runs.counters.items[where.place]->extent,

@@ -89,3 +89,20 @@ def test_extents_round_down_below_zero(tmp_path, device):
     for n in range(9):
         expected = [(n - 1) // 3, (n - 1) % 3, -n // 4, (n - 7) // (n + 2), (5 - n) // (2 * n - 3)]
         assert list(program.run({"x": np.zeros(n, np.float32)}).values()) == expected
+
+
+def test_extents_that_can_only_be_zero(tmp_path):
+    (tmp_path / "none.frit").write_text("""frit 1
+        %x = input f32[n,8]
+        %none = input f32[j,k,8]
+        %w = literal f32[8,2] [1,2,3,4,5,6,7,8,9,1,2,3,4,5,6,7]
+        %rows = slice %x starts=[0,0] shape=[min(n,2)-2,8]
+        %y = matmul %rows, %w
+        %terms = slice %none starts=[0,0,0] shape=[-j,-k,8]
+        %z = sum %terms axes=[0,1]
+        output %y
+        output %z""")
+    feeds = {"x": whole_numbers(3, 8), "none": whole_numbers(0, 0, 8)}
+    got = frit.load(tmp_path / "none.frit").run(feeds)
+    assert got["y"].shape == (0, 2)
+    np.testing.assert_array_equal(got["z"], np.zeros(8))
