@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import math
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -159,6 +160,15 @@ def test_sizes_and_numbers_may_come_from_data():
     assert_as_eager(function, (torch.randn(4, 5),), (-torch.rand(4, 5),), device="reference")
 
 
+def test_the_median_of_what_a_mask_keeps_may_be_of_nothing():
+    def function(x):
+        kept = x[x > 0]
+        return kept.median(), kept.nanmedian(), x.long().median()
+
+    calls = [(torch.tensor([3.0, -1, 7, 5]),), (-torch.ones(4),)]
+    assert_as_eager(function, *calls, fallback=True, device="reference")
+
+
 def test_a_result_may_be_wanted_only_for_its_size():
     assert_as_eager(lambda x: len(x.nonzero()), (torch.tensor([1, 0, 2]),), device="reference")
 
@@ -180,6 +190,28 @@ def test_dtypes_promote_and_wrap_as_in_pytorch():
     u, i = torch.arange(0, 256, 32).byte(), torch.arange(-4, 4).int()
     h = torch.tensor([0.1, -3, 200, 7e-3, 1, 0, -0.5, 12]).half()
     assert_as_eager(function, (u, i, h, torch.randn(8, dtype=torch.complex64).conj()))
+
+
+def test_values_at_the_edges_of_ops():
+    def function(x, edges, powers):
+        return [
+            *(torch.ldexp(x[:3], powers), torch.ldexp(x[:3].double(), powers)),
+            *(torch.searchsorted(edges, x), torch.searchsorted(edges, x, right=True)),
+            *(x[:0].median(), x[:0].nanmedian(), x.fmax(x.flip(0)), x.fmin(x.flip(0))),
+            *(x.half() % 0.1, x.bfloat16().fmod(0.3), (-x).to(torch.float8_e4m3fn).float()),
+            torch.arange(0.5, 5, 1.5, dtype=torch.int32),
+        ]
+
+    x = torch.tensor([1e-30, 0, 1e30, 1.5, 2, -470, 200, math.inf, math.nan])
+    arguments = x, torch.tensor([1, 2, 3, math.nan]), torch.tensor([150, 200, -170])
+    assert_as_eager(function, arguments, device="reference")
+
+
+def test_polar_trains():
+    def function(radius, angle):
+        return torch.view_as_real(torch.polar(radius, angle))
+
+    assert_as_eager(function, (varying(3), varying(2, 3)), device="reference")
 
 
 # ---- Memory ----

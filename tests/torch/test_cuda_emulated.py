@@ -193,6 +193,19 @@ def test_a_checkpoint_keeps_the_state_of_its_draws_on_the_device(streams, monkey
     assert torch.equal(first, again) and len(first.unique()) == 9
 
 
+def test_batch_norm_in_inference_gives_the_statistics_that_cuda_does(streams):
+    def function(x, mean, variance):
+        normalize = torch.ops.aten._native_batch_norm_legit_no_training
+        return normalize(x, None, None, mean, variance, 0.1, 1.0)
+
+    inputs = [torch.tensor([[3.0, 8.0]]), torch.tensor([1.0, 2.0]), torch.tensor([3.0, 8.0])]
+    ours = compile_aten(traced(function, [GPU] * 3, inputs), Options(fallback=False))
+    with OnTheCpu():
+        results = list(ours(*inputs))
+    wanted = [[1.0, 2.0]], [1.0, 2.0], [1 / 2, 1 / 3]
+    torch.testing.assert_close(results, [*map(torch.tensor, wanted)])
+
+
 def test_an_op_of_two_devices_falls_back(streams):
     def function(x, places):
         return torch.ops.aten.index(x * 2, [places])

@@ -10,7 +10,7 @@ _ZEROS = "_efficientzerotensor new_zeros zero zeros zeros_like"
 @rule("arange.start_step")
 def count(b: Builder, start: Operand, _: object, step: Operand, *__: object) -> Term:
     are_whole = all(isinstance(n, int | Extent) for n in (start, step))
-    dtype = "i64" if are_whole or b.dtype == "i64" else "f64"
+    dtype = "i64" if are_whole or b.dtype[0] in "iu" else "f64"
     return b.iota(b.shape).to(dtype) * b.cast(step, dtype) + b.cast(start, dtype)
 
 

@@ -118,8 +118,10 @@ def scatter_reduce(
     b: Builder, x: Term, axis: int, indices: Term, new: Term, how: str, include_self: bool
 ) -> Term:
     combine = _COMBINERS[how]
-    if not include_self:  # of a maximum or a minimum, any one of the terms is a neutral start
-        x = scatter(x, axis, indices, {"add": 0, "mul": 1}.get(combine, new))
+    if not include_self:  # integers have no infinity, but any one of the terms does as well
+        starts: dict[str, Operand] = {"add": 0, "mul": 1}
+        starts |= {} if x.is_integral else {"max": -math.inf, "min": math.inf}
+        x = scatter(x, axis, indices, starts.get(combine, new))
     x = scatter(x, axis, indices, new, combine)
     if how != "mean":
         return x

@@ -91,9 +91,13 @@ def batch_norm(
     _: object,
     epsilon: float,
 ) -> tuple[Term, Term, Term]:
+    """The statistics that it also gives are empty on the CPU, but not on CUDA."""
     x = x.widened()
-    vectors = *affine(x, mean.shape, scale, bias), mean.to(x.dtype), variance.to(x.dtype)
-    return x.batch_norm(*vectors, epsilon=epsilon), b.full([0], 0), b.full([0], 0)
+    mean, variance = mean.to(x.dtype), variance.to(x.dtype)
+    y = x.batch_norm(*affine(x, mean.shape, scale, bias), mean, variance, epsilon=epsilon)
+    if b.shapes[1] == [0]:
+        return y, b.full([0], 0), b.full([0], 0)
+    return y, mean, (variance + epsilon).rsqrt()
 
 
 # ---- Softmax and attention ----

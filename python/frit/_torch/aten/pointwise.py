@@ -17,6 +17,11 @@ def exact(op: str) -> Rule:
     return lambda b, *operands: b.apply(op, *map(b.cast, operands))
 
 
+def remainder(op: str) -> Rule:
+    """Unlike the rest of arithmetic, it first rounds a single number to a 16-bit result's dtype."""
+    return lambda b, *operands: b.apply(op, *(b.cast(x).widened() for x in operands))
+
+
 def logical(op: str) -> Rule:
     return lambda b, *operands: b.apply(op, *(b.cast(x, "bool") for x in operands))
 
@@ -61,8 +66,8 @@ rules(
     {
         "true_divide": arithmetic("div"),
         "floor_divide": arithmetic("div_floor"),
-        "remainder": arithmetic("rem_floor"),
-        "fmod": arithmetic("rem_trunc"),
+        "remainder": remainder("rem_floor"),
+        "fmod": remainder("rem_trunc"),
         "special_ndtri": arithmetic("ndtri"),
         "special_zeta": arithmetic("zeta"),
         "maximum": exact("maximum"),
@@ -98,11 +103,11 @@ rules(
         "signbit": lambda b, x: x.widened().signbit(),
         "isnan": lambda b, x: x.is_nan(),
         "isinf": lambda b, x: x.is_inf(),
-        "fmax": lambda b, x, y: ignoring_nan("maximum", b.cast(x), b.cast(y)),
-        "fmin": lambda b, x, y: ignoring_nan("minimum", b.cast(x), b.cast(y)),
+        "fmax": lambda b, x, y: ignoring_nan("greater_equal", b.cast(x), b.cast(y)),
+        "fmin": lambda b, x, y: ignoring_nan("less_equal", b.cast(x), b.cast(y)),
         "frexp": lambda b, x: b.apply_many("frexp", x),
-        "ldexp": lambda b, x, y: b.promoted(x) * b.promoted(2).pow(b.promoted(y)),
         "complex": lambda b, x, y: x.complex(y),
+        "polar": lambda b, radius, turn: (radius * turn.cos()).complex(radius * turn.sin()),
         "_conj _conj_physical conj_physical": lambda b, x: x.conj(),
         "_neg_view": lambda b, x: x.neg(),
         "where.self": lambda b, mask, x, y: mask.to("bool").where(b.cast(x), b.cast(y)),
@@ -118,12 +123,25 @@ rules(
 
 
 def converted(b: Builder, x: Operand) -> Term:
-    """A float that a short integer cannot hold wraps in PyTorch, where in frit it saturates."""
+    """A float that a short integer cannot hold wraps in PyTorch, where in frit it saturates. One
+    that would round past 448 saturates in PyTorch's float8_e4m3fn, where in frit it is NaN."""
+    if b.dtype == "f8e4m3" and isinstance(x, Term) and x.dtype != b.dtype:
+        x = x if x.dtype == "f64" else x.to("f32")
+        return (x > 464).where(448, (x < -464).where(-448, x))
     return b.cast(b.cast(x, "i64") if b.dtype in ("u8", "i8", "i16") else x)
 
 
-def ignoring_nan(op: str, x: Term, y: Term) -> Term:
-    return x.is_nan().where(y, y.is_nan().where(x, x.builder.apply(op, x, y)))
+def ignoring_nan(wins: str, x: Term, y: Term) -> Term:
+    """At a tie x is chosen, and so gets all of the gradient."""
+    return (x.builder.apply(wins, x, y) | y.is_nan()).where(x, y)
+
+
+@rule("ldexp")
+def times_power_of_two(b: Builder, x: Term, exponent: Term) -> Term:
+    """A whole exponent's power may be out of range where the product is not."""
+    if exponent.is_integral and b.dtype[0] != "c":
+        return b.promoted(x).ldexp(exponent.to(b.promoted(x).dtype))
+    return b.promoted(x) * b.promoted(2).pow(b.promoted(exponent))
 
 
 @rule("div.Tensor_mode div.Scalar_mode")

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from frit._torch.aten.pointwise import in_common_dtype
 from frit._torch.aten.table import Rule, rule, rules
-from frit._torch.aten.terms import Builder, Operand, Size, Term
+from frit._torch.aten.terms import Builder, Operand, Size, Term, position
 
 Dim: TypeAlias = int | Sequence[int] | None
 
@@ -88,6 +88,13 @@ def median(x: Term, axis: int, skip_nan: bool) -> tuple[Term, Term]:
     return ranked(x, axis, middle if skip_nan else (numbers < x.shape[axis]).where(numbers, middle))
 
 
+def median_of_all(x: Term, skip_nan: bool) -> Term:
+    """Of no elements it is NaN."""
+    x = x.flattened()
+    lacking = 1 - position(1, x.shape[0])
+    return median(x.pad(math.nan, high=[lacking]), 0, skip_nan)[0]
+
+
 @rule("searchsorted")
 def search(
     b: Builder,
@@ -98,16 +105,16 @@ def search(
     side: str | None,
     order: Term | None,
 ) -> Term:
-    """By bisection: `passed` counts the edges that come before each element."""
+    """By PyTorch's very steps of bisection, on which it depends whether a NaN edge is met."""
     edges, x = in_common_dtype(b, edges.gather_elements(order, axis=-1) if order else edges, x)
-    length, passed = edges.shape[-1], b.full(x.shape, 0, "i64")
-    for step in (1 << bit for bit in reversed(range(int(length).bit_length()))):
-        tried = (passed + step).minimum(length)
-        edge = (
-            edges.take(tried - 1) if edges.rank == 1 else edges.gather_elements(tried - 1, axis=-1)
-        )
-        passed = (edge > x if right or side == "right" else edge >= x).where(passed, tried)
-    return passed
+    length = int(edges.shape[-1])
+    low, high = b.full(x.shape, 0, "i64"), b.full(x.shape, length, "i64")
+    for _ in range(length.bit_length()):
+        middle = (low + high).shift_right(1).minimum(length - 1)
+        edge = edges.take(middle) if edges.rank == 1 else edges.gather_elements(middle, axis=-1)
+        is_before = edge > x if right or side == "right" else edge >= x
+        low, high = is_before.where(low, middle + 1), is_before.where(middle, high)
+    return low
 
 
 rules(
@@ -143,8 +150,8 @@ rules(
         "kthvalue": lambda b, x, k, axis, _: ranked(x, axis, b.cast(k - 1, "i64")),
         "median.dim": lambda b, x, axis, _: median(x, axis, skip_nan=False),
         "nanmedian.dim": lambda b, x, axis, _: median(x, axis, skip_nan=True),
-        "median.default": lambda b, x: median(x.flattened(), 0, skip_nan=False)[0],
-        "nanmedian.default": lambda b, x: median(x.flattened(), 0, skip_nan=True)[0],
+        "median.default": lambda b, x: median_of_all(x, skip_nan=False),
+        "nanmedian.default": lambda b, x: median_of_all(x, skip_nan=True),
         "bucketize": lambda b, x, edges, _, right: search(b, edges, x, None, right, None, None),
     }
 )

@@ -22,7 +22,7 @@ _DECOMPOSED = """
     _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit
     _native_batch_norm_legit_functional _upsample_nearest_exact1d _upsample_nearest_exact2d
     _upsample_nearest_exact3d as_strided_copy batch_norm_backward dist elu hardtanh leaky_relu
-    linalg_vector_norm narrow_copy native_batch_norm native_group_norm polar
+    linalg_vector_norm narrow_copy native_batch_norm native_group_norm
     rrelu_with_noise_backward special_ndtr tril_indices triu_indices upsample_bicubic2d
     upsample_bilinear2d upsample_nearest1d upsample_nearest2d upsample_nearest3d
     upsample_trilinear3d xlogy
