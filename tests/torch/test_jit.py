@@ -201,6 +201,11 @@ def test_gradients_at_bounds_ties_and_zeros_and_where_exp_overflows():
             *(getattr(functional, name)(x) for name in EDGES.split()),
             *(x.clamp(0, 6), x.clamp(target, target + 5), x.clamp_max(1), x.sinc(), x.floor()),
             *(x.max(1).values, x.min(0).values, x.norm(dim=1), x.norm(3, 1)),
+            *(x.norm(0.5, 1), x.norm(-1, 1), x.norm(dim=1, dtype=torch.float64)),
+            *(x.clamp(target.double()), x.fmax(target), x.fmin(target)),
+            *(torch.xlogy(x, target * 2 + (x != 0)), torch.special.xlog1py(x, 2)),
+            (target + 9).scatter_reduce(1, places, x, "amax", include_self=False),
+            torch.cdist(x, x, compute_mode="use_mm_for_euclid_dist"),
             functional.cosine_similarity(x, target),
             functional.max_unpool1d(*functional.max_pool1d(x, 3, 1, return_indices=True), 3, 1),
             functional.binary_cross_entropy(x.sigmoid(), target),
@@ -209,12 +214,23 @@ def test_gradients_at_bounds_ties_and_zeros_and_where_exp_overflows():
 
     rows = [[0.0, 0, 0, 0], [-1, 1, 6, 6], [-200, 200, 3, -3], [0.5, -0.5, 100, -100]]
     x, target = torch.tensor(rows, requires_grad=True), torch.tensor([[0.0, 1, 0, 1]] * 4)
+    places = torch.tensor([[1, 1, 3, 3]] * 4)
     eager = function(x, target)
     ours = frit.jit(function)(x, target)
     assert_close(ours, eager)
     for got, wanted in zip(ours, eager, strict=True):
         seed = torch.rand(got.shape)
         assert_close(*(torch.autograd.grad(y, x, seed, retain_graph=True) for y in (got, wanted)))
+
+
+def test_gradients_pass_through_lazy_conjugates():
+    def function(z):
+        written = (z * 2).conj().mul_(z), torch.ones_like(z).conj().mul_(z)
+        results = z * z.conj().exp(), z.conj().detach() * z, z.sgn(), *written
+        turned = torch.polar(z.abs() + 1, z.conj().imag)
+        return [torch.view_as_real(y * 1) for y in (*results, turned)], (z * 0).norm()
+
+    assert_as_eager(function, (torch.tensor([1 + 2j, 0, -1j], requires_grad=True),))
 
 
 @pytest.mark.parametrize(
@@ -407,6 +423,13 @@ def test_strides_that_are_read_are_guarded():
         assert_close(ours(x.t()), -x)
 
 
+def test_strides_that_as_strided_depends_on_are_guarded():
+    ours, x = frit.jit(lambda x: (x * 2).as_strided([2], [1])), torch.tensor([[1.0, 2], [3, 4]])
+    assert ours(x).tolist() == [2, 4]
+    with pytest.warns(RuntimeWarning, match="strided view"):
+        assert ours(x.t()).tolist() == [2, 4]
+
+
 def test_weights_that_are_untied_later():
     net, x = Block(), varying(2, 4)
     tie(net)
@@ -532,6 +555,10 @@ def added_to_detached(x):
     return y * 2
 
 
+def bag_scaled_by_frequency(x):
+    return functional.embedding_bag(torch.tensor([[1, 0, 1]]), x, scale_grad_by_freq=True)
+
+
 def seeded(x):
     torch.manual_seed(0)
     return x + torch.rand(2)
@@ -550,6 +577,7 @@ def hooked(x):
         (clipped, "unseen by autograd"),
         (added_to_detached, "detached tensor"),
         (hooked, "register_hook"),
+        (bag_scaled_by_frequency, "by frequency"),
         (seeded, "generator"),
         (lambda x: x + torch.rand(2, generator=torch.Generator().manual_seed(1)), "enerator"),
         (lambda x: x * x.is_leaf, "is_leaf"),
@@ -667,6 +695,12 @@ def test_a_traced_module_runs_at_any_size_without_pytorch(tmp_path):
     assert_close(torch.tensor(np.load(tmp_path / "y.npy")), layer(x))
     frit.export(program, tmp_path / "c")
     assert (tmp_path / "c" / "model.c").exists()
+
+
+def test_a_traced_constant_of_one_element_has_any_stride_and_sign():
+    column, negation = torch.tensor([[1.0, 5, 7]])[:, 1], torch.tensor([1 + 2j]).conj().imag
+    program = frit.trace(lambda x: {"y": x * column + negation}, torch.ones(1))
+    assert program.run({"x": np.ones(1, np.float32)})["y"].tolist() == [3]
 
 
 def test_a_traced_function_checks_its_branches_and_writes_its_inputs():

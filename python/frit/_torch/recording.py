@@ -33,6 +33,7 @@ from frit._symbols import Integer, Symbol, concrete, is_symbol, local
 from frit._torch import cuda
 from frit._torch.aten.table import decompositions
 from frit._torch.aten.terms import DTYPES
+from frit._torch.lowering import is_sign_pending
 from frit._torch.slopes import SLOPES, cosine_similarity
 from frit._tracer import GraphTracer, weak_dtype
 
@@ -322,6 +323,8 @@ class _Calls(TorchFunctionMode):  # type: ignore[misc]
             return args[0]
         if name in _OF_LAYOUT:
             self._recorder.layout_questions.add(name)
+        if name.startswith("as_strided"):
+            self._recorder.layout_questions.add("stride")
         if function in _OF_AUTOGRAD or (
             function in _OF_HISTORY and args[0].requires_grad and self._is_given(args[0])
         ):
@@ -371,11 +374,18 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self._varying: set[StorageWeakRef] = set()
         self._detached: dict[int, torch.Tensor] = {}  # by their ids
+        self._resolved: dict[int, torch.Tensor] = {}  # the copies of lazy conjugates and negations
         self._note([x.tensor for x in inputs if x.tensor.requires_grad and torch.is_grad_enabled()])
         self._is_training = bool(self._varying)
 
     def _note(self, tensors: list[Any]) -> None:
         self._varying |= {StorageWeakRef(x.untyped_storage()) for x in tensors}
+
+    def _varies(self, x: torch.Tensor) -> bool:
+        """An op's lazy operand is resolved below autograd, which leaves that copy unmarked."""
+        return bool(x.requires_grad) or (
+            id(x) in self._resolved and StorageWeakRef(x.untyped_storage()) in self._varying
+        )
 
     def _check_write(self, x: torch.Tensor, follows: bool) -> None:
         if not isinstance(x, FunctionalTensor):
@@ -390,7 +400,7 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
             raise Unguardable(f"frit cannot compile {user_line(_PYTORCH)}: {op}")
         kwargs, schema = kwargs or {}, op._schema
         operands = [x for x in tree_leaves((args, kwargs)) if isinstance(x, FunctionalTensor)]
-        follows = torch.is_grad_enabled() and any(x.requires_grad for x in operands)
+        follows = torch.is_grad_enabled() and any(map(self._varies, operands))
         named = dict(zip((a.name for a in schema.arguments), args, strict=False)) | kwargs
         written = tree_leaves(
             [
@@ -408,7 +418,7 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
 
         def cut(x: torch.Tensor) -> torch.Tensor:
             """A view of what does not vary stays joined to it, since a write may make both vary."""
-            is_joined = follows if x.requires_grad else op.is_view
+            is_joined = follows if self._varies(x) else op.is_view
             keeps = is_joined or not _is_inexact(x) or any(x is y for y in written)
             return x if keeps else torch.ops.aten.detach.default(x)
 
@@ -416,6 +426,8 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         result = op(*args, **kwargs)
         if op is torch.ops.aten.detach.default:
             self._detached[id(result)] = result
+        if op is torch.ops.aten.clone.default and is_sign_pending(args[0]):
+            self._resolved[id(result)] = result
         if (
             follows
             and not op._schema.name.endswith(("detach", "_like"))

@@ -11,8 +11,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp.decompositions import apply_loss_reduction, pw_cast_for_opmath
+from torch._decomp.decompositions import (
+    apply_loss_reduction,
+    pw_cast_for_int_to_real,
+    pw_cast_for_opmath,
+)
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
+from frit._errors import Unguardable
 from frit._torch.aten.table import Op, decompositions
 
 aten = torch.ops.aten
@@ -20,9 +26,11 @@ aten = torch.ops.aten
 
 def _clamp(x: Tensor, low: Any = None, high: Any = None) -> Any:
     """On a bound, x gets all."""
-    bounds = [bound for bound in (low, high) if bound is not None]
-    if not x.is_floating_point() or any(getattr(b, "dtype", x.dtype) != x.dtype for b in bounds):
+    promotion = ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
+    _, dtype = elementwise_dtypes(x, low, high, type_promotion_kind=promotion)
+    if not dtype.is_floating_point:
         return NotImplemented
+    x, low, high = (y.to(dtype) if isinstance(y, Tensor) else y for y in (x, low, high))
     x = x if low is None else torch.where((x < low) | (low != low), low, x)
     return x if high is None else torch.where((x > high) | (high != high), high, x)
 
@@ -51,16 +59,45 @@ def _sinc(x: Tensor) -> Tensor:
     return torch.where(x == 0, 1, angle.sin() / angle).to(torch.result_type(x, 1.0))
 
 
+def _sgn(x: Tensor) -> Tensor:
+    return (
+        torch.where(x == 0, 0, x / torch.where(x == 0, 1, x.abs())) if x.is_complex() else x.sign()
+    )
+
+
+def _times_log(log: Callable[[Tensor], Tensor]) -> Any:
+    """Where x is 0 its slope is still the logarithm, if there is one."""
+
+    def compute(x: Tensor, y: Any) -> Tensor:
+        y = y if isinstance(y, Tensor) else x.new_full((), y)
+        is_void = (x == 0) & ~(log(y).isfinite() | y.isnan())
+        return torch.where(is_void, 0, x * log(torch.where(is_void, 1, y)))
+
+    return pw_cast_for_int_to_real(compute)
+
+
+def _power(x: Tensor, exponent: float) -> Tensor:
+    """Of what is not negative, with no slope at 0."""
+    at_zero = 0 if exponent > 0 else math.inf
+    return torch.where(x == 0, at_zero, torch.where(x == 0, 1, x).pow(exponent))
+
+
+def _euclidean_distances(x: Tensor, y: Tensor) -> Tensor:
+    squares = (x * x).sum(-1, True) - 2 * (x @ y.mT) + (y * y).sum(-1, True).mT
+    return _power(squares.clamp_min(0), 0.5)
+
+
 def _norm(
     x: Tensor, order: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Any:
-    if dtype or not x.is_floating_point() or not 1 < order < math.inf:
+    if order in (0, 1, math.inf, -math.inf):
         return decompositions()[aten.linalg_vector_norm.default](
             x, order, dim, keepdim, dtype=dtype
         )
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
-    total = wide.abs().pow(order).sum(dim, keepdim)
-    return torch.where(total == 0, 0, torch.where(total == 0, 1, total).pow(1 / order)).to(x.dtype)
+    dtype = dtype or x.dtype
+    sizes = x.to(torch.promote_types(dtype, torch.float32)).abs()
+    total = (sizes.pow(order) if order > 1 else _power(sizes, order)).sum(dim, keepdim)
+    return _power(total, 1 / order).to(dtype.to_real())
 
 
 def _extreme(find: Callable[..., Tensor]) -> Callable[..., Any]:
@@ -100,6 +137,14 @@ def _unpool(op: Op, rank: int) -> Callable[..., Tensor]:
     return compute
 
 
+def _embedding_bag(
+    table: Tensor, indices: Tensor, offsets: Tensor, scales: bool = False, *_: Any
+) -> Any:
+    if scales:
+        raise Unguardable("it scales the gradient of an embedding bag by frequency")
+    return NotImplemented
+
+
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """PyTorch's raises its norms to `eps` in place, unseen by autograd."""
 
@@ -129,7 +174,14 @@ SLOPES: dict[Op, Callable[..., Any]] = {
     **dict.fromkeys(
         [aten.clamp_max.default, aten.clamp_max.Tensor], lambda x, high: _clamp(x, None, high)
     ),
+    **dict.fromkeys([aten.xlogy.Tensor, aten.xlogy.Scalar_Other], _times_log(torch.log)),
+    **dict.fromkeys(
+        [aten.special_xlog1py.default, aten.special_xlog1py.other_scalar], _times_log(torch.log1p)
+    ),
     aten.sinc.default: _sinc,
+    aten.sgn.default: _sgn,
+    aten._euclidean_dist.default: _euclidean_distances,
+    aten._embedding_bag.default: _embedding_bag,
     aten.hardtanh.default: _hardtanh,
     aten.linalg_vector_norm.default: _norm,
     aten.max_unpool2d.default: _unpool(aten.max_unpool2d.default, 2),

@@ -25,7 +25,8 @@ _ASSERTIONS = ("_assert_tensor_metadata", "_assert_scalar", "sym_constrain_range
 
 
 def _array_of(x: torch.Tensor) -> Any:
-    raw = x.detach().cpu().resolve_conj().contiguous().reshape(-1).view(torch.uint8).numpy()
+    dense = x.detach().cpu().resolve_conj().resolve_neg().contiguous()
+    raw = dense.as_strided([x.numel()], [1]).view(torch.uint8).numpy()  # one element has any stride
     return raw.view(numpy_dtype(DTYPES[x.dtype])).reshape(tuple(x.shape))
 
 
