@@ -430,6 +430,26 @@ def test_strides_that_as_strided_depends_on_are_guarded():
         assert ours(x.t()).tolist() == [2, 4]
 
 
+def written_after(view_or_copy):
+    def function(x):
+        doubled = x * 2
+        view_or_copy(doubled).add_(1)
+        return doubled
+
+    return function
+
+
+@pytest.mark.parametrize(
+    "view_or_copy", [torch.flatten, torch.Tensor.contiguous, lambda y: y.t().reshape(-1)]
+)
+def test_strides_that_decide_whether_a_write_is_to_a_copy_are_guarded(view_or_copy):
+    function, x = written_after(view_or_copy), torch.tensor([[1.0, 2], [3, 4]])
+    ours = frit.jit(function)
+    assert torch.equal(ours(x), function(x))
+    with pytest.warns(RuntimeWarning, match="strided view"):
+        assert torch.equal(ours(x.t()), function(x.t()))
+
+
 def test_weights_that_are_untied_later():
     net, x = Block(), varying(2, 4)
     tie(net)

@@ -105,7 +105,9 @@ class TorchEpilogue(Epilogue):
             constant = text.constant(Call(check, f"{question} is as a new tensor's"))
             for given, (spot, _) in survey.spots.items():
                 if not check(survey.objects[id(given.tensor)][0]):
-                    raise Unguardable(f"it calls `{question}`, and {spot.path} is a strided view")
+                    raise Unguardable(
+                        f"it depends on `{question}`, and {spot.path} is a strided view"
+                    )
                 answer = text.get(spot.path, "unpack_item", constant, spot.register)
                 text.add(spot.path, "check_truth", answer, truth="true")
 

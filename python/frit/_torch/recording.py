@@ -91,6 +91,7 @@ class Recorder:
         self.has_gradients = False
         self.gpu: torch.device | None = None  # that any of its tensors is on
         self.layout_questions: set[str] = set()  # the methods by which it has asked for strides
+        self.perhaps_shared: set[StorageWeakRef] = set()  # whether it is depends on strides
         self.marked: list[torch.Tensor] = []  # for which `requires_grad_` was left out
         self.graph = _GraphWithOrigins(owning_module=torch.nn.Module())
         self._sizes: dict[str, torch.SymInt] = {}
@@ -132,7 +133,7 @@ class Recorder:
             if self.gpu:
                 stack.enter_context(cuda.plain_attention())
             stack.enter_context(_Calls(self))
-            stack.enter_context(_Ops(self.inputs))
+            stack.enter_context(_Ops(self))
             try:
                 result = function(*args, **kwargs)
             except (
@@ -264,6 +265,7 @@ _OF_AUTOGRAD = {
 }
 _OF_HISTORY = {torch.Tensor.is_leaf.__get__, torch.Tensor.grad_fn.__get__}
 _OF_LAYOUT = {"is_contiguous", "stride", "storage_offset", "dim_order"}
+_VIEW_OR_COPY = {"contiguous", "flatten", "ravel", "reshape", "reshape_as"}
 _ARITHMETIC = {"add", "sub", "rsub", "mul", "div", "rdiv", "truediv", "rtruediv", "true_divide"}
 
 
@@ -340,6 +342,9 @@ class _Calls(TorchFunctionMode):  # type: ignore[misc]
             result = call_with_symbols(function, args, kwargs)
         else:
             result = function(*args, **kwargs)
+        if name in _VIEW_OR_COPY or (name == "to" and "memory_format" in kwargs):
+            both = [x for x in (*args[:1], result) if isinstance(x, FunctionalTensor)]
+            self._recorder.perhaps_shared |= {StorageWeakRef(x.untyped_storage()) for x in both}
         if not self._recorder.tracer.has_guards:
             self._recorder.waived.update(
                 i for i in range(first, len(guards)) if _is_not_one(guards[i].expr)
@@ -370,12 +375,14 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
 
     supports_higher_order_operators = True  # so as to refuse them
 
-    def __init__(self, inputs: list[Input]) -> None:
+    def __init__(self, recorder: Recorder) -> None:
         super().__init__()
+        self._recorder = recorder
         self._varying: set[StorageWeakRef] = set()
         self._detached: dict[int, torch.Tensor] = {}  # by their ids
         self._resolved: dict[int, torch.Tensor] = {}  # the copies of lazy conjugates and negations
-        self._note([x.tensor for x in inputs if x.tensor.requires_grad and torch.is_grad_enabled()])
+        inputs = [x.tensor for x in recorder.inputs]
+        self._note([x for x in inputs if x.requires_grad and torch.is_grad_enabled()])
         self._is_training = bool(self._varying)
 
     def _note(self, tensors: list[Any]) -> None:
@@ -390,7 +397,10 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
     def _check_write(self, x: torch.Tensor, follows: bool) -> None:
         if not isinstance(x, FunctionalTensor):
             raise Unguardable("it writes to a tensor that is not its own or an input")
-        if not follows and StorageWeakRef(x.untyped_storage()) in self._varying:
+        storage = StorageWeakRef(x.untyped_storage())
+        if storage in self._recorder.perhaps_shared:
+            self._recorder.layout_questions.add("stride")
+        if not follows and storage in self._varying:
             raise Unguardable("it writes, unseen by autograd, to a tensor that requires a gradient")
         if follows and id(x if x._base is None else x._base) in self._detached:
             raise Unguardable("it writes what requires a gradient to a detached tensor")
