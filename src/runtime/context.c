@@ -47,6 +47,8 @@ static void set_up(void *data) {
     context->sizes = FRIT_NEW(arena, int64_t, graph->pool->symbols.count);
     context->host.inner_sizes = context->sizes;
     frit_allowances_start(&context->program->allowances, context->sizes);
+    if (context->program->allowances.symbols.count)
+        context->earlier_sizes = FRIT_NEW(arena, int64_t, graph->pool->symbols.count);
     for (int i = 0; i < context->inputs.count; i++)
         context->inputs.sockets[i].written = frit_last_write(context->inputs.ports[i].value);
     for (int i = 0; i < context->program->loose.count; i++) {
@@ -334,6 +336,11 @@ static void compute(void *data) {
     }
 }
 
+static void check_outputs(void *data) {
+    frit_context *context = data;
+    for (int i = 0; i < context->outputs.count; i++) check_output(context, i);
+}
+
 static void compute_until_allowed(void *data) {
     frit_context *context = data;
     const frit_allowances *allowances = &context->program->allowances;
@@ -344,7 +351,19 @@ static void compute_until_allowed(void *data) {
         frit_error_clear(&context->error);
         context->sized = false;
         frit_context_size(context);
+        if (!frit_try(&context->error, check_outputs, context))
+            frit_raise_within(&context->error, "an allowance has grown, so ");
     }
+}
+
+/* What a failed run asked for may be more than any run can have, so it is forgotten. */
+static void compute_with_allowances(frit_context *context) {
+    size_t bytes = context->program->graph->pool->symbols.count * sizeof *context->sizes;
+    memcpy(context->earlier_sizes, context->sizes, bytes);
+    if (frit_try(&context->error, compute_until_allowed, context)) return;
+    memcpy(context->sizes, context->earlier_sizes, bytes);
+    context->sized = false;
+    frit_raise_again(&context->error);
 }
 
 static void bring_weights_home(frit_context *context) {
@@ -367,7 +386,7 @@ void frit_context_run(frit_context *context) {
     int socketed = frit_socketed_inputs(context);
     context->ran = context->read = false;
     frit_context_size(context);
-    for (int i = 0; i < outputs->count; i++) check_output(context, i);
+    check_outputs(context);
     stake_claims(context);
     for (int i = 0; i < socketed; i++) check_written_input(context, i);
     frit_context_find_capacities(context);
@@ -375,7 +394,11 @@ void frit_context_run(frit_context *context) {
 
     /* Inputs first: one may lie in the store of an output, which is about to grow. */
     for (int i = 0; i < socketed; i++) inputs->data[i] = place_input(context, i);
-    (context->program->allowances.symbols.count ? compute_until_allowed : compute)(context);
+    if (context->program->allowances.symbols.count) {
+        compute_with_allowances(context);
+    } else {
+        compute(context);
+    }
     for (int i = 0; i < outputs->count; i++) deliver_output(context, i);
     for (int i = 0; i < socketed; i++) deliver_input(context, i);
     for (int i = 0; i < context->program->loose.count; i++) deliver_weight(context, i);

@@ -48,7 +48,8 @@ struct frit_context {
     bool sized; /* `sizes`, `needs` and the outputs' shapes suit the inputs' shapes */
     bool ran;   /* the outputs hold the results of the last run */
     int64_t *sizes;
-    bool read;      /* `sizes` also has the extents that the last run read */
+    int64_t *earlier_sizes; /* as the current run found them, if there are allowances */
+    bool read;              /* `sizes` also has the extents that the last run read */
     bool rehearses; /* written inputs are left in their stores, and the caller's are not changed */
     frit_host host;
     frit_needs needs;

@@ -281,6 +281,46 @@ static frit_context *layer_with(frit_weights *weights, const char *text, const c
     return context;
 }
 
+/* y is 0, 1, 2... plus the size, and is as long as the allowance. */
+static frit_context *context_with_allowance(const char *device, const int64_t *size) {
+    frit_context *c = context_for("%size = input i64[]\n%y = branch %size, %size {\n"
+                                  "%given = input i64[]\nread_extent %given value=k\n"
+                                  "require k <= allowance0 \"too many\"\n"
+                                  "%i = iota shape=[allowance0]\n%sum = add %i, %given\n"
+                                  "output %sum\n} else {\n%given = input i64[]\n"
+                                  "%i = iota shape=[allowance0]\noutput %i\n}\n"
+                                  "require allowance0 <= 64 \"far too many\"\noutput %y\n",
+                                  device);
+    assert_done(c, frit_set_input(c, "size", FRIT_I64, 0, NULL, NULL, size));
+    return c;
+}
+
+static void a_failed_run_leaves_the_allowances_as_they_were(void **device) {
+    int64_t size = 20;
+    frit_context *c = context_with_allowance(*device, &size);
+    assert_done(c, frit_run(c));
+    size = 100;
+    assert_failed(c, frit_run(c), FRIT_ERROR_ARGUMENT, "far too many (allowance0 is 128)");
+    size = 5;
+    assert_done(c, frit_run(c));
+    assert_int_equal(frit_output_shape(c, 0)[0], 32);
+    assert_int_equal(((const int64_t *)frit_output_data(c, 0))[31], 36);
+    frit_context_free(c);
+}
+
+static void an_allowance_does_not_outgrow_the_callers_memory(void **device) {
+    int64_t size = 20, y[32] = {0};
+    frit_context *c = context_with_allowance(*device, &size);
+    assert_done(c, frit_set_output(c, "y", FRIT_I64, SHAPE(16), NULL, y));
+    assert_failed(c, frit_run(c), FRIT_ERROR_ARGUMENT,
+                  "an allowance has grown, so output \"y\" is i64[32], but the memory for it is "
+                  "i64[16]");
+    size = 5;
+    assert_done(c, frit_run(c));
+    assert_true(y[15] == 20 && y[16] == 0);
+    frit_context_free(c);
+}
+
 static void programs_share_replaceable_weights(void **device) {
     frit_weights *weights = frit_weights_new();
     float w[] = {1, 2, 3, 4};
@@ -366,6 +406,8 @@ int main(void) {
         cmocka_unit_test(an_output_can_be_the_next_input),
         cmocka_unit_test(an_output_grows_in_the_memory_of_its_input),
         cmocka_unit_test(faults_name_the_op),
+        cmocka_unit_test(a_failed_run_leaves_the_allowances_as_they_were),
+        cmocka_unit_test(an_allowance_does_not_outgrow_the_callers_memory),
         cmocka_unit_test(programs_share_replaceable_weights),
         cmocka_unit_test(wrong_weights_are_named),
     };

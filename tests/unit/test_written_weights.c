@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "frit/host.h"
+#include "runtime/program.h"
 #include "support/api.h"
 
 static const char *const devices[] = {"reference", "cpu", "opencl"};
@@ -145,6 +147,41 @@ static void a_step_is_saved_with_its_state_and_a_model_without(void **state) {
     for (int i = 0; i < 4; i++) frit_graph_free(graphs[i]);
 }
 
+static void same_type(frit_invocation *call, int count, const frit_value *operands, void *data) {
+    (void)count, (void)operands, (void)data;
+    frit_invocation_add_result(call, "f32[2]");
+}
+
+/* It always fails, which spares a profile its measuring of the machine. */
+static void try_the_turn(frit_invocation *call, void *data) {
+    pthread_mutex_t *turn = &(*(frit_program **)data)->turn;
+    bool is_free = pthread_mutex_trylock(turn) == 0;
+    if (is_free) pthread_mutex_unlock(turn);
+    frit_invocation_fail(call, is_free ? "another run could start" : "other runs must wait");
+}
+
+static void runs_checks_and_profiles_of_a_writer_take_turns(void **state) {
+    (void)state;
+    frit_program *program = NULL;
+    frit_graph *graph = new_model();
+    frit_graph_add_external(graph, "probe", same_type, try_the_turn, &program);
+    frit_value w = frit_weight(graph, "w", NULL);
+    FRIT_APPLY(graph, "copy", NULL, FRIT_APPLY(graph, "probe", NULL, w), w);
+    program = must_compile(graph, "cpu");
+    frit_context *c = frit_context_new(program);
+    frit_run(c);
+    assert_mentions(frit_context_error(c), "other runs must wait");
+    frit_context_check(c, 0, NULL);
+    assert_mentions(frit_context_error(c), "other runs must wait");
+    frit_context_profile(c, 1, NULL);
+    assert_mentions(frit_context_error(c), "other runs must wait");
+    assert_int_equal(pthread_mutex_trylock(&program->turn), 0);
+    pthread_mutex_unlock(&program->turn);
+    frit_context_free(c);
+    frit_program_free(program);
+    frit_graph_free(graph);
+}
+
 static void state_needs_a_fixed_type_of_its_own(void **state) {
     (void)state;
     frit_graph *graph = new_model();
@@ -164,6 +201,7 @@ int main(void) {
         cmocka_unit_test(a_weight_that_is_frozen_in_a_program_cannot_be_written),
         cmocka_unit_test(a_program_that_shares_the_weights_sees_each_step),
         cmocka_unit_test(a_step_is_saved_with_its_state_and_a_model_without),
+        cmocka_unit_test(runs_checks_and_profiles_of_a_writer_take_turns),
         cmocka_unit_test(state_needs_a_fixed_type_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
