@@ -394,6 +394,7 @@ void frit_context_run(frit_context *context) {
 
     /* Inputs first: one may lie in the store of an output, which is about to grow. */
     for (int i = 0; i < socketed; i++) inputs->data[i] = place_input(context, i);
+    if (context->team.call.gpu) frit_mirrors_send_inputs(context);
     if (context->program->allowances.symbols.count) {
         compute_with_allowances(context);
     } else {

@@ -81,8 +81,11 @@ static void send_weight(frit_context *context, int index) {
     if (writes) context->inputs.addresses[input] = address;
 }
 
-void frit_mirrors_send(frit_context *context) {
+void frit_mirrors_send_inputs(frit_context *context) {
     for (int i = 0; i < frit_socketed_inputs(context); i++) send_input(context, i);
+}
+
+void frit_mirrors_send(frit_context *context) {
     for (int i = 0; i < context->program->loose.count; i++) send_weight(context, i);
     for (int i = 0; i < context->outputs.count; i++)
         if (context->outputs.data[i]) /* or else it is given room during the run */

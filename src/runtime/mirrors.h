@@ -15,7 +15,11 @@ void frit_mirrors_set_stream(frit_context *context, void *stream);
 /* The address of a tensor that is bound on the device. Raises if kernels cannot be given it. */
 void *frit_place_on_device(frit_context *context, const frit_side *side, int index);
 
-/* Around a run, once the sides have their `data`. */
+/* Once the inputs have their `data`. A run that starts again must not repeat this, since it may
+ * have written an output over an input. */
+void frit_mirrors_send_inputs(frit_context *context);
+
+/* Around each attempt at a run, once the outputs have theirs too. */
 void frit_mirrors_send(frit_context *context);
 void frit_mirrors_bring_back(frit_context *context);
 

@@ -1,6 +1,7 @@
 /* Running programs through the public API. Every test runs on each device, which is its state. */
 #include <string.h>
 
+#include "frit/gpu.h"
 #include "support/api.h"
 
 static const char sum_and_difference[] = "%a = input f32[m,n]\n"
@@ -321,6 +322,30 @@ static void an_allowance_does_not_outgrow_the_callers_memory(void **device) {
     frit_context_free(c);
 }
 
+/* The first attempt has written y, and so x, by the time that it outgrows the allowance. */
+static void a_run_that_starts_again_on_a_gpu_has_its_first_inputs(void **state) {
+    (void)state;
+    frit_context *c = context_for("%x = input i64[]\n%y = add %x, %x\n%z = branch %y, %y {\n"
+                                  "%given = input i64[]\nread_extent %given value=k\n"
+                                  "require k <= allowance0 \"too many\"\n"
+                                  "%i = iota shape=[k]\n%sum = sum %i\noutput %sum\n} else {\n"
+                                  "%given = input i64[]\noutput %given\n}\noutput %y\noutput %z\n",
+                                  "opencl");
+    frit_gpu *gpu = frit_gpu_open("opencl");
+    int64_t number = 10;
+    void *address = frit_gpu_allocate(gpu, sizeof number);
+    assert_int_equal(frit_gpu_upload(gpu, address, &number, sizeof number), FRIT_OK);
+    assert_done(c, frit_set_device_input(c, "x", FRIT_I64, 0, NULL, NULL, address));
+    assert_done(c, frit_set_device_output(c, "y", FRIT_I64, 0, NULL, NULL, address));
+    assert_done(c, frit_run(c));
+    assert_int_equal(frit_gpu_download(gpu, &number, address, sizeof number), FRIT_OK);
+    assert_int_equal(number, 20);
+    assert_int_equal(*(const int64_t *)frit_output_data(c, 1), 190);
+    frit_context_free(c);
+    frit_gpu_release(gpu, address);
+    frit_gpu_free(gpu);
+}
+
 static void programs_share_replaceable_weights(void **device) {
     frit_weights *weights = frit_weights_new();
     float w[] = {1, 2, 3, 4};
@@ -411,6 +436,10 @@ int main(void) {
         cmocka_unit_test(programs_share_replaceable_weights),
         cmocka_unit_test(wrong_weights_are_named),
     };
+    const struct CMUnitTest gpu_tests[] = {
+        cmocka_unit_test(a_run_that_starts_again_on_a_gpu_has_its_first_inputs),
+    };
     return cmocka_run_group_tests_name("reference", tests, on_reference, NULL) +
-           cmocka_run_group_tests_name("cpu", tests, on_cpu, NULL);
+           cmocka_run_group_tests_name("cpu", tests, on_cpu, NULL) +
+           cmocka_run_group_tests_name("opencl", gpu_tests, NULL, NULL);
 }
