@@ -105,11 +105,13 @@ static frit_value rms_norm(frit_primal *p, int operand, frit_value t, int result
 
 /* ---- Embeddings ---- */
 
-/* The gradient is that of `embedding_backward`. */
+/* The gradient is that of `embedding_backward`. A 16-bit float may hold a row's mean, but neither
+ * its sum nor its count. */
 static frit_value embedding(frit_primal *p, int operand, frit_value t, int result) {
     (void)operand, (void)result;
-    return frit_op_take(p->graph, frit_op_weigh_rows(p->graph, t, p->in[1], p->attributes),
-                        p->in[1], 0);
+    frit_value rows = p->attributes->scale_by_frequency ? frit_op_widen_narrow(p->graph, t) : t;
+    rows = frit_op_weigh_rows(p->graph, rows, p->in[1], p->attributes);
+    return as_dtype(frit_op_take(p->graph, rows, p->in[1], 0), t->type.dtype);
 }
 
 static const frit_derivative rows[] = {

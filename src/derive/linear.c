@@ -86,8 +86,8 @@ static frit_value slice_back(frit_primal *p, int operand, const frit_value *g) {
 
 static frit_value unfold_back(frit_primal *p, int operand, const frit_value *g) {
     const frit_attributes *a = p->attributes;
-    frit_value sum = *g;
-    if (frit_type_is_empty(sum->type)) return NULL;
+    if (frit_type_is_empty((*g)->type)) return NULL;
+    frit_value sum = frit_op_widen_narrow(p->graph, *g); /* to round once, and not for each tap */
     for (int i = a->axes.count - 1; i >= 0; i--) {
         int axis = (int)a->axes.items[i];
         frit_overlap how = {.axis = axis,
@@ -98,7 +98,7 @@ static frit_value unfold_back(frit_primal *p, int operand, const frit_value *g) 
                             .extent = p->in[operand]->type.shape[axis]};
         sum = frit_op_overlap_add(p->graph, sum, how);
     }
-    return sum;
+    return as_dtype(sum, (*g)->type.dtype);
 }
 
 /* ---- Joins ---- */

@@ -107,12 +107,26 @@ static frit_value contents_of(frit_graph *graph, frit_value input) {
     return write ? written(graph, write->operands[0], input) : input;
 }
 
+/* The alias as it now is. Composites stay whole, since a `stop_gradient` is more than its region.
+ */
+static frit_value seen_again(frit_graph *graph, const alias *seen) {
+    frit_value x = contents_of(graph, seen->input);
+    for (int i = seen->views.count - 1; i >= 0; i--) {
+        frit_value old = seen->views.items[i];
+        const frit_node *view = old->node;
+        x = frit_graph_respell(graph, x, frit_shape_of(view->operands[0]));
+        view = frit_emit_node(graph, view->op, 1, &x, &view->attributes, view->region);
+        x = &view->results[frit_result_index(old)];
+    }
+    return x;
+}
+
 static frit_value update_aliases(call *c) {
     frit_graph *graph = c->graph;
     frit_value *updated = FRIT_COPY(graph->arena, frit_value, c->in, c->count);
     for (int i = 0; i < c->count; i++) {
         alias seen = trace(graph, c->in[i]);
-        if (seen.input) updated[i] = through_views(graph, &seen, contents_of(graph, seen.input));
+        if (seen.input && frit_last_write(seen.input)) updated[i] = seen_again(graph, &seen);
     }
     return frit_op_composite(graph, "update_aliases", same_values, c->count, updated,
                              (frit_attributes){0});

@@ -227,6 +227,48 @@ def test_codes_are_constant_and_their_scales_are_not(tmp_path):
     assert gradient(tmp_path, text, [0.5, 2])["g"].tolist() == [6, -8]
 
 
+@pytest.mark.parametrize("write", ["", "%twice = add %x, %x\n%now = copy %twice, %x"])
+def test_an_updated_alias_still_stops_the_gradient(tmp_path, write):
+    text = f"""%still = stop_gradient %x
+        %first, %rest = split %still sizes=[1,2]
+        {write}
+        %tail, %whole = update_aliases %rest, %x
+        %both = concat %tail, %whole
+        %y = square %both"""
+    got, scale = gradient(tmp_path, text, [1, 2, 3]), 4 if write else 1
+    assert got["y"].tolist() == [scale * x * x for x in (2, 3, 1, 2, 3)]
+    assert got["g"].tolist() == [scale * 2 * x for x in (1, 2, 3)]
+
+
+HALVES = """frit 1
+    %table = input f16[2,1]
+    %words = input i64[n]
+    %rows = embedding %table, %words scale_by_frequency=true
+    %means = vjp %rows, %rows, %table
+    %line = input f16[5]
+    %g = input f16[3,3]
+    %windows = unfold %line axes=[0] window=[3]
+    %sums = vjp %windows, %g, %line
+    output %means
+    output %sums
+"""
+
+
+@on_each_device
+def test_gradients_of_16_bit_floats_are_summed_in_float32(tmp_path, device):
+    """A float16 holds neither 2049, nor 66000, nor 100 times 1000."""
+    (tmp_path / "p.frit").write_text(HALVES)
+    feeds = {
+        "table": np.float16([[0.5], [1000]]),
+        "words": np.repeat(whole(0, 1), [66000, 100]),
+        "line": np.zeros(5, np.float16),
+        "g": np.float16([[0, 0, 1], [0, 1, 0], [2048, 0, 0]]),
+    }
+    got = frit.load(tmp_path / "p.frit", device=device).run(feeds)
+    assert got["means"].tolist() == [[0.5], [1000]]
+    assert got["sums"].tolist() == [0, 0, 2050, 0, 0]
+
+
 def test_a_composite_that_only_calls_itself_a_formula(tmp_path):
     text = """%y = composite %x name=formula {
         %a = input f64[3]
