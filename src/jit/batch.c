@@ -60,6 +60,12 @@ static void walk_from_each(frit_stream *stream, frit_recorded *root, const frit_
     walk_from(stream, root);
 }
 
+static int count_derivatives(const frit_batch *batch) {
+    int count = 0;
+    for (int i = 0; i < batch->steps.count; i++) count += batch->steps.items[i]->tape != NULL;
+    return count;
+}
+
 void frit_batch_gather(frit_stream *stream, frit_recorded *root, bool alone) {
     frit_batch *batch = &stream->batch;
     bool with_group = root->is_queued && !alone;
@@ -68,14 +74,14 @@ void frit_batch_gather(frit_stream *stream, frit_recorded *root, bool alone) {
     batch->stamp++;
     walk_from_each(stream, root, leader);
 
-    bool derives = false;
-    for (int i = 0; i < batch->steps.count; i++) {
-        derives |= batch->steps.items[i]->tape != NULL;
-        replay(batch->steps.items[i]->tape, batch->stamp + 1);
+    /* What is replayed may need dormant derivatives, which have tapes of their own. */
+    for (int replayed = 0; count_derivatives(batch) > replayed;) {
+        replayed = count_derivatives(batch);
+        batch->stamp++;
+        for (int i = 0; i < batch->steps.count; i++)
+            replay(batch->steps.items[i]->tape, batch->stamp);
+        walk_from_each(stream, root, leader);
     }
-    if (!derives) return;
-    batch->stamp++;
-    walk_from_each(stream, root, leader);
 }
 
 /* ---- Describing ---- */

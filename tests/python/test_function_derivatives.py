@@ -80,6 +80,22 @@ def test_a_plain_gradient_may_branch_and_loop_on_values():
     assert_same([frit.grad(f)(3.0), frit.grad(frit.grad(f))(11.0)], [8 * 3.0**7, 2.0])
 
 
+def test_a_gradient_that_is_computed_again_still_sees_behind_what_was_read():
+    def cube(x):
+        square = x * x
+        return square * x if square > 0 else x
+
+    def outer(x):
+        def inner(y):
+            z = y * frit.grad(cube)(x) * y
+            return z if z > 0 else -z
+
+        slope = frit.grad(inner)(1.0)  # 6 x^2
+        return slope if slope > 10 else 0 * x
+
+    assert_same(frit.value_and_grad(outer)(2.0), (24.0, 24.0))
+
+
 def test_a_pullback_outlives_reads_and_changes():
     x = X.copy()
     y, pull = frit.vjp(lambda x: frit.exp(x * 2), frit.from_dlpack(x))
