@@ -113,3 +113,15 @@ def test_an_op_is_right_at_each_size(name):
         got = np.asarray(lazy(frit.asarray(x), k))
         assert got.shape == wanted.shape
         np.testing.assert_allclose(got, wanted, rtol=1e-6)
+
+
+def test_a_plan_whose_symbols_refuse_a_size_is_made_anew():
+    """With a symbolic length, the tangent of a running product takes at most 2^32 factors."""
+
+    def total(x):
+        return frit.sum(frit.cumulative_prod(x, axis=1)) + 1
+
+    for length in (2, 3, 2**33, 3, 4):
+        x = frit.asarray(np.empty((0, length)))
+        value, tangent = frit.jvp(total, (x,), (x,))
+        assert (float(value), float(tangent)) == (1, 0)
