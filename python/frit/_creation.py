@@ -42,10 +42,9 @@ def _gpu_among(items: Sequence[Any]) -> str | None:
 def _from_sequence(items: Sequence[Any], dtype: DTypeLike | None, device: str | None) -> Tensor:
     """Beside tensors on a GPU, numbers go there too."""
     gpu = _gpu_among(items)
-    with contextlib.suppress(TracingError):
-        array = None if gpu else np.asarray(items, dtype)
-        if array is not None and (array.dtype != object or not _holds_open_values(items)):
-            return from_numpy(array)
+    if not (gpu or (local.tracer and dtype is None and _holds_open_values(items))):
+        with contextlib.suppress(TracingError):
+            return from_numpy(np.asarray(items, dtype))
     places = [device or (None if getattr(item, "ndim", 0) else gpu) for item in items]
     pairs = zip(items, places, strict=True)
     return frit.stack([asarray(item, dtype=dtype, device=place) for item, place in pairs])

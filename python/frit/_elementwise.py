@@ -7,6 +7,7 @@ import numpy as np
 
 from frit._creation import asarray, zeros_like
 from frit._native import apply
+from frit._symbols import least, most
 from frit._tensor import Operand, Tensor, op
 from frit.ops import _MEANINGS
 
@@ -99,8 +100,8 @@ def clip(x: Operand, /, min: Operand | None = None, max: Operand | None = None) 
     x = asarray(x)
     if x.dtype.kind in "iu":  # a bound that the dtype cannot pass is no bound
         limits = np.iinfo(x.dtype)
-        min = None if type(min) is int and min <= limits.min else min
-        max = None if type(max) is int and max >= limits.max else max
+        min = most(min, limits.min) if isinstance(min, int) else min
+        max = least(max, limits.max) if isinstance(max, int) else max
     if min is None:
         return x.copy() if max is None else minimum(x, max)
     return maximum(x, min) if max is None else op("clamp", x, min, max)

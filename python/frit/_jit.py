@@ -163,7 +163,9 @@ class Jitted(_native.Function):
         try:
             self._add_version(reason, self._trace(end(survey), *call))
             return
-        except (TypeError, ValueError, RuntimeError):
+        except (Unguardable, MeetsPyTorch):
+            raise
+        except Exception:
             if not survey.has_symbols:  # which some op or library may have refused
                 raise
         survey = start(self._history, generalizes=False)

@@ -207,6 +207,11 @@ class Survey(GraphTracer):
         self.tensors.append((x, tensor, self.value_of(tensor), spot))
         return tensor
 
+    def assign(self, tensor: Tensor, value: Tensor) -> None:
+        if tensor._memory is not None and not tensor._in_trace():
+            raise Unguardable("it writes to memory that a tensor of its own making shares")
+        super().assign(tensor, value)
+
     def _visit_array(self, x: Any, spot: Spot) -> Any:
         try:
             dtype_name(x.dtype)
@@ -359,7 +364,7 @@ class Survey(GraphTracer):
         for name, member in vars(kind).items():
             if name.startswith("__") and _is_users_method(name, member):
                 self.names.add(name)  # which Python looks up by itself
-        for base in kind.__bases__:
+        for base in (*kind.__bases__, type(kind)):
             self._visit_constant(base, base.__name__)
 
     def _visit_module(self, module: types.ModuleType, spot: Spot) -> None:
@@ -368,6 +373,7 @@ class Survey(GraphTracer):
             self._libraries.append(module)
         else:
             self._open_namespace(vars(module), module.__name__)
+            self.names |= vars(module).keys() & {"__getattr__"}  # which Python looks up by itself
 
     def _visit_function(self, function: Any, spot: Spot) -> None:
         """One that is made anew for each call, as a lambda is, passes if it is made alike."""
@@ -443,6 +449,8 @@ class Survey(GraphTracer):
             self._visit_member(x, spot)
         elif isinstance(x, frozenset):
             self._visit_set(x, spot)
+        elif isinstance(x, np.ufunc) and x.types == [f"{'O' * x.nin}->{'O' * x.nout}"]:
+            raise Unguardable(f"{spot.path} is a ufunc of a Python function, which cannot be seen")
         elif isinstance(x, SINGLETONS):
             self._is(spot, x)
         elif isinstance(x, VALUES):

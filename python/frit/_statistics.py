@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from frit._creation import asarray
 from frit._elementwise import truth
 from frit._manipulation import along, axes_of, broadcast_to, concat, flattened, resolve_axis
-from frit._symbols import is_symbol
+from frit._symbols import can_assume
 from frit._tensor import Axes, Operand, Tensor, beside, op
 
 __all__ = [
@@ -31,7 +31,7 @@ def _choose(name: str, x: Operand, axis: Axes, keepdims: bool) -> Tensor:
     x = asarray(x)
     result = _reduce(name, x, axis, keepdims)
     for place in range(x.ndim) if axis is None else axes_of(axis) or ():
-        if not is_symbol(x.shape[place]) and not x.shape[place]:
+        if can_assume(x.shape[place]) and not x.shape[place]:
             raise ValueError(f"{name}: there are no elements along axis {place} of {x.shape}")
     return result
 

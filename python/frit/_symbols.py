@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
+
 from frit._errors import TracingError
 
 
@@ -56,6 +58,11 @@ def _is_number(x: object) -> bool:
 
 def _is_tensor(x: object) -> bool:
     return hasattr(x, "_traced") or (hasattr(x, "__torch_function__") and not is_symbol(x))
+
+
+def can_assume(x: Any) -> bool:
+    """Whether it is a plain number, or a symbol of which a prologue can guard what is assumed."""
+    return not is_symbol(x) or (x.tracer.has_guards and x.value is not None)
 
 
 def concrete(x: Any) -> Any:
@@ -155,6 +162,17 @@ class Symbol:
     def __bool__(self) -> bool:
         return bool(self != 0)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        """NumPy would otherwise make an array of objects, whose elements promote as weak numbers.
+
+        That is all there can be where the value cannot be assumed.
+        """
+        if self.is_live() and not can_assume(self):
+            holder = np.empty((), object)
+            holder[()] = self
+            return holder
+        return np.array(concrete(self), dtype)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(name)
@@ -244,10 +262,11 @@ def _bound(function: Callable[[int, int], int], a: Any, b: Any) -> Any:
     symbols = [x for x in (a, b) if type(x) is Integer and x.is_live()]
     if not symbols:
         return function(concrete(a), concrete(b))
-    # Sizes are seldom below 2, so assuming how one compares with less seldom costs a compilation.
     other = b if symbols[0] is a else a
-    can_assume = symbols[0].tracer.has_guards and symbols[0].value is not None
-    if can_assume and len(symbols) == 1 and abs(other) <= 1:
+    if len(symbols) == 1 and abs(other) > 2**62:  # which is beyond every symbol
+        return other if function(other, 0) else symbols[0]
+    # Sizes are seldom below 2, so assuming how one compares with less seldom costs a compilation.
+    if can_assume(symbols[0]) and len(symbols) == 1 and abs(other) <= 1:
         return function(a, b)
     return _extent(function.__name__ + "({}, {})", function, a, b)
 

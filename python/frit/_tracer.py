@@ -1,5 +1,6 @@
 """Building a graph from the ops that a function applies to tensors."""
 
+import hashlib
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -55,7 +56,7 @@ class GraphTracer:
         self.devices: set[str] = set()  # of its tensors
         self._marked: list[Tensor] = []  # that have elements of their own too
         self._weights: dict[str, Any] = {}
-        self._constants: dict[int, tuple[Tensor, _native.Value]] = {}
+        self._constants: dict[tuple[int, bytes], tuple[Tensor, _native.Value]] = {}
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -135,9 +136,10 @@ class GraphTracer:
         if tensor._traced and tensor._traced.tracer is self:
             value: _native.Value = tensor._traced.value
             return value
-        if id(tensor) not in self._constants:
-            self._constants[id(tensor)] = tensor, self.constant(tensor._numpy("a constant"))
-        return self._constants[id(tensor)][1]
+        key = id(tensor), _fingerprint(tensor)
+        if key not in self._constants:
+            self._constants[key] = tensor, self.constant(tensor._numpy("a constant"))
+        return self._constants[key][1]
 
     def constant(self, array: Any) -> _native.Value:
         if array.size <= _LARGEST_LITERAL and array.dtype.kind in "biuf":
@@ -231,6 +233,13 @@ class GraphTracer:
             "Python needs the size of an axis that is symbolic. Compute with x.shape[0] instead "
             "of len(x), loop with ops instead of range(), or leave that axis out of `axes`"
         )
+
+
+def _fingerprint(tensor: Tensor) -> bytes:
+    """Of shared memory, which its owner may change between two ops."""
+    if tensor._memory is None:
+        return b""
+    return hashlib.sha256(tensor._numpy("a constant").tobytes()).digest()
 
 
 def _device_of(op: str, tensors: list[Tensor]) -> str:

@@ -124,6 +124,62 @@ def test_numbers_of_every_kind(f):
         assert_same(jitted(X, n), f(frit.asarray(X), n), str(n))
 
 
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, n: x[[n % 3, 0]],
+        lambda x, n: x * {int: 2}[type(n)],
+        lambda x, n: x * np.prod([n, 1]),
+        lambda x, n: x.astype(np.float32) * np.array([n / 7, 1])[0],
+    ],
+)
+def test_what_takes_no_symbol_gets_the_number(f):
+    jitted, x = frit.jit(f), np.array([3, 200, 7], np.uint8)
+    for n in (2, 4, 300, -1):
+        got, expected = jitted(x, n), f(x, n)
+        assert got.dtype == expected.dtype and got.tolist() == expected.tolist()
+
+
+def test_a_list_of_symbols_stays_open():
+    jitted = frit.jit(lambda n: frit.asarray([[n, 1], [2, n / 2]]))
+    for n in range(5):
+        assert jitted(n).tolist() == [[n, 1], [2, n / 2]]
+    assert len(jitted.traces) == 2
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int64, np.uint64])
+def test_symbolic_bounds_may_lie_beyond_a_dtype(dtype):
+    jitted, x = frit.jit(lambda x, n: frit.clip(x, -n, n)), np.array([0, 3, 100], dtype)
+    for n in (1, 2, 50, 300):
+        assert jitted(x, n).tolist() == [0, min(3, n), min(100, n)]
+    assert len(jitted.traces) == 2
+
+
+def test_a_symbolic_axis_that_is_empty_has_no_largest():
+    jitted = frit.jit(frit.max)
+    assert [int(jitted(np.arange(n))) for n in (2, 3)] == [1, 2]
+    with pytest.raises(ValueError, match="no elements"):
+        jitted(np.arange(0))
+
+
+def test_memory_that_the_function_itself_shares():
+    def reads(x):
+        array = np.zeros(3, np.float32)
+        shared = frit.from_dlpack(array)
+        before = x + shared
+        array[0] = 5
+        return before + shared
+
+    def writes(x):
+        frit.from_dlpack(row)[0] = x[1, 1]
+
+    row = np.zeros(3, np.float32)
+    assert_same(frit.jit(reads)(X), X + np.float32([5, 0, 0]))
+    with pytest.warns(RuntimeWarning, match="writes to memory"):
+        frit.jit(writes)(X)
+    assert row.tolist() == [4, 0, 0]
+
+
 def test_integers_do_not_overflow():
     jitted = frit.jit(lambda n: n * n * n % 1000)
     for n in (2, 3, 2**40 + 1, -(2**30) - 7, 2**70, 5):
@@ -191,6 +247,33 @@ def test_whatever_the_function_can_reach_is_guarded():
         for _ in range(2):
             assert_same(jitted(x), scope["f"](frit.asarray(x)), change)
     assert len(jitted.traces) <= len(CHANGES)
+
+
+def test_metaclasses_and_a_modules_getattr_are_guarded():
+    rates = {"first": 1, "second": 1}
+
+    class Meta(type):
+        first = property(lambda _: rates["first"])
+
+    class Settings(metaclass=Meta):
+        pass
+
+    module = types.ModuleType("settings")
+    module.__getattr__ = lambda name: rates[name]
+    by_class, by_module = frit.jit(lambda: Settings.first), frit.jit(lambda: module.second)
+    for rate in (1, 2, 3):
+        rates.update(first=rate, second=-rate)
+        assert (by_class(), by_module()) == (rate, -rate)
+
+
+def test_a_ufunc_of_a_python_function_is_not_cached():
+    rates = [2.0]
+    scaled = np.frompyfunc(lambda x: x * rates[0], 1, 1)
+    jitted = frit.jit(lambda: scaled(3.0))
+    with pytest.warns(RuntimeWarning, match="ufunc of a Python function"):
+        assert jitted() == 6
+    rates[0] = 5.0
+    assert jitted() == 15
 
 
 def test_functions_as_arguments_need_not_be_the_same_objects():
