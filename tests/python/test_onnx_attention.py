@@ -243,3 +243,16 @@ def test_refusals(tmp_path, op, count, attributes, message):
     m.case(op, m.input(1, 12, 12), *others, **{"num_heads": 2} | attributes, **MICROSOFT)
     with pytest.raises((NotImplementedError, ValueError), match=message):
         m.load(tmp_path)
+
+
+@pytest.mark.parametrize("width", [1, "width"])
+@pytest.mark.parametrize("mask", [np.ones((2, 1), bool), f32([[3], [-2]])])
+@pytest.mark.parametrize(("opset", "expected"), [(23, 3), (24, 1)])
+def test_a_mask_of_one_key_broadcasts_until_it_is_padded(tmp_path, opset, expected, mask, width):
+    """All scores are equal, so the result is the mean of the values that the mask lets through."""
+    m = Model(opset)
+    values = f32([1, 2, 6]).reshape(1, 1, 3, 1)
+    given = m.made(mask.dtype, [2, width], lambda sizes: mask)
+    y = m.case("Attention", np.zeros((1, 1, 2, 1), f32), values, values, given)
+    got = m.load(tmp_path).run(m.feeds())[y]
+    assert_same(got, np.full((1, 1, 2, 1), expected, f32), y, rtol=1e-6)

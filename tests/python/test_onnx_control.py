@@ -279,3 +279,33 @@ def test_an_export_has_the_same_bits(tmp_path):
     for n in 2, 5:
         feeds = m.feeds(n=n)
         assert run_example(folder, feeds, ["y"], f"n={n}")["y"] == program.run(feeds)["y"].tobytes()
+
+
+@pytest.mark.parametrize("dtype", [np.int32, F32])
+def test_a_condition_on_an_extent_that_the_body_reads(tmp_path, dtype):
+    m = Model(21)
+
+    def shorten(g, number, goes_on, x):
+        length = g.node("CastLike", g.node("Size", x), dtype(0))
+        return [g.node("Greater", length, dtype(2)), g.node("Slice", x, ints(1), ints(INT64_MAX))]
+
+    body = m.subgraph(shorten, NUMBER, FLAG, (F32, "k"))
+    m.case("Loop", np.int64(9), np.array(True), m.input("n"), body=body)
+    m.compare(tmp_path, "reference", [{"n": 5}, {"n": 1}, {"n": 20}])
+
+
+def test_a_number_and_a_condition_that_are_declared_with_an_axis(tmp_path):
+    m = Model(21)
+    body = m.subgraph(
+        lambda g, number, goes_on, x: [
+            goes_on,
+            g.node("Concat", x, number, axis=0),
+            number,
+            goes_on,
+        ],
+        (np.int64, 1),
+        (np.bool_, 1),
+        (np.int64, "k"),
+    )
+    m.case("Loop", ints(3), np.array([True]), m.input(2, dtype=np.int64), body=body, results=3)
+    m.compare(tmp_path, "reference")

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from onnx_models import Model, assert_same, ints, on_each_device
+from onnx_models import INT64_MAX, INT64_MIN, Model, assert_same, ints, on_each_device
 
 f32, i32 = np.float32, np.int32
 ROW, CELL = f32([[1, 2]]), np.ones((1, 1, 1), f32)
@@ -102,3 +102,61 @@ def test_a_model_that_gives_only_an_empty_optional(tmp_path):
     m.case("Optional", type=helper.make_tensor_type_proto(TensorProto.FLOAT, [1]))
     with pytest.raises(NotImplementedError, match=r'output "Optional_0_0": it is an empty option'):
         m.load(tmp_path)
+
+
+def test_a_slice_whose_shape_chooses_the_farthest_bounds(tmp_path):
+    m = Model(21)
+    x = m.input("n")
+    n = m.node("Shape", x)
+    is_long = m.node("Greater", n, ints(2))
+    least, most = (m.node("Where", is_long, ints(bound), n) for bound in (INT64_MIN, INT64_MAX))
+    m.case("Slice", x, least, most)
+    m.case("Slice", x, most, least, ints(0), ints(-2))
+    m.compare(tmp_path, "reference", [{"n": 3}, {"n": 2}])
+
+
+def test_a_batch_of_halves_whose_variance_they_cannot_hold(tmp_path):
+    m = Model(21)
+    x, one = m.given([[-400], [400]], np.float16), f32([1])
+    m.case("BatchNormalization", x, one, one, one, one, training_mode=1, momentum=0.5, results=3)
+    y, mean, variance = m.load(tmp_path).run(m.feeds()).values()
+    assert_same(y, np.float16([[0], [2]]), "y", atol=1e-6)
+    assert_same(mean, f32([0.5]), "mean")
+    assert_same(variance, f32([80000.5]), "variance")
+
+
+def appending_loop(m, count, build, results=1):
+    """build(inner) gives the item to append, and then any scan outputs."""
+
+    def append(g, number, goes_on, items):
+        item, *rest = build(g)
+        return [goes_on, g.node("SequenceInsert", items, item), *rest]
+
+    body = m.subgraph(append, (np.int64,), (np.bool_,), (f32,))
+    body.input[2].type.CopyFrom(helper.make_sequence_type_proto(body.input[2].type))
+    body.input[2].type.sequence_type.elem_type.tensor_type.ClearField("shape")
+    return m.node(
+        "Loop", np.int64(count), np.array(True), m.node("SequenceEmpty"), body=body, results=results
+    )
+
+
+def test_a_loop_of_no_iterations_that_appends_and_stacks(tmp_path):
+    m = Model(21)
+    x = m.input(2)
+    items, stacked = appending_loop(m, 0, lambda g: [x, x], results=2)
+    m.case("SequenceLength", items)
+    m.case("Identity", stacked)
+    m.compare(tmp_path, "reference")
+
+
+def test_iterations_that_are_written_out_draw_different_numbers(tmp_path):
+    m = Model(21)
+
+    def draws(g):
+        items = appending_loop(g, 3, lambda h: [h.node("RandomUniform", shape=[2], seed=1.0)])
+        return [g.node("ConcatFromSequence", items, axis=0)]
+
+    y = m.case("ConcatFromSequence", appending_loop(m, 3, draws), axis=0)
+    first, second = (m.load(tmp_path).run({})[y] for _ in range(2))
+    assert len(set(first)) == 18
+    assert_same(second, first, "another load")

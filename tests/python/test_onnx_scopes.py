@@ -146,3 +146,10 @@ def test_functions_without_end(tmp_path):
     refused(circle, tmp_path, ValueError, 'the function F1 of "local" calls itself')
     peeking = chain_of_functions(1, 1, helper.make_node("Neg", ["x0"], ["b"]))
     refused(peeking, tmp_path, ValueError, 'defines the value "x0"')
+
+
+def test_an_output_that_is_an_input_left_out(tmp_path):
+    m = Model()
+    function(m, "Pass", ["a", "b"], ["c", "b"], [helper.make_node("Neg", ["a"], ["c"])])
+    m.case("Pass", m.input(2), domain="local", results=2)
+    refused(m, tmp_path, ValueError, "output 1 is an input of its function that it does not give")

@@ -38,13 +38,14 @@ static frit_attention begin(frit_onnx_node *node, frit_value query, frit_value k
     return attention;
 }
 
-/* A mask that is shorter than the keys hides the rest. */
+/* From opset 24, a mask that is shorter than the keys hides the rest. Before, it only broadcasts.
+ */
 static void apply_mask(frit_attention *attention, frit_value mask) {
     frit_graph *graph = attention->node->graph;
     bool is_bias = mask->type.dtype != FRIT_BOOL;
     if (is_bias) mask = as_dtype(mask, attention->scores->type.dtype);
     int last = mask->type.rank - 1;
-    if (last >= 0) {
+    if (last >= 0 && attention->node->opset >= 24) {
         frit_expr lacking = frit_expr_sub(attention->shape[3], mask->type.shape[last]),
                   zero = frit_expr_index(graph->pool, 0);
         frit_op_require(graph, attention->node->op->name, "the mask", mask,

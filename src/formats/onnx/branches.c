@@ -56,6 +56,7 @@ static void try_arm(arm *own, frit_body body) {
     importer->graph = before.graph;
     importer->scope = before.scope;
     importer->nesting = before.nesting;
+    importer->repetition = before.repetition;
 }
 
 /* Why the results of two branches cannot be one value; or NULL. */

@@ -215,7 +215,7 @@ static const frit_onnx_binding *map_item(frit_onnx_node *node, const Frit__Onnx_
                 .value = frit_onnx_sequence_item(importer, each,
                                                  frit_expr_index(node->graph->pool, position))};
     }
-    return frit_onnx_import_subgraph(importer, body, node->input_count, inputs);
+    return frit_onnx_import_repetition(importer, body, node->input_count, inputs, position);
 }
 
 static frit_dtype declared_dtype(frit_onnx_node *node, const Frit__Onnx__Port *port) {

@@ -26,8 +26,10 @@ static uint64_t read_seed(frit_onnx_node *node, int kind) {
     return seed;
 }
 
+/* A loop that is written out has a generator for each iteration, and no two may draw alike. */
 static frit_value new_state(frit_onnx_node *node, int seed_kind) {
-    frit_tensor state = {FRIT_U64, 1, {2}, (uint64_t[]){read_seed(node, seed_kind), 0}};
+    uint64_t seed = read_seed(node, seed_kind) + node->importer->repetition;
+    frit_tensor state = {FRIT_U64, 1, {2}, (uint64_t[]){seed, 0}};
     frit_value weight = frit_onnx_new_weight(node->importer, "random state", state);
     frit_onnx_know_nothing(node->importer, weight);
     return weight;

@@ -135,6 +135,11 @@ void frit_onnx_call(frit_importer *importer, const Frit__Onnx__Node *call,
                         : (frit_onnx_binding){.is_left_out = true};
     frit_onnx_scope scope = {.source = body, .call = call, .function = function->source};
     const frit_onnx_binding *outputs = frit_onnx_import_scope(importer, scope, inputs);
-    for (size_t i = 0; i < call->n_outputs; i++)
-        if (*call->outputs[i]) *frit_onnx_binding_of(importer, call->outputs[i]) = outputs[i];
+    for (size_t i = 0; i < call->n_outputs; i++) {
+        if (!*call->outputs[i]) continue;
+        if (outputs[i].is_left_out)
+            frit_graph_fail(importer->graph, FRIT_ERROR_FORMAT,
+                            "output %zu is an input of its function that it does not give", i);
+        *frit_onnx_binding_of(importer, call->outputs[i]) = outputs[i];
+    }
 }

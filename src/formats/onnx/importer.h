@@ -46,6 +46,7 @@ typedef struct frit_importer {
     frit_table files;                /* the mapped external data, by location */
     frit_table known;                /* the elements of small values, by value */
     int made_count;                  /* of the weights that no value of the model names */
+    uint64_t repetition; /* tells apart the iterations of loops that are written out; or 0 */
 } frit_importer;
 
 typedef struct frit_onnx_sequence frit_onnx_sequence;
@@ -143,6 +144,11 @@ frit_onnx_binding *frit_onnx_import_subgraph(frit_importer *importer,
                                              const Frit__Onnx__Graph *source, int count,
                                              const frit_onnx_binding *inputs);
 
+/* The same for one iteration of a loop that is written out. */
+frit_onnx_binding *frit_onnx_import_repetition(frit_importer *importer,
+                                               const Frit__Onnx__Graph *source, int count,
+                                               const frit_onnx_binding *inputs, int64_t number);
+
 /* ---- bodies.c ---- */
 
 /* The same contents as values of the current graph, where they are those of one around it. */
@@ -214,6 +220,9 @@ frit_expr frit_onnx_whole(frit_expr a);
 
 /* For a value with one element; NULL if that is not known. */
 frit_expr frit_onnx_known_scalar(frit_importer *importer, frit_value value);
+
+/* Whether a bool is true at all sizes. It requires nothing, so it may be of a finished region. */
+bool frit_onnx_is_always_true(frit_importer *importer, frit_value condition);
 
 /* ---- operators.c ---- */
 

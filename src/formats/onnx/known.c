@@ -196,6 +196,11 @@ frit_expr frit_onnx_known_scalar(frit_importer *importer, frit_value value) {
     return known.elements ? known.elements[0] : NULL;
 }
 
+bool frit_onnx_is_always_true(frit_importer *importer, frit_value condition) {
+    frit_known known = walk(importer, condition);
+    return known.elements && !known.proviso && frit_expr_is(known.elements[0], true);
+}
+
 void frit_onnx_know_alike(frit_importer *importer, frit_value input, frit_value original) {
     if (!recall(importer, input)) remember(importer, input, walk(importer, original));
 }

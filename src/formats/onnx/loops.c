@@ -24,6 +24,7 @@ typedef struct loop {
     frit_value most, starts; /* the trip count and the first condition; either may be NULL */
     int carried, stacked;
     bool appends; /* to some carried sequence */
+    bool can_compile;
     frit_onnx_binding *initial;
     frit_onnx_box *boxes; /* of the carried values */
 } loop;
@@ -44,13 +45,25 @@ static frit_value next_condition(const loop *l, frit_graph *graph, frit_onnx_bin
     return frit_op_reshape(graph, condition, (frit_extents){0});
 }
 
+/* The iteration's number or its condition, as input `index` of the body. Some exporters declare
+ * these with an axis, and ONNX Runtime then gives them one. */
+static frit_value as_declared(const loop *l, size_t index, frit_value scalar) {
+    const Frit__Onnx__Type *type =
+        index < l->source->n_inputs ? l->source->inputs[index]->type : NULL;
+    const Frit__Onnx__Shape *shape = type && type->tensor ? type->tensor->shape : NULL;
+    if (!shape || shape->n_extents != 1) return scalar;
+    frit_graph *graph = scalar->node->graph;
+    return frit_op_reshape(graph, scalar, frit_extents_filled(graph, 1, 1));
+}
+
 static iteration import_iteration(const loop *l) {
     frit_importer *importer = l->node->importer;
     iteration made = {.body = frit_body_new(l->node->graph)};
     frit_graph *graph = made.body.graph;
     frit_onnx_binding *inputs = FRIT_NEW(importer->scratch, frit_onnx_binding, l->carried + 2);
-    inputs[0].value = frit_body_carry(&made.body, integer(l->node->graph, 0));
-    inputs[1].value = truth(graph);
+    frit_value number = frit_body_carry(&made.body, integer(l->node->graph, 0));
+    inputs[0].value = as_declared(l, 0, number);
+    inputs[1].value = as_declared(l, 1, truth(graph));
     frit_value_list packed = {0};
     for (int i = 0; i < l->carried; i++)
         if (l->initial[i].value) frit_onnx_pack(l->initial[i].value, &l->boxes[i], &packed);
@@ -66,7 +79,7 @@ static iteration import_iteration(const loop *l) {
         frit_onnx_import_body(importer, &made.body, l->source, l->carried + 2, inputs) + 1;
     made.inputs = inputs + 2;
     made.goes_on = next_condition(l, graph, made.outputs[-1]);
-    made.next_number = frit_op_with_scalar(graph, FRIT_OP_ADD, inputs[0].value, 1);
+    made.next_number = frit_op_with_scalar(graph, FRIT_OP_ADD, number, 1);
     return made;
 }
 
@@ -222,7 +235,7 @@ static void compile_loop(const loop *l) {
     bool stacks = l->stacked || l->appends;
     iteration made = import_iteration(l);
     while (make_room(l, &made)) made = import_iteration(l);
-    if (l->most && is_known_as(l, made.goes_on, true)) {
+    if (l->most && frit_onnx_is_always_true(node->importer, made.goes_on)) {
         frit_value count =
             l->starts ? frit_op_where(graph, l->starts, l->most, integer(graph, 0)) : l->most;
         if (stacks || frit_onnx_known_scalar(node->importer, count)) {
@@ -253,10 +266,10 @@ static bool unroll(const loop *l) {
     for (int64_t number = 0; !is_known_as(l, goes_on, false); number++) {
         if (!most || !frit_expr_is_constant(most) || !is_known_as(l, goes_on, true)) return false;
         if (number >= most->number.integer) break;
-        state[0].value = integer(graph, number);
-        state[1].value = goes_on;
+        state[0].value = as_declared(l, 0, integer(graph, number));
+        state[1].value = as_declared(l, 1, goes_on);
         const frit_onnx_binding *outputs =
-            frit_onnx_import_subgraph(node->importer, l->source, l->carried + 2, state);
+            frit_onnx_import_repetition(node->importer, l->source, l->carried + 2, state, number);
         goes_on = next_condition(l, graph, *outputs++);
         for (int i = 0; i < l->carried; i++) state[2 + i] = *outputs++;
         for (int i = 0; i < l->stacked; i++)
@@ -264,6 +277,7 @@ static bool unroll(const loop *l) {
                       frit_op_unsqueeze(graph, frit_onnx_body_tensor(node, *outputs++),
                                         frit_axes_range(graph, 0, 1)));
     }
+    if (l->stacked && !slices[0].count && l->can_compile) return false; /* which finds a shape */
     for (int i = 0; i < l->carried; i++) frit_onnx_give_any(node, i, state[2 + i]);
     for (int i = 0; i < l->stacked; i++) {
         if (!slices[i].count)
@@ -290,15 +304,16 @@ static frit_value import_loop(frit_onnx_node *node) {
               .boxes = FRIT_NEW(arena, frit_onnx_box, carried)};
     if (frit_onnx_has_input(node, 0)) l.most = frit_onnx_scalar_input(node, 0, FRIT_I64);
     if (frit_onnx_has_input(node, 1)) l.starts = frit_onnx_scalar_input(node, 1, FRIT_BOOL);
-    bool can_compile = true;
+    l.can_compile = true;
     for (int i = 0; i < carried; i++) {
         l.initial[i] = frit_onnx_any_input(node, 2 + i);
         if (l.initial[i].value) continue;
         l.appends = true;
-        can_compile &= l.initial[i].sequence && frit_onnx_only_appends(node->importer, l.source, i);
+        l.can_compile &=
+            l.initial[i].sequence && frit_onnx_only_appends(node->importer, l.source, i);
     }
-    if (l.appends && (!can_compile || is_short(&l)) && unroll(&l)) return node->outputs[0];
-    if (!can_compile)
+    if (l.appends && (!l.can_compile || is_short(&l)) && unroll(&l)) return node->outputs[0];
+    if (!l.can_compile)
         FRIT_ONNX_UNSUPPORTED(node,
                               "a loop that carries a sequence must only append to it, or have "
                               "a constant trip count and condition");

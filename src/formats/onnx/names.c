@@ -196,3 +196,14 @@ frit_onnx_binding *frit_onnx_import_subgraph(frit_importer *importer,
     scope.outer = importer->scope;
     return frit_onnx_import_scope(importer, scope, inputs);
 }
+
+frit_onnx_binding *frit_onnx_import_repetition(frit_importer *importer,
+                                               const Frit__Onnx__Graph *source, int count,
+                                               const frit_onnx_binding *inputs, int64_t number) {
+    const uint64_t spread = 0x9e3779b97f4a7c15; /* odd, and 2^64 over the golden ratio */
+    uint64_t around = importer->repetition;
+    importer->repetition = (around + (uint64_t)number) * spread;
+    frit_onnx_binding *outputs = frit_onnx_import_subgraph(importer, source, count, inputs);
+    importer->repetition = around;
+    return outputs;
+}

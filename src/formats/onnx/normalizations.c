@@ -78,7 +78,7 @@ static frit_value rms_norm(frit_onnx_node *node) {
  * are those moved toward the batch's, and before opset 14, outputs 3 and 4 are the batch's. */
 static void use_batch_statistics(frit_onnx_node *node, frit_value operands[5]) {
     frit_graph *graph = node->graph;
-    frit_value x = operands[0];
+    frit_value x = *frit_op_promote(graph, FRIT_F32, 1, operands); /* 16 bits hold no square */
     frit_integers axes = frit_axes_except(graph, frit_axes_range(graph, 1, 2), x->type.rank);
     frit_value mean = frit_op_mean(graph, x, axes, false);
     frit_value centred = frit_op_sub(graph, x, frit_op_unreduce(graph, mean, x, axes));

@@ -28,6 +28,10 @@ static frit_expr is_at(frit_extents axes, int item, int axis) {
 static frit_expr from_start(frit_expr bound, frit_expr extent) {
     if (bound->range.min >= FRIT_MAX_ELEMENTS) return extent;
     if (bound->range.max < -FRIT_MAX_ELEMENTS) return frit_expr_index(bound->pool, -1);
+    if (bound->op == FRIT_SCALAR_SELECT) { /* perhaps of such a one */
+        bound = frit_expr_max(bound, frit_expr_index(bound->pool, -FRIT_MAX_ELEMENTS - 1));
+        bound = frit_expr_min(bound, frit_expr_index(bound->pool, FRIT_MAX_ELEMENTS));
+    }
     frit_expr negative = frit_expr_lt(bound, frit_expr_index(bound->pool, 0));
     return frit_expr_select(negative, frit_expr_add(bound, extent), bound);
 }
