@@ -7,11 +7,16 @@
 #include "graph/readings.h"
 #include "graph/weights.h"
 
+/* A branch spells its extents otherwise once its condition is known, as it may be now. */
 void frit_emit_with_region(frit_graph *into, const frit_node *node, const frit_value *operands,
                            const frit_graph *region, frit_value *results) {
     const frit_node *copy =
         frit_emit_node(into, node->op, node->operand_count, operands, &node->attributes, region);
-    for (int i = 0; i < copy->result_count; i++) results[i] = &copy->results[i];
+    for (int i = 0; i < copy->result_count; i++) {
+        results[i] = &copy->results[i];
+        if (node->op == FRIT_OP_BRANCH)
+            results[i] = frit_graph_respell(into, results[i], frit_shape_of(&node->results[i]));
+    }
 }
 
 /* Passes the live nodes of `graph` through the rule, and writes what its outputs become. With no

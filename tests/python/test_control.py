@@ -327,6 +327,44 @@ def test_an_extent_that_a_region_reads_takes_no_limit(tmp_path):
         frit.load(tmp_path / "control.frit", device="reference", limits={"kept": 2})
 
 
+LATE_CONDITION = """
+%x = input f32[n]
+%y = input f32[m]
+%never = literal bool[] false
+%spare = extent value=n-3
+%is_spare = reshape %spare shape=[]
+%last = loop %x, %y, {condition} length=2 carried=1 {{
+  %a = input f32[n]
+  %b = input f32[m]
+  %c = input {dtype}[]
+  %chosen = branch %c, %a, %b {{
+    %u = input f32[n]
+    %v = input f32[m]
+    output %u
+  }} else {{
+    %u = input f32[n]
+    %v = input f32[m]
+    output %v
+  }}
+  %next = mul %chosen, %a
+  output %next
+}}
+%total = sum %last
+%slope = grad %total, %y
+output %last
+output %slope
+"""
+
+
+@pytest.mark.parametrize(("condition", "dtype"), [("%never", "bool"), ("%is_spare", "i64")])
+def test_a_branch_keeps_its_type_when_its_condition_becomes_known(tmp_path, condition, dtype):
+    program = load(tmp_path, LATE_CONDITION.format(condition=condition, dtype=dtype), "cpu")
+    x, y = np.float32([1, 2, 3]), np.float32([4, -5, 6])
+    got = program.run({"x": x, "y": y})
+    np.testing.assert_array_equal(got["last"], x * y * y)
+    np.testing.assert_array_equal(got["slope"], 2 * x * y)
+
+
 SLICES = """
 %top = input f32[3,m,5]
 %bottom = input f32[3,n,5]
