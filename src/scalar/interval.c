@@ -28,9 +28,12 @@ static frit_interval product(frit_interval a, frit_interval b) {
                            : frit_interval_hull(scaled(a, b.low), scaled(a, b.high));
 }
 
+/* Dividing by 0 gives 0, which the ends do not show where the divisor cancels in them. */
 static frit_interval quotient(frit_interval a, frit_interval b) {
     if (b.low != b.high || !is_natural(b)) return mirrored(a);
-    return (frit_interval){frit_expr_div(a.low, b.low), frit_expr_div(a.high, b.low)};
+    frit_interval ends = {frit_expr_div(a.low, b.low), frit_expr_div(a.high, b.low)};
+    frit_expr zero = frit_expr_index(b.low->pool, 0);
+    return b.low->range.min > 0 ? ends : frit_interval_hull(ends, (frit_interval){zero, zero});
 }
 
 /* What is left after dividing by 0 is the dividend. */

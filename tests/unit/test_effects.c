@@ -604,6 +604,8 @@ static void no_extent_passes_its_ceiling(void **state) {
                                           "(n - 4)*(j - k)",
                                           "(n - k)/3",
                                           "n/k",
+                                          "5 - max(k, n)/n",
+                                          "min(k - 2*n, -n)/n + 5",
                                           "(j - 9)/(k - 2)",
                                           "n % (k + 1)",
                                           "(j - n) % (k - 3)",
