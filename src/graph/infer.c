@@ -153,6 +153,21 @@ static void check_stride(const inference *in, const char *name, int64_t stride, 
         REFUSE(in, "a %s cannot be %" PRId64, name, stride);
 }
 
+/* Proofs take an index not to overflow, but a run computes only shapes and requirements with
+ * checks. So a part of a position that could overflow goes into a requirement that holds for any
+ * value. */
+static void check_computable(const inference *in, frit_expr part) {
+    frit_range range = part->range;
+    bool grows = part->op == FRIT_SCALAR_ADD || part->op == FRIT_SCALAR_MUL;
+    if (!grows || (range.min != INT64_MIN && range.max != INT64_MAX)) {
+        for (int i = 0; i < part->count; i++) check_computable(in, part->operands[i]);
+        return;
+    }
+    frit_expr end = constant(in, range.max == INT64_MAX ? INT64_MAX : INT64_MIN);
+    REQUIRE(in, frit_expr_or(frit_expr_eq(part, end), frit_expr_ne(part, end)), "%s overflows",
+            extent_text(in, part));
+}
+
 /* Requires two axes to be of one extent, and returns its more telling spelling. */
 static frit_expr match_axes(const inference *in, frit_type a, int a_axis, frit_type b, int b_axis) {
     frit_expr first = a.shape[a_axis];
@@ -317,6 +332,7 @@ static void infer_slice(inference *in) {
         int64_t step = given->steps.items[axis];
         check_stride(in, "step", step, -FRIT_MAX_ELEMENTS);
         if (frit_type_is_empty(result_of(in))) continue;
+        check_computable(in, start);
         REQUIRE(in, is_inside(in, start, count, step, in->x.shape[axis]),
                 "%s elements from %s in steps of %" PRId64 " leave axis %d of %s",
                 extent_text(in, count), extent_text(in, start), step, axis, type_text(in, in->x));
@@ -347,6 +363,18 @@ static void infer_unfold(inference *in) {
 
 /* ---- Joins and gathers ---- */
 
+/* No extent vouches for an amount that the other side cancels, and positions are moved by it. */
+static void check_shift(const inference *in, int axis) {
+    const int64_t farthest = (int64_t)1 << 62;
+    frit_expr low = in->attributes->low.items[axis];
+    if (frit_expr_is_constant(low)) return;
+    check_computable(in, low);
+    REQUIRE(in,
+            frit_expr_and(frit_expr_le(constant(in, -farthest), low),
+                          frit_expr_le(low, constant(in, farthest))),
+            "axis %d moves by %s, which is more than 2^62 places", axis, extent_text(in, low));
+}
+
 static void infer_pad(inference *in) {
     const frit_attributes *given = in->attributes;
     check_same_dtype(in, in->x, in->y);
@@ -356,6 +384,7 @@ static void infer_pad(inference *in) {
     for (int axis = 0; axis < in->x.rank; axis++) {
         frit_expr frame = frit_expr_add(given->low.items[axis], given->high.items[axis]);
         append_checked(in, frit_expr_add(in->x.shape[axis], frame));
+        check_shift(in, axis);
     }
 }
 

@@ -59,6 +59,23 @@ def load(tmp_path, text):
     return frit.load(tmp_path / "huge.frit")
 
 
+@pytest.mark.parametrize(
+    ("op", "wanted"),
+    [
+        ("slice %x shape=[2] starts=[min(m*{large}, 2)] steps=[1]", [3, 4]),
+        ("pad %x, %fill low=[-m*{large}] high=[m*{large}]", [9, 9, 9, 9]),
+        ("pad %x, %fill low=[min(m*{large}, 1)] high=[-min(m*{large}, 1)]", [9, 1, 2, 3]),
+    ],
+)
+def test_a_position_that_overflows(tmp_path, op, wanted):
+    start = "%x = input f32[4]\n%sized = input f32[m]\n%fill = literal f32[] 9\n"
+    program = load(tmp_path, f"{start}%y = {op.format(large=2**62 - 2**40)}\noutput %y")
+    x = np.float32([1, 2, 3, 4])
+    assert program.run({"x": x, "sized": x[:1]})["y"].tolist() == wanted
+    with pytest.raises(NotImplementedError, match="an extent overflows"):
+        program.run({"x": x, "sized": x[:3]})
+
+
 @pytest.mark.parametrize("length", [HUGE, "n"])
 def test_reading_past_two_billion_elements(tmp_path, length):
     """Pages of zeros that are only read take no memory."""
