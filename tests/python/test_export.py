@@ -242,3 +242,19 @@ def test_names_stay_text(tmp_path):
     assert execute(folder, "./model", "for_=for_.raw", status=1).stderr == f"run: {fault.value}\n"
     assert "is unknown" in execute(folder, "./model", "m=2", status=1).stderr
     assert "these sizes need 4" in execute(folder, "./model", "q=q.raw", status=1).stderr
+
+
+def test_complex_tensors_are_pairs_in_the_example_files(tmp_path):
+    (tmp_path / "turn.frit").write_text(
+        "frit 1\n%z = input c64[n,3]\n%w = input c64[3,2]\n%y = matmul %z, %w\n"
+        "%size = abs %y\noutput %y\noutput %size"
+    )
+    call("export", tmp_path / "turn.frit", "-o", tmp_path / "out")
+    folder = build_example(tmp_path / "out", tmp_path / "empty", "gcc", "-O1")
+    numbers = np.random.default_rng(0).normal(size=42).astype(np.float32).view(np.complex64)
+    z, w = numbers[:15].reshape(5, 3), numbers[15:].reshape(3, 2)
+    got = run_example(folder, {"z": z, "w": w}, ["y", "size"], "n=5")
+    np.testing.assert_allclose(np.frombuffer(got["y"], np.complex64), (z @ w).ravel(), rtol=1e-5)
+    np.testing.assert_allclose(
+        np.frombuffer(got["size"], np.float32), abs(z @ w).ravel(), rtol=1e-5
+    )
