@@ -107,8 +107,7 @@ static frit_value contents_of(frit_graph *graph, frit_value input) {
     return write ? written(graph, write->operands[0], input) : input;
 }
 
-/* The alias as it now is. Composites stay whole, since a `stop_gradient` is more than its region.
- */
+/* The alias as it now is. Composites stay whole: a `stop_gradient` is more than its region. */
 static frit_value seen_again(frit_graph *graph, const alias *seen) {
     frit_value x = contents_of(graph, seen->input);
     for (int i = seen->views.count - 1; i >= 0; i--) {

@@ -38,8 +38,7 @@ static frit_attention begin(frit_onnx_node *node, frit_value query, frit_value k
     return attention;
 }
 
-/* From opset 24, a mask that is shorter than the keys hides the rest. Before, it only broadcasts.
- */
+/* From opset 24, a mask shorter than the keys hides the rest. Before, it only broadcasts. */
 static void apply_mask(frit_attention *attention, frit_value mask) {
     frit_graph *graph = attention->node->graph;
     bool is_bias = mask->type.dtype != FRIT_BOOL;
