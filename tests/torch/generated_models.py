@@ -24,6 +24,7 @@ from nnsmith.materialize import Model
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_resize
 
 import frit
 
@@ -76,8 +77,15 @@ class Erf(OpRun):
         return (np.vectorize(math.erf, [x.dtype])(x),)
 
 
+class Resize(op_resize.Resize):
+    """The reference's own finds cubic weights in the float32 of their coefficient."""
+
+    def _run(self, *operands, cubic_coeff_a, **attributes):
+        return super()._run(*operands, cubic_coeff_a=float(cubic_coeff_a), **attributes)
+
+
 def by_reference(model, feeds):
-    return ReferenceEvaluator(model, new_ops=[Erf]).run(None, feeds)
+    return ReferenceEvaluator(model, new_ops=[Erf, Resize]).run(None, feeds)
 
 
 def is_close(got, wanted):
