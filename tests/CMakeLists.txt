@@ -23,7 +23,10 @@ endif()
 target_link_libraries(frit_testing INTERFACE ${test_libraries})
 
 set(FRIT_TEST_GPU opencl CACHE STRING "The device of the tests whose names start with gpu_")
+# Up to GCC 13, ASan at times misplaces a loaded library's thread-local block, and then crashes as it
+# looks for leaks (google/sanitizers, issue 1322).
 set(environment FRIT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl
+    ASAN_OPTIONS=intercept_tls_get_addr=0
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/gpu/leaks.txt:print_suppressions=0)
 
 # Registers a command as a test, with its compiled programs cached inside the build folder.

@@ -88,6 +88,7 @@ def test_the_page_has_each_kernel_and_needs_nothing_else(device, monkeypatch):
     text += "%w = input i16[7]\n%n = convert %m dtype=i16\n%y = add %w, %n\noutput %y\n"
     options, leaks = ["--device", device], Path(__file__).parents[1] / "gpu" / "leaks.txt"
     monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={leaks}:print_suppressions=0")
+    monkeypatch.setenv("ASAN_OPTIONS", "intercept_tls_get_addr=0")  # see tests/CMakeLists.txt
     found, page = profile(text, *options)
     steps = sorted(found["steps"], key=lambda step: -step["median_us"])
     source = call("show", "m.frit", "--stage=source", *options).stdout
