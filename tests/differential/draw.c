@@ -66,12 +66,53 @@ frit_expr new_symbol(drawing *d, const int64_t sizes[ROUNDS]) {
     return symbol;
 }
 
+/* An expression of a new symbol, whose sizes are chosen so that the expression has these. The
+ * compiler then knows bounds or factors of the extent, as it does after a slice or a reshape. */
+static frit_expr draw_formula(drawing *d, const int64_t wanted[ROUNDS]) {
+    enum { AT_MOST, AT_LEAST, CLIPPED, LESS, MORE, QUOTIENT, REMAINDER, MULTIPLE };
+    int64_t least = INT64_MAX, most = 0, factor = 8, sizes[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        if (wanted[round] < least) least = wanted[round];
+        if (wanted[round] > most) most = wanted[round];
+        while (wanted[round] % factor) factor /= 2;
+    }
+    int form = between(d->dice, AT_MOST, MULTIPLE), k = between(d->dice, 0, 3);
+    for (int round = 0; round < ROUNDS; round++) {
+        int64_t size = wanted[round], spare = between(d->dice, 0, k);
+        sizes[round] = (int64_t[]){[AT_MOST] = size + k + (size == most ? spare : 0),
+                                   [AT_LEAST] = size == least ? size / (spare + 1) : size,
+                                   [CLIPPED] = size ? size + k : spare,
+                                   [LESS] = size + k,
+                                   [MORE] = size - least,
+                                   [QUOTIENT] = size * (k + 1) + spare,
+                                   [REMAINDER] = size + (most + 1) * spare,
+                                   [MULTIPLE] = size / factor}[form];
+    }
+    frit_expr n = new_symbol(d, sizes);
+    switch (form) {
+    case AT_MOST: return frit_expr_plus(frit_expr_min(n, constant(d, most + k)), -k);
+    case AT_LEAST: return frit_expr_max(n, constant(d, least));
+    case CLIPPED: return frit_expr_max(frit_expr_plus(n, -k), constant(d, 0));
+    case LESS: return frit_expr_plus(n, -k);
+    case MORE: return frit_expr_plus(n, least);
+    case QUOTIENT: return frit_expr_over(n, k + 1);
+    case REMAINDER: return frit_expr_modulo(n, most + 1);
+    default: return frit_expr_times(n, factor);
+    }
+}
+
+frit_expr new_extent(drawing *d, const int64_t sizes[ROUNDS]) {
+    frit_expr extent = chance(d->dice, 50) ? new_symbol(d, sizes) : draw_formula(d, sizes);
+    FRIT_PUSH(d->arena, &d->extents, extent);
+    return extent;
+}
+
 frit_expr draw_stretching(drawing *d, frit_expr extent) {
     int64_t sizes[ROUNDS];
     int stretched = between(d->dice, 0, ROUNDS - 1);
     for (int round = 0; round < ROUNDS; round++)
         sizes[round] = round == stretched ? 1 : size_in(d, extent, round);
-    return new_symbol(d, sizes);
+    return new_extent(d, sizes);
 }
 
 /* Around the widths of vectors and register tiles, and past blocks of depth and of rows. */
@@ -89,14 +130,14 @@ int64_t draw_size(drawing *d, int64_t limit) {
 
 frit_expr draw_extent(drawing *d, int64_t limit) {
     if (!d->symbolic || chance(d->dice, 55)) return constant(d, draw_size(d, limit));
-    if (d->symbols.count > 0 && chance(d->dice, 50)) {
-        frit_expr old = d->symbols.items[between(d->dice, 0, d->symbols.count - 1)];
+    if (d->extents.count > 0 && chance(d->dice, 50)) {
+        frit_expr old = d->extents.items[between(d->dice, 0, d->extents.count - 1)];
         if (volume(d, (frit_extents){1, &old}) <= limit) return old;
     }
     int64_t drawn[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) drawn[round] = draw_size(d, limit);
     if (chance(d->dice, 30)) drawn[ROUNDS - 1] = chance(d->dice, 30) ? 0 : 1;
-    return new_symbol(d, drawn);
+    return new_extent(d, drawn);
 }
 
 /* Axes take their turns in any order. Each but the last leaves room for the rest. */

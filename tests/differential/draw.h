@@ -26,6 +26,7 @@ typedef struct drawing {
     data_style style;
     bool symbolic;
     frit_expr_list symbols;
+    frit_expr_list extents; /* that have symbols, and may be drawn again */
     FRIT_LIST(candidate) values; /* that may be operands and outputs */
 } drawing;
 
@@ -45,12 +46,13 @@ frit_expr_list shape_of(const drawing *d, frit_value x); /* a copy */
 
 int64_t size_in(const drawing *d, frit_expr extent, int round);
 frit_expr new_symbol(drawing *d, const int64_t sizes[ROUNDS]);
+frit_expr new_extent(drawing *d, const int64_t sizes[ROUNDS]); /* a symbol, or a formula of one */
 
 /* Over all rounds. A volume counts an extent of 0 as 1. */
 int64_t smallest_size(const drawing *d, frit_expr extent);
 int64_t volume(const drawing *d, frit_extents shape);
 
-/* A new symbol that is, round by round, either 1 or equal to `extent`. */
+/* A new extent that is, round by round, either 1 or equal to `extent`. */
 frit_expr draw_stretching(drawing *d, frit_expr extent);
 
 /* Sizes are at most `limit`, or 1. */

@@ -34,13 +34,49 @@ static frit_expr size_or_symbol(drawing *d, int64_t size, int64_t largest) {
     int64_t sizes[ROUNDS];
     for (int round = 0; round < ROUNDS; round++)
         sizes[round] = chance(d->dice, 20) ? 1 : between(d->dice, 2, largest);
-    return new_symbol(d, sizes);
+    return new_extent(d, sizes);
 }
 
-/* A value on the way is at times one of the graph's, and so may have to be stored whole. */
-static frit_value perhaps_kept(drawing *d, frit_value x) {
-    if (chance(d->dice, 8)) FRIT_PUSH(d->arena, &d->values, (candidate){x, .used = false});
-    return x;
+/* ---- Between the parts ---- */
+
+static void keep(drawing *d, frit_value x) {
+    FRIT_PUSH(d->arena, &d->values, (candidate){x, .used = false});
+}
+
+static frit_value shifted(drawing *d, frit_value x, int axis) {
+    frit_expr_list low = shape_of(d, x), high = shape_of(d, x);
+    int distance = between(d->dice, -2, 2);
+    for (int i = 0; i < low.count; i++) {
+        low.items[i] = constant(d, i == axis ? distance : 0);
+        high.items[i] = constant(d, i == axis ? -distance : 0);
+    }
+    frit_attributes frame = {
+        .given = HAS(LOW) | HAS(HIGH), .low = as_extents(low), .high = as_extents(high)};
+    return apply_to(d, "pad", x, frame);
+}
+
+static frit_value added_in_place(drawing *d, frit_value x) {
+    frit_value old = new_input(d, shape_of(d, x));
+    return OP(d, "copy", "", OP(d, "add", "", x, old), old);
+}
+
+/* A value on the way at times has a second reader, or goes through an op that keeps its shape and
+ * that the optimizations of its neighbours do not expect. */
+static frit_value perhaps_disturbed(drawing *d, frit_value x) {
+    if (chance(d->dice, 70)) return x;
+    int axis = between(d->dice, 0, x->type.rank - 1);
+    const char *one = TEXT(d, "axis=%d", axis), *list = TEXT(d, "axes=[%d]", axis);
+    switch (between(d->dice, 0, 9)) {
+    case 0: keep(d, OP(d, "max", list, x)); return x;
+    case 1: return OP(d, "softmax", list, x);
+    case 2: return OP(d, "flip", list, x);
+    case 3: return OP(d, "cumulative_max", one, x);
+    case 4: return OP(d, "sub", "", x, OP(d, "max", TEXT(d, "%s keep_axes=true", list), x));
+    case 5: return OP(d, "add", "", x, draw_partner(d, d->dtype, shape_of(d, x)));
+    case 6: x = shifted(d, x, axis); return OP(d, "add", "", x, shifted(d, x, axis));
+    case 7: return added_in_place(d, x);
+    default: keep(d, x); return x;
+    }
 }
 
 /* ---- Products ---- */
@@ -53,7 +89,7 @@ static frit_value draw_deep_product(drawing *d, const rule *r) {
 
 static frit_value draw_activation(drawing *d, frit_value x) {
     static const char *const ops[] = {"clone", "relu", "tanh", "softmax", "layer_norm", "rms_norm"};
-    return perhaps_kept(d, OP(d, ONE_OF(d->dice, ops), "", x));
+    return perhaps_disturbed(d, OP(d, ONE_OF(d->dice, ops), "", x));
 }
 
 static frit_value draw_layer(drawing *d, frit_value x, frit_expr width) {
@@ -114,7 +150,7 @@ static frit_value draw_positions(drawing *d, frit_expr heads, frit_expr past, fr
     frit_value old = new_input(d, SHAPE(heads, past, depth));
     if (!fresh) return old;
     frit_value all = OP(d, "concat", "axis=1", old, new_input(d, SHAPE(heads, fresh, depth)));
-    FRIT_PUSH(d->arena, &d->values, (candidate){all, .used = false});
+    keep(d, all);
     return all;
 }
 
@@ -131,10 +167,11 @@ static frit_value draw_attention(drawing *d, const rule *r) {
     frit_value values = draw_positions(d, heads, past, fresh);
     frit_value scores = new_input(d, SHAPE(heads, queries, keys->type.shape[2]));
     scores = OP(d, "matmul", "", scores, OP(d, "transpose", "axes=[0,2,1]", keys));
+    scores = perhaps_disturbed(d, scores);
     if (chance(d->dice, 50))
         scores = OP(d, "mul", "", scores, frit_op_scalar_like(d->graph, scores, 0.35));
-    if (chance(d->dice, 80)) scores = masked(d, scores);
-    return OP(d, "matmul", "", perhaps_kept(d, OP(d, "softmax", "", scores)), values);
+    if (chance(d->dice, 80)) scores = perhaps_disturbed(d, masked(d, scores));
+    return OP(d, "matmul", "", perhaps_disturbed(d, OP(d, "softmax", "", scores)), values);
 }
 
 /* ---- Narrow weights ---- */
@@ -162,7 +199,8 @@ static frit_value draw_narrow_product(drawing *d, const rule *r) {
     frit_expr rows = size_or_symbol(d, ONE_OF(d->dice, row_counts), 14);
     frit_value x = new_input(d, SHAPE(rows, constant(d, depth)));
     if (chance(d->dice, 50))
-        return OP(d, "matmul", "", x, draw_narrow_matrix(d, depth, columns, 0));
+        return perhaps_disturbed(d,
+                                 OP(d, "matmul", "", x, draw_narrow_matrix(d, depth, columns, 0)));
     frit_value table = draw_narrow_matrix(d, columns, depth, 1);
     if (chance(d->dice, 30)) {
         recipe how = draw_recipe(d, DATA_INDICES);
@@ -170,7 +208,7 @@ static frit_value draw_narrow_product(drawing *d, const rule *r) {
         frit_value tokens = add_leaf(d, LEAF_INPUT, FRIT_I64, SHAPE(rows), how);
         x = OP(d, "add", "", x, OP(d, "take", "", table, tokens));
     }
-    return OP(d, "matmul", "", x, OP(d, "transpose", "", table));
+    return perhaps_disturbed(d, OP(d, "matmul", "", x, OP(d, "transpose", "", table)));
 }
 
 /* ---- Images ---- */
@@ -185,7 +223,8 @@ static frit_value draw_wide_convolution(drawing *d, const rule *r) {
     frit_value x = new_input(d, SHAPE(constant(d, 1), from, height, width));
     frit_value filters = new_leaf(d, LEAF_FROZEN, d->dtype, SHAPE(to, from, three, three));
     int low = between(d->dice, 0, 1), high = between(d->dice, 0, 1);
-    return OP(d, "conv", TEXT(d, "low=[%d,%d] high=[%d,1]", low, low, high), x, filters);
+    x = OP(d, "conv", TEXT(d, "low=[%d,%d] high=[%d,1]", low, low, high), x, filters);
+    return perhaps_disturbed(d, x);
 }
 
 static frit_value draw_stencil(drawing *d, frit_value x) {
@@ -206,7 +245,7 @@ static frit_value draw_stencils(drawing *d, const rule *r) {
     frit_expr width = size_or_symbol(d, 2 * PAST_THE_CACHE / height, 70), one = constant(d, 1);
     frit_value x = new_input(d, SHAPE(one, one, constant(d, height), width));
     for (int left = between(d->dice, 2, 3); left > 0; left--)
-        x = perhaps_kept(d, draw_stencil(d, x));
+        x = perhaps_disturbed(d, draw_stencil(d, x));
     return x;
 }
 

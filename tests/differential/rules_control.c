@@ -52,7 +52,7 @@ static frit_value draw_changes(drawing *d, frit_body *body, frit_value x) {
 static frit_expr draw_count(drawing *d) {
     int64_t sizes[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) sizes[round] = between(d->dice, 0, 3);
-    return d->symbolic ? new_symbol(d, sizes) : constant(d, sizes[0]);
+    return d->symbolic ? new_extent(d, sizes) : constant(d, sizes[0]);
 }
 
 static frit_value count_from_data(drawing *d) {
