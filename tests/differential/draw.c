@@ -76,28 +76,28 @@ static frit_expr draw_formula(drawing *d, const int64_t wanted[ROUNDS]) {
         if (wanted[round] > most) most = wanted[round];
         while (wanted[round] % factor) factor /= 2;
     }
-    int form = between(d->dice, AT_MOST, MULTIPLE), k = between(d->dice, 0, 3);
+    int form = between(d->dice, AT_MOST, MULTIPLE), small = between(d->dice, 0, 3);
     for (int round = 0; round < ROUNDS; round++) {
-        int64_t size = wanted[round], spare = between(d->dice, 0, k);
-        sizes[round] = (int64_t[]){[AT_MOST] = size + k + (size == most ? spare : 0),
+        int64_t size = wanted[round], spare = between(d->dice, 0, small);
+        sizes[round] = (int64_t[]){[AT_MOST] = size + small + (size == most ? spare : 0),
                                    [AT_LEAST] = size == least ? size / (spare + 1) : size,
-                                   [CLIPPED] = size ? size + k : spare,
-                                   [LESS] = size + k,
+                                   [CLIPPED] = size ? size + small : spare,
+                                   [LESS] = size + small,
                                    [MORE] = size - least,
-                                   [QUOTIENT] = size * (k + 1) + spare,
+                                   [QUOTIENT] = size * (small + 1) + spare,
                                    [REMAINDER] = size + (most + 1) * spare,
                                    [MULTIPLE] = size / factor}[form];
     }
-    frit_expr n = new_symbol(d, sizes);
+    frit_expr symbol = new_symbol(d, sizes);
     switch (form) {
-    case AT_MOST: return frit_expr_plus(frit_expr_min(n, constant(d, most + k)), -k);
-    case AT_LEAST: return frit_expr_max(n, constant(d, least));
-    case CLIPPED: return frit_expr_max(frit_expr_plus(n, -k), constant(d, 0));
-    case LESS: return frit_expr_plus(n, -k);
-    case MORE: return frit_expr_plus(n, least);
-    case QUOTIENT: return frit_expr_over(n, k + 1);
-    case REMAINDER: return frit_expr_modulo(n, most + 1);
-    default: return frit_expr_times(n, factor);
+    case AT_MOST: return frit_expr_plus(frit_expr_min(symbol, constant(d, most + small)), -small);
+    case AT_LEAST: return frit_expr_max(symbol, constant(d, least));
+    case CLIPPED: return frit_expr_max(frit_expr_plus(symbol, -small), constant(d, 0));
+    case LESS: return frit_expr_plus(symbol, -small);
+    case MORE: return frit_expr_plus(symbol, least);
+    case QUOTIENT: return frit_expr_over(symbol, small + 1);
+    case REMAINDER: return frit_expr_modulo(symbol, most + 1);
+    default: return frit_expr_times(symbol, factor);
     }
 }
 

@@ -26,7 +26,7 @@ typedef struct drawing {
     data_style style;
     bool symbolic;
     frit_expr_list symbols;
-    frit_expr_list extents; /* that have symbols, and may be drawn again */
+    frit_expr_list extents;      /* that have symbols, and may be drawn again */
     FRIT_LIST(candidate) values; /* that may be operands and outputs */
 } drawing;
 

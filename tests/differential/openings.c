@@ -198,9 +198,10 @@ static frit_value draw_narrow_product(drawing *d, const rule *r) {
     int64_t depth = ONE_OF(d->dice, depths), columns = between(d->dice, 1, 100);
     frit_expr rows = size_or_symbol(d, ONE_OF(d->dice, row_counts), 14);
     frit_value x = new_input(d, SHAPE(rows, constant(d, depth)));
-    if (chance(d->dice, 50))
-        return perhaps_disturbed(d,
-                                 OP(d, "matmul", "", x, draw_narrow_matrix(d, depth, columns, 0)));
+    if (chance(d->dice, 50)) {
+        frit_value matrix = draw_narrow_matrix(d, depth, columns, 0);
+        return perhaps_disturbed(d, OP(d, "matmul", "", x, matrix));
+    }
     frit_value table = draw_narrow_matrix(d, columns, depth, 1);
     if (chance(d->dice, 30)) {
         recipe how = draw_recipe(d, DATA_INDICES);
