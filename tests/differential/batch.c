@@ -47,7 +47,7 @@ static void take_step(drawing *d, rule r) {
     for (int i = 0; first && i < first->node->result_count; i++) {
         frit_value value = &first->node->results[i];
         if (value->type.rank <= MOST_AXES && volume(d, frit_shape_of(value)) <= 4 * d->budget)
-            FRIT_PUSH(d->arena, &d->values, (candidate){value, .used = false});
+            add_candidate(d, value);
     }
 }
 

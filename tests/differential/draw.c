@@ -239,6 +239,10 @@ frit_value draw_leaf(drawing *d, frit_dtype dtype, frit_expr_list shape) {
 
 /* ---- Operands ---- */
 
+void add_candidate(drawing *d, frit_value x) {
+    FRIT_PUSH(d->arena, &d->values, (candidate){x, .used = false});
+}
+
 static frit_value use(candidate *old) {
     old->used = true;
     return old->value;

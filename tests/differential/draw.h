@@ -69,6 +69,9 @@ frit_value add_leaf(drawing *d, leaf_kind kind, frit_dtype dtype, frit_expr_list
 frit_value draw_leaf(drawing *d, frit_dtype dtype, frit_expr_list shape);
 recipe draw_recipe(drawing *d, data_style style);
 
+/* Later steps may use it. If none does, it is an output. */
+void add_candidate(drawing *d, frit_value x);
+
 /* Mostly a recent value, and otherwise a new one, with at least `rank` axes. */
 frit_value draw_operand(drawing *d, unsigned kinds, int rank);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "graph/parse.h"
+#include "ops/arrangements.h"
 #include "ops/constants.h"
 
 enum {
@@ -39,20 +40,10 @@ static frit_expr size_or_symbol(drawing *d, int64_t size, int64_t largest) {
 
 /* ---- Between the parts ---- */
 
-static void keep(drawing *d, frit_value x) {
-    FRIT_PUSH(d->arena, &d->values, (candidate){x, .used = false});
-}
-
 static frit_value shifted(drawing *d, frit_value x, int axis) {
-    frit_expr_list low = shape_of(d, x), high = shape_of(d, x);
     int distance = between(d->dice, -2, 2);
-    for (int i = 0; i < low.count; i++) {
-        low.items[i] = constant(d, i == axis ? distance : 0);
-        high.items[i] = constant(d, i == axis ? -distance : 0);
-    }
-    frit_attributes frame = {
-        .given = HAS(LOW) | HAS(HIGH), .low = as_extents(low), .high = as_extents(high)};
-    return apply_to(d, "pad", x, frame);
+    frit_value zero = frit_op_scalar_like(d->graph, x, 0);
+    return frit_op_pad_axis(d->graph, x, zero, axis, constant(d, distance), constant(d, -distance));
 }
 
 static frit_value added_in_place(drawing *d, frit_value x) {
@@ -67,7 +58,7 @@ static frit_value perhaps_disturbed(drawing *d, frit_value x) {
     int axis = between(d->dice, 0, x->type.rank - 1);
     const char *one = TEXT(d, "axis=%d", axis), *list = TEXT(d, "axes=[%d]", axis);
     switch (between(d->dice, 0, 9)) {
-    case 0: keep(d, OP(d, "max", list, x)); return x;
+    case 0: add_candidate(d, OP(d, "max", list, x)); return x;
     case 1: return OP(d, "softmax", list, x);
     case 2: return OP(d, "flip", list, x);
     case 3: return OP(d, "cumulative_max", one, x);
@@ -75,7 +66,7 @@ static frit_value perhaps_disturbed(drawing *d, frit_value x) {
     case 5: return OP(d, "add", "", x, draw_partner(d, d->dtype, shape_of(d, x)));
     case 6: x = shifted(d, x, axis); return OP(d, "add", "", x, shifted(d, x, axis));
     case 7: return added_in_place(d, x);
-    default: keep(d, x); return x;
+    default: add_candidate(d, x); return x;
     }
 }
 
@@ -150,7 +141,7 @@ static frit_value draw_positions(drawing *d, frit_expr heads, frit_expr past, fr
     frit_value old = new_input(d, SHAPE(heads, past, depth));
     if (!fresh) return old;
     frit_value all = OP(d, "concat", "axis=1", old, new_input(d, SHAPE(heads, fresh, depth)));
-    keep(d, all);
+    add_candidate(d, all);
     return all;
 }
 

@@ -69,8 +69,7 @@ static void add_derivative(drawing *d, frit_value y) {
             frit_raise_within(error, "in a derivative: ");
         frit_error_clear(error);
     }
-    for (int i = 0; i < r.results.count; i++)
-        FRIT_PUSH(d->arena, &d->values, (candidate){r.results.items[i], .used = false});
+    for (int i = 0; i < r.results.count; i++) add_candidate(d, r.results.items[i]);
 }
 
 void draw_derivatives(drawing *d) {
